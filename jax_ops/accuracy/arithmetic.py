@@ -1,0 +1,92 @@
+"""The two arithmetics that a definition is evaluated in: float64, and MPFR at any precision.
+
+Both work on NumPy arrays (MPFR's hold objects), so operators and `np.where` serve either.
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from types import SimpleNamespace
+from typing import Any
+
+import gmpy2
+import numpy as np
+import scipy.special
+
+Arithmetic = SimpleNamespace
+Numbers = Any
+"""An array of an arithmetic's numbers, or a scalar that broadcasts to one."""
+
+_UNARY_IN_BOTH = [
+    *("sqrt", "cbrt", "exp", "exp2", "expm1", "log", "log2", "log10", "log1p", "rint"),
+    *("sin", "cos", "tan", "asin", "acos", "atan", "sinh", "cosh", "tanh"),
+    *("asinh", "acosh", "atanh"),
+]
+_BINARY_IN_BOTH = ["atan2", "hypot", "fmod"]
+
+
+def _float64_erfinv(x: Numbers) -> Numbers:
+    # SciPy takes microseconds to report a domain error, and loses the sign of -0.
+    inside = np.abs(x) <= 1
+    return np.where(inside, np.copysign(scipy.special.erfinv(np.where(inside, x, 0)), x), np.nan)
+
+
+FLOAT64 = Arithmetic(
+    **{name: getattr(np, name) for name in _UNARY_IN_BOTH + _BINARY_IN_BOTH},
+    number=np.float64,
+    pi=lambda: np.pi,
+    floor=np.floor,
+    ceil=np.ceil,
+    trunc=np.trunc,
+    signbit=np.signbit,
+    pow=np.power,
+    exp10=lambda x: np.power(10.0, x),
+    erf=scipy.special.erf,
+    erfc=scipy.special.erfc,
+    erfinv=_float64_erfinv,
+)
+
+
+@contextmanager
+def precision(bits: int) -> Iterator[None]:
+    """Make MPFR work to `bits`, whatever context the caller had set."""
+    with gmpy2.context(precision=bits):
+        yield
+
+
+def _mpfr_erfinv(x: Any) -> Any:
+    estimate = gmpy2.mpfr(float(FLOAT64.erfinv(float(x))))
+    if not gmpy2.is_regular(estimate):
+        return estimate
+    wanted_bits, right_bits = gmpy2.get_context().precision, 45
+    # Near 1, the residual cancels as many bits as the input has.
+    with precision(wanted_bits + 64):
+        while right_bits < wanted_bits:
+            slope = 2 * gmpy2.exp(-estimate * estimate) / gmpy2.sqrt(gmpy2.const_pi())
+            newton_step = (gmpy2.erf(estimate) - x) / slope
+            estimate -= newton_step / (1 + estimate * newton_step)  # Halley's correction
+            right_bits = 3 * right_bits - 7
+    return estimate
+
+
+def elementwise(function: Callable[..., Any], arity: int = 1) -> Callable[..., Numbers]:
+    """Lift a function of MPFR or MPC numbers to arrays of them."""
+    return np.frompyfunc(function, arity, 1)
+
+
+_is_signed = elementwise(gmpy2.is_signed)
+
+MPFR = Arithmetic(
+    **{name: elementwise(getattr(gmpy2, name)) for name in _UNARY_IN_BOTH},
+    **{name: elementwise(getattr(gmpy2, name), 2) for name in _BINARY_IN_BOTH},
+    number=elementwise(gmpy2.mpfr),
+    pi=gmpy2.const_pi,
+    floor=elementwise(gmpy2.rint_floor),
+    ceil=elementwise(gmpy2.rint_ceil),
+    trunc=elementwise(gmpy2.rint_trunc),
+    signbit=lambda x: _is_signed(x).astype(bool),
+    pow=np.power,
+    exp10=elementwise(gmpy2.exp10),
+    erf=elementwise(gmpy2.erf),
+    erfc=elementwise(gmpy2.erfc),
+    erfinv=elementwise(_mpfr_erfinv),
+)

@@ -1,0 +1,153 @@
+"""Run the checks, and show their outcome as a table, as JSON and as plots."""
+
+import itertools
+import math
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from tqdm import tqdm
+
+from jax_ops.accuracy import storage
+from jax_ops.accuracy.cases import Case
+from jax_ops.accuracy.check import Checker, Finding, Measurement, hex_list, is_enumerated
+from jax_ops.accuracy.complex_definitions import POW_EXPONENT_LIMIT
+from jax_ops.accuracy.formats import to_hex
+from jax_ops.accuracy.sweep import BINADES, Sweep, sweep
+
+_ROW = "{:<13}{:<14}{:<6}{:>10}{:>7}{:>10}{:>11}  {}"
+_SWEEP_ROW = "{:<13}{:>14}{:>17}{:>14}"
+
+
+@dataclass
+class Report:
+    """The outcome of a run. `measurements` and `sweeps` are ready for JSON."""
+
+    measurements: list[dict[str, Any]] = field(default_factory=list)
+    sweeps: list[dict[str, Any]] = field(default_factory=list)
+    breaches: list[str] = field(default_factory=list)
+
+
+def _show(line: str) -> None:
+    tqdm.write(line)
+    sys.stdout.flush()
+
+
+def _error_text(error: float) -> str:
+    return f"{error:.3f}" if error < 1000 else f"{error:.2g}"
+
+
+def _finding_json(finding: Finding) -> dict[str, Any]:
+    return {
+        # JSON has no infinity; float() reads this spelling back.
+        "error": finding.error if math.isfinite(finding.error) else "inf",
+        "input": [to_hex(x) for x in finding.input],
+        "got": [to_hex(x) for x in finding.got],
+        "want": [to_hex(x) for x in finding.want],
+    }
+
+
+def _add_measurement(report: Report, ours: Measurement, stock: Measurement | None) -> None:
+    case, (worst,) = ours.case, ours.worst(1)
+    count = len(ours.errors)
+    _show(
+        _ROW.format(
+            case.op.name,
+            case.dtype.name,
+            case.quantity,
+            "all" if is_enumerated(case) else f"{count:,}",
+            f"{case.bound:g}",
+            _error_text(worst.error),
+            "refused" if stock is None else _error_text(stock.worst_error),
+            hex_list(worst.input) + ("" if ours.holds else "  BREACH"),
+        )
+    )
+    report.measurements.append(
+        {
+            "op": case.op.name,
+            "dtype": case.dtype.name,
+            "quantity": case.quantity,
+            "inputs": count,
+            "every_input": is_enumerated(case),
+            "bound": case.bound,
+            "holds": ours.holds,
+            "jax_ops": _finding_json(worst),
+            "stock": None if stock is None else _finding_json(stock.worst(1)[0]),
+        }
+    )
+    if not ours.holds:
+        report.breaches.append(ours.describe_breach())
+
+
+def _measure(case: Case, samples: int) -> list[Measurement]:
+    """Ours, and then stock JAX's unless it refuses the case."""
+    try:
+        return Checker(case, case.op.function, case.op.reference).search(samples)
+    except (TypeError, ValueError, NotImplementedError):
+        # If the fault is ours after all, this raises it again.
+        return Checker(case, case.op.function).search(samples)
+
+
+def run_searches(cases: Sequence[Case], samples: int, plot_directory: Path | None) -> Report:
+    """Search each case for its worst error. The cases of one op must be adjacent."""
+    report = Report()
+    _show(_ROW.format("op", "dtype", "", "inputs", "bound", "jax_ops", "stock JAX", "our worst at"))
+    with tqdm(total=len(cases), unit="case", leave=False, disable=None) as progress:
+        for name, group in itertools.groupby(cases, lambda case: case.op.name):
+            progress.set_description(name)
+            of_op = []
+            for case in group:
+                ours, *stock = measurements = _measure(case, samples)
+                _add_measurement(report, ours, stock[0] if stock else None)
+                if plot_directory is not None:
+                    of_op.append(measurements)
+                progress.update()
+            if plot_directory is not None:
+                from jax_ops.accuracy import plots  # Only plotting needs matplotlib.
+
+                plots.plot_op([*map(plots.Panel.of, of_op)], plot_directory / f"{name}.png")
+    _show("Errors are in ULP; inf is a wrong NaN, infinity or sign of zero.")
+    if any(case.op.name == "pow" and case.is_complex for case in cases):
+        _show(f"Complex pow(z, w) is measured where |w log z| <= {POW_EXPONENT_LIMIT:g}.")
+    return report
+
+
+def _add_sweep(report: Report, result: Sweep, resumed: bool) -> None:
+    counts = (result.inputs, result.decided_by_mpfr, result.miss_count)
+    row = _SWEEP_ROW.format(result.name, *(f"{count:,}" for count in counts))
+    _show(row + ("  (resumed)" if resumed else ""))
+    report.sweeps.append(
+        {
+            "op": result.name,
+            "inputs": result.inputs,
+            "decided_by_mpfr": result.decided_by_mpfr,
+            "miss_count": result.miss_count,
+            "misses": [_finding_json(miss) for miss in result.misses],
+        }
+    )
+    if result.miss_count:
+        heading = f"{result.name} misrounds {result.miss_count:,} float32 inputs:"
+        report.breaches.append("\n  ".join([heading, *map(str, result.misses)]))
+
+
+def run_sweeps(cases: Sequence[Case], resume: Path | None, hard_cases: Path | None) -> Report:
+    """Sweep each case, but for those whose result on this build is saved under `resume`."""
+    report = Report()
+    fingerprint = storage.build_fingerprint() if resume is not None else ""
+    _show(_SWEEP_ROW.format("op", "inputs", "decided by MPFR", "misrounded"))
+    for number, case in enumerate(cases, 1):
+        name = case.op.name
+        result = storage.load_sweep(resume, name, fingerprint) if resume is not None else None
+        resumed = result is not None
+        if result is None:
+            label = f"{name} ({number} of {len(cases)})"
+            binades = tqdm(BINADES, label, unit="binade", leave=False, disable=None)
+            result = sweep(name, case.op.function, binades)
+            if resume is not None:
+                storage.save_sweep(resume, result, fingerprint)
+        if hard_cases is not None:
+            storage.record_hard_cases(hard_cases, result)
+        _add_sweep(report, result, resumed)
+    return report
