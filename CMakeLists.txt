@@ -1,0 +1,80 @@
+cmake_minimum_required(VERSION 3.24)
+project(jax_ops LANGUAGES CXX)
+
+option(JAX_OPS_WERROR "Treat warnings as errors" OFF)
+
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  set(all_isas baseline avx2 avx512)
+else()
+  set(all_isas baseline)
+endif()
+set(JAX_OPS_ISAS "${all_isas}" CACHE STRING "Instruction sets to build, from baseline to the widest")
+set(avx2_flags -DJAX_OPS_USE_AVX2 -mavx2 -mfma -mf16c)
+set(avx512_flags -DJAX_OPS_USE_AVX512 -mfma -mf16c -mavx512f -mavx512dq -mavx512bw -mavx512vl)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_INTERPROCEDURAL_OPTIMIZATION OFF) # It could carry wide instructions into baseline code.
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+
+set(sources ${PROJECT_SOURCE_DIR}/xla_ffi)
+set(generated ${PROJECT_BINARY_DIR}/generated)
+include_directories(${sources} ${generated})
+add_compile_options(
+  -Wall -Wextra $<$<BOOL:${JAX_OPS_WERROR}>:-Werror>
+  # The same bits everywhere. GCC's vectoriser contracts complex products whatever the first flag says.
+  -ffp-contract=off -fno-tree-vectorize -fno-math-errno
+  -fmacro-prefix-map=${sources}/=
+  # Clang's `flatten` reaches one level only.
+  "$<$<CXX_COMPILER_ID:Clang,AppleClang>:SHELL:-mllvm -inline-threshold=20000>")
+
+# Each folder of math/ is a family of ops, so a new header needs no mention anywhere.
+function(write_includes name)
+  list(TRANSFORM ARGN REPLACE "(.+)" "#include \"\\1\"\n")
+  list(JOIN ARGN "" text)
+  file(CONFIGURE OUTPUT ${generated}/families/${name}.h CONTENT "${text}")
+endfunction()
+
+file(GLOB op_headers RELATIVE ${sources} CONFIGURE_DEPENDS ${sources}/math/*/*.h)
+list(FILTER op_headers EXCLUDE REGEX "^math/(common|constants)/")
+write_includes(all ${op_headers})
+list(TRANSFORM op_headers REPLACE "^math/([^/]+)/.*" "\\1" OUTPUT_VARIABLE families)
+list(REMOVE_DUPLICATES families)
+foreach(family IN LISTS families)
+  set(headers ${op_headers})
+  list(FILTER headers INCLUDE REGEX "^math/${family}/")
+  write_includes(${family} ${headers})
+endforeach()
+
+# The baseline comes first, so the linker keeps its copy of any inline function that is shared.
+add_library(engine STATIC
+  xla_ffi/core/call.cc xla_ffi/core/catalog.cc xla_ffi/core/layout.cc xla_ffi/core/program.cc
+  xla_ffi/cpu/dispatch.cc xla_ffi/cpu/gather.cc xla_ffi/cpu/interpreter.cc)
+foreach(isa IN LISTS JAX_OPS_ISAS)
+  foreach(family IN LISTS families)
+    add_library(${isa}_${family} OBJECT xla_ffi/cpu/kernels.cc)
+    target_compile_options(${isa}_${family} PRIVATE ${${isa}_flags})
+    target_compile_definitions(${isa}_${family} PRIVATE
+      JAX_OPS_FAMILY=${family} JAX_OPS_FAMILY_HEADER="families/${family}.h")
+    target_sources(engine PRIVATE $<TARGET_OBJECTS:${isa}_${family}>)
+    string(APPEND kernel_sets "JAX_OPS_KERNEL_SET(${isa}, ${family})\n")
+  endforeach()
+endforeach()
+file(CONFIGURE OUTPUT ${generated}/families/kernel_sets.inc CONTENT "${kernel_sets}")
+
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(pybind11 CONFIG REQUIRED)
+execute_process(
+  COMMAND ${Python_EXECUTABLE} -c
+    "import importlib.util as u; print(u.find_spec('jaxlib').submodule_search_locations[0])"
+  OUTPUT_VARIABLE jaxlib OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+set(JAX_OPS_XLA_INCLUDE ${jaxlib}/include CACHE PATH "XLA's FFI headers")
+
+pybind11_add_module(_native xla_ffi/module.cc xla_ffi/cpu/handlers.cc)
+target_include_directories(_native SYSTEM PRIVATE ${JAX_OPS_XLA_INCLUDE})
+target_link_libraries(_native PRIVATE engine)
+install(TARGETS _native LIBRARY DESTINATION jax_ops)

@@ -1,0 +1,24 @@
+"""Tensor ops for JAX that are right to the last bit, the same on every machine, and fast."""
+
+import pkgutil
+
+# Python run from a checkout imports this folder, while the extension lies in the installed copy.
+__path__ = pkgutil.extend_path(__path__, __name__)
+
+from jax_ops import reference as reference
+from jax_ops import targets as _targets
+from jax_ops.ops.activations import *
+from jax_ops.ops.arithmetic import *
+from jax_ops.ops.casts import *
+from jax_ops.ops.complex import *
+from jax_ops.ops.exponential import *
+from jax_ops.ops.hyperbolic import *
+from jax_ops.ops.logic import *
+from jax_ops.ops.power import *
+from jax_ops.ops.predicates import *
+from jax_ops.ops.special import *
+from jax_ops.ops.trigonometric import *
+
+__version__ = "0.1.0"
+
+_targets.register()

@@ -1,0 +1,152 @@
+"""What the modules of `ops` write their records with."""
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any, Protocol, TypedDict, Unpack, cast
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+from jax.typing import ArrayLike
+
+from jax_ops import primitive, promotion, reference, tangent
+from jax_ops.dtypes import DType
+from jax_ops.record import RECORDS, Bound, Op, Partial, call
+
+DERIVATIVES = "derivatives"  # The family of the kernels that users do not call.
+
+
+class Unary(Protocol):
+    def __call__(self, x: ArrayLike, *, inplace: int | None = None) -> Array: ...
+
+
+class Binary(Protocol):
+    def __call__(self, x: ArrayLike, y: ArrayLike, /, *, inplace: int | None = None) -> Array: ...
+
+
+class Ternary(Protocol):
+    def __call__(
+        self, x: ArrayLike, y: ArrayLike, z: ArrayLike, /, *, inplace: int | None = None
+    ) -> Array: ...
+
+
+class Fields(TypedDict, total=False):
+    """The optional fields of a record; `Op` explains them."""
+
+    reference: Callable[..., Array]
+    kernel: str | None
+    promote: promotion.Rule
+    refuses: Sequence[DType]
+    partials: Sequence[Partial | None]
+    linear: Sequence[int]
+    additive: bool
+    transposes: Sequence[Partial]
+    bound: Bound | None
+    typical: Sequence[tuple[float, float]]
+
+
+class Family:
+    """Defines ops. By default one promotes to a float, and shares its kernel's name."""
+
+    def __init__(self, name: str, **defaults: Unpack[Fields]) -> None:
+        self._name = name
+        self._defaults = defaults
+
+    def unary(self, name: str, doc: str, **fields: Unpack[Fields]) -> Unary:
+        def function(x: ArrayLike, *, inplace: int | None = None) -> Array:
+            return primitive.apply(RECORDS[name], [x], inplace)
+
+        return cast(Unary, self.define(name, doc, function, 1, fields))
+
+    def binary(self, name: str, doc: str, **fields: Unpack[Fields]) -> Binary:
+        def function(x: ArrayLike, y: ArrayLike, /, *, inplace: int | None = None) -> Array:
+            return primitive.apply(RECORDS[name], [x, y], inplace)
+
+        return cast(Binary, self.define(name, doc, function, 2, fields))
+
+    def ternary(self, name: str, doc: str, **fields: Unpack[Fields]) -> Ternary:
+        def function(
+            x: ArrayLike, y: ArrayLike, z: ArrayLike, /, *, inplace: int | None = None
+        ) -> Array:
+            return primitive.apply(RECORDS[name], [x, y, z], inplace)
+
+        return cast(Ternary, self.define(name, doc, function, 3, fields))
+
+    def define(
+        self,
+        name: str,
+        doc: str,
+        function: Callable[..., Array],
+        arity: int,
+        fields: Fields,
+        static: Sequence[str] = (),
+    ) -> Callable[..., Array]:
+        function.__name__ = function.__qualname__ = name
+        function.__module__, function.__doc__ = "jax_ops", doc
+        # `jit` makes an eager call cheap, and traces Python scalars so that none recompiles.
+        jitted = jax.jit(function, static_argnames=("inplace", *static), inline=True)
+        record: dict[str, Any] = {
+            "kernel": name,
+            "promote": promotion.inexact,
+            "refuses": (),
+            "partials": (),
+            "linear": (),
+            "additive": False,
+            "transposes": (),
+            "bound": None,
+            "typical": [(-10, 10)] * arity,
+            **self._defaults,
+            **fields,
+        }
+        if "reference" not in record:
+            record["reference"] = getattr(reference, name)
+        RECORDS[name] = Op(name=name, family=self._name, function=jitted, **record)
+        return jitted
+
+
+def derivative(name: str, *curvatures: Callable[..., Array] | None) -> Callable[..., Array]:
+    """Defines the kernel `f_derivative`, or `f_derivative_x` or `_y` of a binary f.
+
+    `curvatures` are its own partial derivatives, written in our ops: one for each operand.
+    """
+    parent, _, suffix = name.partition("_derivative")
+
+    def differentiated(*operands: Array) -> Array:
+        operands = tuple(jnp.broadcast_arrays(*operands))
+        index = int(suffix == "_y")
+
+        def along(x: Array) -> Array:
+            return RECORDS[parent].reference(*operands[:index], x, *operands[index + 1 :])
+
+        slope: Array = jax.jvp(along, [operands[index]], [jnp.ones_like(operands[index])])[1]
+        return slope
+
+    family = Family(
+        DERIVATIVES,
+        reference=differentiated,
+        partials=[curvature and _times_formula(curvature) for curvature in curvatures],
+    )
+    return (family.binary if suffix else family.unary)(name, f"A derivative of `{parent}`.")
+
+
+def times(name: str) -> Partial:
+    """The partial derivative is the op or derivative kernel `name` of the same operands."""
+    return lambda t, result, *operands: tangent.scale(t, RECORDS[name], *operands)
+
+
+def times_swapped(name: str) -> Partial:
+    """The partial derivative is `name` of the two operands in the other order."""
+    return lambda t, result, x, y: tangent.scale(t, RECORDS[name], y, x)
+
+
+def unchanged(t: Array, *_: Any) -> Array:
+    """The partial derivative is 1."""
+    return t
+
+
+def product(*factors: ArrayLike) -> Array:
+    return cast(Array, functools.reduce(functools.partial(call, "multiply"), factors))
+
+
+def _times_formula(formula: Callable[..., Array]) -> Partial:
+    return lambda t, result, *operands: product(t, formula(*operands))

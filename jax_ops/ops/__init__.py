@@ -1,0 +1,19 @@
+"""The records of the ops, by family. Each module's `__all__` is its part of the public API."""
+
+from jax_ops.define import DERIVATIVES
+from jax_ops.ops import (  # noqa: F401 - importing a family records its ops
+    activations,
+    arithmetic,
+    casts,
+    complex,
+    exponential,
+    hyperbolic,
+    logic,
+    power,
+    predicates,
+    special,
+    trigonometric,
+)
+from jax_ops.record import RECORDS
+
+OPS = {name: op for name, op in RECORDS.items() if op.family != DERIVATIVES}

@@ -1,0 +1,3 @@
+"""The activations family."""
+
+__all__: list[str] = []

@@ -1,0 +1,194 @@
+"""Arithmetic that is exact or correctly rounded in every real dtype."""
+
+from dataclasses import replace
+
+from jax import Array
+from jax.typing import ArrayLike
+
+from jax_ops import dtypes, promotion, tangent
+from jax_ops.define import Family, derivative, product, times, times_swapped, unchanged
+from jax_ops.ops.logic import logical_xor
+from jax_ops.ops.predicates import greater_equal, signbit, where
+from jax_ops.record import EXACT, RECORDS
+
+__all__ = [
+    "abs",
+    "absolute",
+    "add",
+    "ceil",
+    "clip",
+    "copysign",
+    "divide",
+    "floor",
+    "floor_divide",
+    "fma",
+    "fmod",
+    "maximum",
+    "minimum",
+    "mod",
+    "multiply",
+    "negative",
+    "nextafter",
+    "reciprocal",
+    "remainder",
+    "rint",
+    "sign",
+    "sqrt",
+    "square",
+    "subtract",
+    "true_divide",
+    "trunc",
+]
+
+_family = Family("arithmetic", bound=EXACT, promote=promotion.common)
+_float = Family("arithmetic", bound=EXACT)
+_IN_NORM = replace(EXACT, complex_in_norm=True)
+
+add = _family.binary("add", "x + y.", partials=[unchanged, unchanged], linear=[0, 1], additive=True)
+subtract = _family.binary(
+    "subtract",
+    "x - y.",
+    refuses=[dtypes.BOOL],
+    partials=[unchanged, lambda t, *_: negative(t)],
+    linear=[0, 1],
+    additive=True,
+)
+negative = _family.unary(
+    "negative", "-x.", refuses=[dtypes.BOOL], partials=[lambda t, *_: negative(t)], linear=[0]
+)
+multiply = _family.binary(
+    "multiply",
+    "x * y.",
+    bound=_IN_NORM,
+    partials=[lambda t, result, x, y: multiply(t, y), lambda t, result, x, y: multiply(t, x)],
+    linear=[0, 1],
+)
+square = _family.unary(
+    "square",
+    "x * x.",
+    promote=promotion.numeric,
+    partials=[lambda t, result, x: multiply(t, add(x, x))],
+)
+fma = _float.ternary(
+    "fma",
+    "x * y + z, rounded once.",
+    partials=[
+        lambda t, result, x, y, z: multiply(t, y),
+        lambda t, result, x, y, z: multiply(t, x),
+        unchanged,
+    ],
+)
+
+_divide_derivative_y = derivative(
+    "divide_derivative_y",
+    lambda x, y: _reciprocal_derivative(y),
+    lambda x, y: product(divide(_divide_derivative_y(x, y), y), -2),
+)
+divide = true_divide = _float.binary(
+    "divide",
+    "x / y.",
+    bound=_IN_NORM,
+    partials=[lambda t, result, x, y: divide(t, y), times("divide_derivative_y")],
+    linear=[0],
+)
+
+_reciprocal_derivative = derivative(
+    "reciprocal_derivative", lambda x: product(divide(_reciprocal_derivative(x), x), -2)
+)
+reciprocal = _float.unary("reciprocal", "1 / x.", partials=[times("reciprocal_derivative")])
+
+_sqrt_derivative = derivative(
+    "sqrt_derivative", lambda x: divide(product(_sqrt_derivative(x), -0.5), x)
+)
+sqrt = _float.unary(
+    "sqrt", "The square root of x.", partials=[times("sqrt_derivative")], typical=[(0, 100)]
+)
+
+_division = Family(
+    "arithmetic", bound=EXACT, promote=promotion.numeric, typical=[(-100, 100), (1, 10)]
+)
+
+floor_divide = _division.binary(
+    "floor_divide", "The floor of x / y, as in NumPy. Integer division by zero gives 0."
+)
+derivative("fmod_derivative_y")
+fmod = _division.binary(
+    "fmod",
+    "The exact remainder of x / y with the sign of x, as in C. For integers, y = 0 gives 0.",
+    partials=[unchanged, times("fmod_derivative_y")],
+)
+remainder = mod = _division.binary(
+    "remainder",
+    "The remainder of x / y with the sign of y, as in NumPy. For integers, y = 0 gives 0.",
+    partials=[unchanged, lambda t, result, x, y: multiply(t, negative(floor_divide(x, y)))],
+)
+
+derivative("maximum_derivative_x")
+maximum = _family.binary(
+    "maximum",
+    "The greater of x and y; NaN if either is, and +0 above -0. A tie shares the derivative.",
+    partials=[times("maximum_derivative_x"), times_swapped("maximum_derivative_x")],
+)
+minimum = _family.binary(
+    "minimum",
+    "The lesser of x and y; NaN if either is, and -0 below +0. A tie shares the derivative.",
+    partials=[times_swapped("maximum_derivative_x"), times("maximum_derivative_x")],
+)
+
+
+def _share(t: Array, greater: Array, lesser: Array) -> Array:
+    return tangent.scale(t, RECORDS["maximum_derivative_x"], greater, lesser)
+
+
+_clip = _family.ternary(
+    "clip",
+    "minimum(maximum(x, y), z).",
+    partials=[
+        lambda t, result, x, low, high: _share(_share(t, x, low), high, maximum(x, low)),
+        lambda t, result, x, low, high: _share(_share(t, low, x), high, maximum(x, low)),
+        lambda t, result, x, low, high: _share(t, maximum(x, low), high),
+    ],
+    typical=[(-10, 10), (-5, 0), (0, 5)],
+)
+
+
+def clip(
+    x: ArrayLike,
+    /,
+    min: ArrayLike | None = None,
+    max: ArrayLike | None = None,
+    *,
+    inplace: int | None = None,
+) -> Array:
+    """minimum(maximum(x, min), max). Either limit may be None."""
+    if min is not None and max is not None:
+        return _clip(x, min, max, inplace=inplace)
+    if min is not None:
+        return maximum(x, min, inplace=inplace)
+    return minimum(x, x if max is None else max, inplace=1 if inplace == 2 else inplace)
+
+
+abs = absolute = _family.unary(
+    "abs",
+    "|x|. Its derivative at 0 is 1.",
+    partials=[lambda t, result, x: where(greater_equal(x, 0), t, negative(t))],
+)
+sign = _family.unary(
+    "sign", "-1, 0 or 1 as x is negative, zero or positive; NaN for NaN.", refuses=[dtypes.BOOL]
+)
+copysign = _float.binary(
+    "copysign",
+    "|x| with the sign bit of y.",
+    partials=[
+        lambda t, result, x, y: where(logical_xor(signbit(x), signbit(y)), negative(t), t),
+        None,
+    ],
+)
+nextafter = _float.binary("nextafter", "The float next to x in the direction of y.", bound=None)
+
+floor = _family.unary("floor", "The greatest integer that is not above x.")
+ceil = _family.unary("ceil", "The least integer that is not below x.")
+trunc = _family.unary("trunc", "x, rounded towards zero to an integer.")
+rint = _family.unary(
+    "rint", "The integer nearest to x, with ties to even.", promote=promotion.default_float
+)

@@ -1,0 +1,42 @@
+"""Conversion between dtypes."""
+
+import jax
+import numpy as np
+from jax import Array
+from jax.typing import ArrayLike, DTypeLike
+
+from jax_ops import primitive, promotion
+from jax_ops.define import Family, unchanged
+from jax_ops.dtypes import DType
+from jax_ops.record import RECORDS
+
+__all__ = ["astype"]
+
+
+def _convert(x: ArrayLike, *, dtype: DType, inplace: int | None = None) -> Array:
+    return primitive.apply(RECORDS["astype"], [x], inplace, dtype)
+
+
+_astype = Family("casts").define(
+    "astype",
+    "x as another dtype.",
+    _convert,
+    1,
+    {"kernel": None, "promote": promotion.common, "partials": [unchanged], "linear": [0]},
+    static=["dtype"],
+)
+
+
+def astype(x: ArrayLike, dtype: DTypeLike | None, *, inplace: int | None = None) -> Array:
+    """x as another dtype, rounded once, to nearest even.
+
+    A float truncates and saturates to an integer, and NaN becomes 0. Integers wrap to shorter ones.
+    float8_e4m3fn has no infinity, so it overflows to NaN. A complex number loses its imaginary part
+    to a real dtype. As in JAX, 64-bit dtypes mean their 32-bit ones unless x64 is on, and None
+    means the default float.
+    """
+    try:
+        target = jax.dtypes.canonicalize_dtype(np.dtype(float if dtype is None else dtype))
+    except TypeError as error:
+        raise TypeError(f"jax_ops.astype: {error}") from None
+    return _astype(x, dtype=target, inplace=inplace)

@@ -1,0 +1,3 @@
+"""The hyperbolic family."""
+
+__all__: list[str] = []

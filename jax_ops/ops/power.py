@@ -1,0 +1,3 @@
+"""The power family."""
+
+__all__: list[str] = []

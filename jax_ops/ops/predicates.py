@@ -1,0 +1,53 @@
+"""Comparisons, classification and selection."""
+
+from jax import Array
+from jax.typing import ArrayLike
+
+from jax_ops import promotion
+from jax_ops.define import Family
+
+__all__ = [
+    "equal",
+    "greater",
+    "greater_equal",
+    "isfinite",
+    "isinf",
+    "isnan",
+    "less",
+    "less_equal",
+    "not_equal",
+    "signbit",
+    "where",
+]
+
+_family = Family("predicates", promote=promotion.common)
+
+equal = _family.binary("equal", "x == y. Subnormals are not equal to zero.")
+not_equal = _family.binary("not_equal", "x != y; true if either is NaN.")
+less = _family.binary("less", "x < y.")
+less_equal = _family.binary("less_equal", "x <= y.")
+greater = _family.binary("greater", "x > y.")
+greater_equal = _family.binary("greater_equal", "x >= y.")
+
+isnan = _family.unary("isnan", "Whether x, or either part of it, is NaN.")
+isinf = _family.unary("isinf", "Whether x, or either part of it, is infinite.")
+isfinite = _family.unary("isfinite", "Whether x is neither infinite nor NaN.")
+signbit = _family.unary("signbit", "Whether the sign bit of x is set, as it is in -0.0.")
+
+_where = _family.ternary(
+    "where",
+    "x where the condition holds, and y elsewhere.",
+    promote=promotion.branches,
+    partials=[
+        None,
+        lambda t, result, condition, x, y: where(condition, t, 0),
+        lambda t, result, condition, x, y: where(condition, 0, t),
+    ],
+    linear=[1, 2],
+    additive=True,
+)
+
+
+def where(condition: ArrayLike, x: ArrayLike, y: ArrayLike, *, inplace: int | None = None) -> Array:
+    """x where the condition is true or nonzero, and y elsewhere."""
+    return _where(condition, x, y, inplace=inplace)

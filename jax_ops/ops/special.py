@@ -1,0 +1,3 @@
+"""The special family."""
+
+__all__: list[str] = []

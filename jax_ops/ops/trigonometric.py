@@ -1,0 +1,3 @@
+"""The trigonometric family."""
+
+__all__: list[str] = []

@@ -1,0 +1,149 @@
+"""Every op in pure `jax.numpy`.
+
+These run wherever JAX does, reducer bodies included, with XLA's accuracy rather than ours. Where
+JAX has the op and means the same by it, the twin is that very function.
+"""
+
+import jax.numpy as jnp
+from jax import Array, lax, nn
+from jax.scipy import special
+from jax.typing import ArrayLike
+
+from jax_ops import dtypes, promotion
+
+
+def _inexact(*operands: ArrayLike) -> list[Array]:
+    dtype, _ = promotion.inexact(operands)
+    arrays = [jnp.asarray(x) for x in operands]
+    return [x if x.dtype == dtype else x.astype(dtype) for x in arrays]
+
+
+def _zero_where_undefined(result: Array, divisor: ArrayLike) -> Array:
+    """XLA leaves other values than NumPy's 0 where an integer is divided by zero."""
+    return result if result.dtype in dtypes.INEXACT else jnp.where(divisor == 0, 0, result)
+
+
+add = jnp.add
+subtract = jnp.subtract
+multiply = jnp.multiply
+divide = true_divide = jnp.divide
+maximum = jnp.maximum
+minimum = jnp.minimum
+negative = jnp.negative
+abs = absolute = jnp.abs
+sign = jnp.sign
+square = jnp.square
+reciprocal = jnp.reciprocal
+sqrt = jnp.sqrt
+copysign = jnp.copysign
+nextafter = jnp.nextafter
+clip = jnp.clip
+floor = jnp.floor
+ceil = jnp.ceil
+trunc = jnp.trunc
+rint = jnp.rint
+
+
+def floor_divide(x: ArrayLike, y: ArrayLike, /) -> Array:
+    return _zero_where_undefined(jnp.floor_divide(x, y), y)
+
+
+def fmod(x: ArrayLike, y: ArrayLike, /) -> Array:
+    return _zero_where_undefined(jnp.fmod(x, y), y)
+
+
+def remainder(x: ArrayLike, y: ArrayLike, /) -> Array:
+    return _zero_where_undefined(jnp.remainder(x, y), y)
+
+
+mod = remainder
+
+
+def fma(x: ArrayLike, y: ArrayLike, z: ArrayLike, /) -> Array:
+    x, y, z = _inexact(x, y, z)
+    return x * y + z
+
+
+pow = power = jnp.power
+cbrt = jnp.cbrt
+hypot = jnp.hypot
+
+
+def rsqrt(x: ArrayLike) -> Array:
+    return lax.rsqrt(*_inexact(x))
+
+
+exp = jnp.exp
+exp2 = jnp.exp2
+expm1 = jnp.expm1
+log = jnp.log
+log2 = jnp.log2
+log10 = jnp.log10
+log1p = jnp.log1p
+logaddexp = jnp.logaddexp
+
+
+def exp10(x: ArrayLike) -> Array:
+    return jnp.power(10.0, *_inexact(x))
+
+
+sin = jnp.sin
+cos = jnp.cos
+tan = jnp.tan
+asin = arcsin = jnp.asin
+acos = arccos = jnp.acos
+atan = arctan = jnp.atan
+atan2 = arctan2 = jnp.atan2
+
+sinh = jnp.sinh
+cosh = jnp.cosh
+tanh = jnp.tanh
+asinh = arcsinh = jnp.asinh
+acosh = arccosh = jnp.acosh
+atanh = arctanh = jnp.atanh
+
+erf = special.erf
+erfc = special.erfc
+erfinv = special.erfinv
+
+relu = nn.relu
+sigmoid = nn.sigmoid
+gelu = nn.gelu
+softplus = nn.softplus
+silu = swish = nn.silu
+mish = nn.mish
+
+equal = jnp.equal
+not_equal = jnp.not_equal
+less = jnp.less
+less_equal = jnp.less_equal
+greater = jnp.greater
+greater_equal = jnp.greater_equal
+isnan = jnp.isnan
+isinf = jnp.isinf
+isfinite = jnp.isfinite
+signbit = jnp.signbit
+where = jnp.where
+
+logical_and = jnp.logical_and
+logical_or = jnp.logical_or
+logical_xor = jnp.logical_xor
+logical_not = jnp.logical_not
+bitwise_and = jnp.bitwise_and
+bitwise_or = jnp.bitwise_or
+bitwise_xor = jnp.bitwise_xor
+bitwise_not = invert = bitwise_invert = jnp.bitwise_not
+left_shift = bitwise_left_shift = jnp.left_shift
+right_shift = bitwise_right_shift = jnp.right_shift
+
+real = jnp.real
+imag = jnp.imag
+conj = conjugate = jnp.conj
+angle = jnp.angle
+
+
+def complex(x: ArrayLike, y: ArrayLike, /) -> Array:
+    return lax.complex(*jnp.broadcast_arrays(*_inexact(x, y)))
+
+
+astype = jnp.astype

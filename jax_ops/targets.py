@@ -1,0 +1,29 @@
+"""Registers the FFI handlers with XLA."""
+
+import re
+from pathlib import Path
+
+import jax
+import jaxlib
+
+from jax_ops import _native
+
+ELEMENTWISE = "jax_ops_elementwise"
+
+
+def check_ffi_version(built: tuple[int, int], header: str) -> None:
+    """Handlers newer than jaxlib would fail its whole CPU backend, in some later call."""
+    major, minor = map(int, re.findall(r"#define XLA_FFI_API_M(?:AJ|IN)OR (\d+)", header))
+    if major != built[0] or minor < built[1]:
+        raise ImportError(
+            f"jax_ops was built for XLA's FFI {built[0]}.{built[1]}, but jaxlib "
+            f"{jaxlib.__version__} has {major}.{minor}. Upgrade jax and jaxlib, or reinstall "
+            "jax_ops with `pip install --force-reinstall --no-cache-dir`, with build isolation."
+        )
+
+
+def register() -> None:
+    header = Path(jax.ffi.include_dir(), "xla/ffi/api/c_api.h").read_text(encoding="utf-8")
+    check_ffi_version(_native.FFI_API_VERSION, header)
+    _native.active_isa()  # A bad JAX_OPS_ISA fails here, rather than in the first call.
+    jax.ffi.register_ffi_target(ELEMENTWISE, _native.CPU_ELEMENTWISE, platform="cpu")

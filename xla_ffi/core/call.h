@@ -1,0 +1,28 @@
+// An elementwise call, decoded and checked against its buffers. Backends may trust all of it.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "core/layout.h"
+#include "core/program.h"
+
+namespace jax_ops {
+
+// Exported programs hold the encoding, so every version that was ever released stays readable.
+inline constexpr int kEncodingVersion = 1;
+
+struct Call {
+  std::vector<Array> inputs, outputs;
+  Program program;
+  Loop loop;
+
+  // Such an input is contiguous, and its elements are the size of the output's.
+  bool is_overwritten(const Array& input) const;
+};
+
+// `words` are the version, the program and the layouts. Throws std::invalid_argument on any fault.
+Call decode_call(std::span<const int64_t> words, std::vector<Array> inputs,
+                 std::vector<Array> outputs);
+
+}  // namespace jax_ops

@@ -1,0 +1,36 @@
+// What to compute for each element, whatever the device and the layout.
+#pragma once
+
+#include <array>
+#include <span>
+#include <vector>
+
+#include "core/array.h"
+#include "core/op_kind.h"
+#include "core/reader.h"
+
+namespace jax_ops {
+
+inline constexpr int kMaxInstructions = 1024;
+inline constexpr int kMaxArrays = 64;  // Of inputs, and again of outputs.
+
+struct Instruction {
+  int code;
+  DType dtype;  // What it computes in: the dtype of its last operand.
+  int arity;
+  std::array<int, kMaxArity> operands;
+};
+
+// Values are numbered: first the inputs, then the result of each instruction.
+struct Program {
+  int input_count;
+  std::vector<Instruction> instructions;
+  std::vector<DType> dtypes;  // Of each value.
+  std::vector<int> outputs;   // The value that each output array receives.
+};
+
+// Reads the number of instructions; each one's op code and operand values; and the value of each
+// output. Throws std::invalid_argument unless that is well typed for these arrays.
+Program read_program(Reader& reader, std::span<const Array> inputs, std::span<const Array> outputs);
+
+}  // namespace jax_ops

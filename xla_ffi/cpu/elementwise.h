@@ -1,0 +1,26 @@
+// An elementwise call on a thread pool.
+#pragma once
+
+#include "cpu/interpreter.h"
+#include "cpu/parallel.h"
+
+namespace jax_ops::cpu {
+
+// In the units of Interpreter::cost. Waking a thread takes some microseconds, so less work than
+// kThreadedCost stays on the caller; a chunk is short enough that threads finish close together.
+inline constexpr int64_t kThreadedCost = 1 << 20;
+inline constexpr int64_t kChunkCost = 1 << 19;
+
+template <class Pool>
+void run_elementwise(const Call& call, Pool& pool) {
+  const Interpreter interpreter(call);
+  const int64_t size = call.loop.size, block = interpreter.block_size();
+  if (size < kThreadedCost / interpreter.cost()) return interpreter.run(0, size);
+
+  const int64_t chunk = std::max<int64_t>(kChunkCost / interpreter.cost() / block, 1) * block;
+  for_each_chunk(pool, (size + chunk - 1) / chunk, [&](int64_t index) {
+    interpreter.run(index * chunk, std::min(size, (index + 1) * chunk));
+  });
+}
+
+}  // namespace jax_ops::cpu

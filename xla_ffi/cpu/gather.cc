@@ -1,0 +1,79 @@
+#include "cpu/gather.h"
+
+#include <algorithm>
+#include <cstring>
+
+namespace jax_ops::cpu {
+namespace {
+
+// Shorter runs are copied element by element, which beats a call to memcpy.
+constexpr int64_t kLongRun = 16;
+
+template <int kSize>
+void copy_run(const std::byte* from, int64_t stride, int64_t count, std::byte* to) {
+  if (stride == 1 && count >= kLongRun) {
+    std::memcpy(to, from, count * kSize);
+  } else if (stride == 0) {
+    constexpr int kPerStore = 16 / kSize;
+    std::byte pattern[16];
+    for (int i = 0; i < kPerStore; ++i) std::memcpy(pattern + i * kSize, from, kSize);
+    int64_t i = 0;
+    for (; i + kPerStore <= count; i += kPerStore) std::memcpy(to + i * kSize, pattern, 16);
+    for (; i < count; ++i) std::memcpy(to + i * kSize, pattern, kSize);
+  } else {
+    for (int64_t i = 0; i < count; ++i)
+      std::memcpy(to + i * kSize, from + i * stride * kSize, kSize);
+  }
+}
+
+template <int kSize>
+void copy_rows(const std::byte* base, int64_t offset, PerAxis& index, const Loop& loop,
+               const PerAxis& strides, int64_t count, std::byte* to) {
+  const int64_t width = loop.extents[0], stride = strides[0], row_stride = strides[1];
+  int64_t run = std::min(count, width - index[0]);
+  copy_run<kSize>(base + offset * kSize, stride, run, to);
+  offset -= index[0] * stride;
+  for (int64_t done = run; done < count;) {
+    int axis = 1;
+    for (; ++index[axis] == loop.extents[axis]; ++axis) {
+      offset -= (index[axis] - 1) * strides[axis];
+      index[axis] = 0;
+    }
+    offset += strides[axis];
+    // The rows up to the next carry, in a loop of their own: they may be only a few elements long.
+    for (int64_t row = index[1], rows = loop.extents[1];; ++row, offset += row_stride) {
+      run = std::min(count - done, width);
+      copy_run<kSize>(base + offset * kSize, stride, run, to + done * kSize);
+      done += run;
+      if (done == count || row + 1 == rows) {
+        index[1] = row;
+        break;
+      }
+    }
+  }
+}
+
+}  // namespace
+
+const std::byte* gather(const Array& array, const Loop& loop, const Layout& layout, int64_t begin,
+                        int64_t count, std::byte* to, bool may_borrow) {
+  PerAxis index;
+  int64_t offset = layout.offset;
+  for (int axis = 0; axis < loop.rank; begin /= loop.extents[axis++]) {
+    index[axis] = begin % loop.extents[axis];
+    offset += index[axis] * layout.strides[axis];
+  }
+  const int size = size_of(array.dtype);
+  if (may_borrow && layout.strides[0] == 1 && index[0] + count <= loop.extents[0]) {
+    return array.data + offset * size;
+  }
+  const auto copy = size == 1   ? copy_rows<1>
+                    : size == 2 ? copy_rows<2>
+                    : size == 4 ? copy_rows<4>
+                    : size == 8 ? copy_rows<8>
+                                : copy_rows<16>;
+  copy(array.data, offset, index, loop, layout.strides, count, to);
+  return to;
+}
+
+}  // namespace jax_ops::cpu

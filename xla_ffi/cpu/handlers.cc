@@ -1,0 +1,24 @@
+#include "cpu/handlers.h"
+
+#include "core/xla.h"
+#include "cpu/elementwise.h"
+
+namespace jax_ops::cpu {
+
+XLA_FFI_Error* elementwise_handler(XLA_FFI_CallFrame* frame) {
+  static const auto* handler = ffi::Ffi::Bind()
+                                   .Ctx<ffi::ThreadPool>()
+                                   .Attr<ffi::Span<const int64_t>>("call")
+                                   .RemainingArgs()
+                                   .RemainingRets()
+                                   .To([](ffi::ThreadPool pool, ffi::Span<const int64_t> words,
+                                          ffi::RemainingArgs inputs, ffi::RemainingRets outputs) {
+                                     return run_call(words, inputs, outputs, [&](const Call& call) {
+                                       run_elementwise(call, pool);
+                                     });
+                                   })
+                                   .release();
+  return handler->Call(frame);
+}
+
+}  // namespace jax_ops::cpu

@@ -1,0 +1,189 @@
+#include "cpu/interpreter.h"
+
+#include <algorithm>
+#include <cfenv>
+#include <cstring>
+
+#include "core/catalog.h"
+#include "cpu/dispatch.h"
+#include "cpu/gather.h"
+
+namespace jax_ops::cpu {
+namespace {
+
+constexpr int kBlockBytes = 4096;
+
+// A repeating input may start anywhere in its first period, so each input has two slots.
+constexpr int kSlotsPerInput = 2;
+
+// What a function costs for each byte of its operand, against moving that byte.
+constexpr int kCostlyFactor = 12;
+
+// The extra line keeps slots from lying 4 KiB apart, where loads would falsely wait for stores.
+struct alignas(64) Slot {
+  std::byte bytes[kBlockBytes + 64];
+};
+
+// XLA runs handlers and pool threads with subnormals flushed to zero.
+class DefaultFloatMode {
+ public:
+  DefaultFloatMode() {
+    std::fegetenv(&saved_);
+    std::fesetenv(FE_DFL_ENV);
+  }
+  ~DefaultFloatMode() { std::fesetenv(&saved_); }
+
+ private:
+  std::fenv_t saved_;
+};
+
+// Repeats the first `filled` bytes up to `wanted`.
+void repeat(std::byte* bytes, int64_t filled, int64_t wanted) {
+  for (; filled < wanted; filled *= 2) {
+    std::memcpy(bytes + filled, bytes, std::min(filled, wanted - filled));
+  }
+}
+
+int64_t padded(int64_t count) { return (count + kPadding - 1) / kPadding * kPadding; }
+
+}  // namespace
+
+// A thread keeps its scratch from call to call, at the size of the largest program that it ran.
+class Interpreter::Scratch {
+ public:
+  void reserve(size_t slot_count, size_t value_count) {
+    if (slots_.size() < slot_count) slots_.resize(slot_count);
+    if (values.size() < value_count) values.resize(value_count);
+  }
+  std::byte* slot(int index) {
+    return reinterpret_cast<std::byte*>(slots_.data()) + index * sizeof(Slot);
+  }
+
+  std::vector<const std::byte*> values;  // Where each value of the current block lies.
+
+ private:
+  std::vector<Slot> slots_;
+};
+
+Interpreter::Interpreter(const Call& call)
+    : call_(call), slot_count_(kSlotsPerInput * call.program.input_count) {
+  block_size_ = kBlockBytes / size_of(std::ranges::max(call.program.dtypes, {}, size_of));
+  inputs_.reserve(call.inputs.size());
+  for (size_t i = 0; i < call.inputs.size(); ++i) {
+    const Layout& layout = call.loop.layouts[i];
+    const int64_t period = call.loop.period(layout);
+    const Access access = call.is_overwritten(call.inputs[i]) ? Access::kOverwritten
+                          : call.loop.is_contiguous(layout)   ? Access::kContiguous
+                          : period <= block_size_             ? Access::kRepeating
+                                                              : Access::kStrided;
+    inputs_.push_back({access, period});
+    if (access != Access::kRepeating) cost_ += size_of(call.inputs[i].dtype);
+  }
+  for (const Array& output : call.outputs) cost_ += size_of(output.dtype);
+  plan_steps();
+}
+
+// A slot is reused once its value has been read for the last time.
+void Interpreter::plan_steps() {
+  const Program& program = call_.program;
+  const int length = static_cast<int>(program.instructions.size());
+  std::vector<int> last_read(program.dtypes.size(), -1);
+  for (int i = 0; i < length; ++i) {
+    const Instruction& instruction = program.instructions[i];
+    for (int k = 0; k < instruction.arity; ++k) last_read[instruction.operands[k]] = i;
+  }
+  for (const int value : program.outputs) last_read[value] = length;
+
+  std::vector<int> free_slots;
+  steps_.reserve(length);
+  for (int i = 0; i < length; ++i) {
+    const Instruction& instruction = program.instructions[i];
+    if (free_slots.empty()) free_slots.push_back(slot_count_++);
+    const auto output = std::ranges::find(program.outputs, program.input_count + i);
+    steps_.push_back(
+        {find_kernel(instruction.code, instruction.dtype), free_slots.back(),
+         output == program.outputs.end() ? -1 : int(output - program.outputs.begin())});
+    free_slots.pop_back();
+    for (int k = 0; k < instruction.arity; ++k) {
+      const int value = instruction.operands[k];
+      if (value >= program.input_count && last_read[value] == i) {
+        free_slots.push_back(steps_[value - program.input_count].slot);
+        last_read[value] = -1;
+      }
+    }
+    const bool costly = find_op(instruction.code)->kind == OpKind::kCostly;
+    cost_ += size_of(instruction.dtype) * (costly ? kCostlyFactor : 1);
+  }
+}
+
+void Interpreter::spread(int input, int64_t longest_block, Scratch& scratch) const {
+  const Array& array = call_.inputs[input];
+  const int64_t period = inputs_[input].period, size = size_of(array.dtype);
+  std::byte* slot = scratch.slot(kSlotsPerInput * input);
+  gather(array, call_.loop, call_.loop.layouts[input], 0, period, slot, false);
+  repeat(slot, period * size, (period + longest_block) * size);
+}
+
+const std::byte* Interpreter::fetch(int input, int64_t begin, int64_t count,
+                                    Scratch& scratch) const {
+  const Array& array = call_.inputs[input];
+  const Layout& layout = call_.loop.layouts[input];
+  const auto [access, period] = inputs_[input];
+  const int64_t size = size_of(array.dtype);
+  const bool whole = count % kPadding == 0;
+  std::byte* slot = scratch.slot(kSlotsPerInput * input);
+  if (access == Access::kContiguous && whole) return array.data + (layout.offset + begin) * size;
+  if (access == Access::kRepeating) return period == 1 ? slot : slot + begin % period * size;
+
+  const bool may_borrow = whole && access == Access::kStrided;
+  const std::byte* block = gather(array, call_.loop, layout, begin, count, slot, may_borrow);
+  // Real values in the padding, where stale ones might send a kernel down its slow path.
+  repeat(slot, count * size, padded(count) * size);
+  return block;
+}
+
+void Interpreter::run_block(int64_t begin, int64_t count, Scratch& scratch) const {
+  const Program& program = call_.program;
+  const std::byte** values = scratch.values.data();
+  const auto destination = [&](size_t output) {
+    return call_.outputs[output].data + begin * size_of(call_.outputs[output].dtype);
+  };
+  for (int i = 0; i < program.input_count; ++i) values[i] = fetch(i, begin, count, scratch);
+
+  for (size_t i = 0; i < steps_.size(); ++i) {
+    const Step& step = steps_[i];
+    const void* operands[kMaxArity];
+    for (int k = 0; k < kMaxArity; ++k) operands[k] = values[program.instructions[i].operands[k]];
+    const bool direct = step.output >= 0 && count % kPadding == 0;
+    std::byte* result = direct ? destination(step.output) : scratch.slot(step.slot);
+    step.kernel(operands, result, count);
+    values[program.input_count + i] = result;
+  }
+
+  for (size_t i = 0; i < program.outputs.size(); ++i) {
+    if (const std::byte* value = values[program.outputs[i]]; value != destination(i)) {
+      std::memcpy(destination(i), value, count * size_of(call_.outputs[i].dtype));
+    }
+  }
+}
+
+void Interpreter::run(int64_t begin, int64_t end) const {
+  const DefaultFloatMode keep_subnormals;
+  static thread_local Scratch threads_scratch;
+  Scratch& scratch = threads_scratch;
+  scratch.reserve(slot_count_, call_.program.dtypes.size());
+  for (int i = 0; i < call_.program.input_count; ++i) {
+    if (inputs_[i].access == Access::kRepeating) {
+      spread(i, std::min(block_size_, padded(end - begin)), scratch);
+    }
+  }
+  while (begin < end) {
+    int64_t count = std::min(block_size_, end - begin);
+    // Only the ragged end, shorter than the padding, has to go through scratch.
+    if (count > kPadding) count -= count % kPadding;
+    run_block(begin, count, scratch);
+    begin += count;
+  }
+}
+
+}  // namespace jax_ops::cpu

@@ -1,0 +1,53 @@
+// How a math header declares an op, and how its dtypes are read off its overloads.
+#pragma once
+
+#include "core/op_kind.h"
+#include "lanes/memory.h"
+
+// Makes the overloads of `function` the op with this code. Exported programs hold the code, so it
+// never changes and is never reused; a clash does not compile.
+#define JAX_OPS_OP(code, function, arity, kind)                               \
+  template <>                                                                 \
+  struct Op<code> {                                                           \
+    static_assert(code < kOpCodeLimit && arity <= kMaxArity);                 \
+    static constexpr const char* kName = #function;                           \
+    static constexpr const char* kHeader = __FILE__;                          \
+    static constexpr int kArity = arity;                                      \
+    static constexpr OpKind kKind = OpKind::kind;                             \
+    template <class... Lanes>                                                 \
+    static auto apply(Lanes... operands) -> decltype(function(operands...)) { \
+      return function(operands...);                                           \
+    }                                                                         \
+  }
+
+namespace jax_ops::JAX_OPS_ISA {
+
+template <int kCode>
+struct Op {
+  static constexpr int kArity = 0;  // No op has this code.
+};
+
+template <class TheOp, int N, class... Lanes>
+constexpr DType result_of() {
+  if constexpr (requires(Lanes... operands) { TheOp::apply(operands...); }) {
+    return dtype_of<decltype(TheOp::apply(Lanes()...)), N>();
+  } else {
+    return DType::kNone;
+  }
+}
+
+// The dtype of an op's result, or kNone if it has no overload for kDType.
+template <class TheOp, DType kDType, int N = kLanes>
+constexpr DType result_dtype() {
+  using First = LanesOf<operand_dtype(TheOp::kKind, kDType, 0), N>;
+  using V = LanesOf<kDType, N>;
+  if constexpr (TheOp::kArity == 1) {
+    return result_of<TheOp, N, First>();
+  } else if constexpr (TheOp::kArity == 2) {
+    return result_of<TheOp, N, First, V>();
+  } else {
+    return result_of<TheOp, N, First, V, V>();
+  }
+}
+
+}  // namespace jax_ops::JAX_OPS_ISA

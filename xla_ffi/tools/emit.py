@@ -1,0 +1,54 @@
+"""C++ definitions of constants, in hexadecimal so that no digit is lost."""
+
+from collections.abc import Sequence
+
+import gmpy2
+from gmpy2 import mpfr
+
+from minimax import Fit
+
+
+def constant(name: str, value: mpfr, comment: str) -> str:
+    return f"// {comment}\ninline constexpr double {name} = {_literal(value)};"
+
+
+def pair(name: str, value: mpfr, comment: str) -> str:
+    return f"// {comment}\ninline constexpr PairConstant {name} = {_braces(split(value))};"
+
+
+def array(name: str, values: Sequence[mpfr], comment: str) -> str:
+    return _array(f"double {name}[{len(values)}]", [_literal(v) for v in values], comment)
+
+
+def table(name: str, rows: Sequence[Sequence[mpfr]], comment: str) -> str:
+    """A table for `lookup`: a power of two of rows, each with an even number of columns."""
+    declaration = f"double {name}[{len(rows)}][{len(rows[0])}]"
+    return _array(declaration, [_braces(row) for row in rows], comment, "alignas(64) ")
+
+
+def polynomial(name: str, fit: Fit, comment: str) -> str:
+    """The coefficients of a fit: as pairs, if they have more bits than a double."""
+    comment += f" Error 2^{float(gmpy2.log2(fit.error)):.1f}."
+    if fit.coefficients[0].precision <= 53:
+        return array(name, fit.coefficients, comment)
+    pairs = [_braces(split(c)) for c in fit.coefficients]
+    return _array(f"PairConstant {name}[{len(pairs)}]", pairs, comment)
+
+
+def split(value: mpfr, parts: int = 2) -> list[mpfr]:
+    """Doubles of falling size whose sum is nearest to value."""
+    head = mpfr(value, 53)
+    return [head, *split(value - head, parts - 1)] if parts > 1 else [head]
+
+
+def _array(declaration: str, entries: Sequence[str], comment: str, prefix: str = "") -> str:
+    body = "".join(f"    {entry},\n" for entry in entries)
+    return f"// {comment}\n{prefix}inline constexpr {declaration} = {{\n{body}}};"
+
+
+def _braces(values: Sequence[mpfr]) -> str:
+    return "{" + ", ".join(map(_literal, values)) + "}"
+
+
+def _literal(value: mpfr) -> str:
+    return float(value).hex()
