@@ -1,0 +1,30 @@
+"""The command line: `python -m jax_ops COMMAND`."""
+
+import argparse
+import importlib
+import sys
+
+COMMANDS = {
+    "demo": "a short tour beside jax.numpy",
+    "info": "versions, and the backends in use",
+    "bench": "speed beside XLA",
+    "accuracy": "worst errors against MPFR, beside stock JAX's",
+    "digest": "check that this machine gives the shipped bits",
+}
+
+
+def main(arguments: list[str]) -> int:
+    parser = argparse.ArgumentParser(prog="python -m jax_ops")
+    commands = parser.add_subparsers(dest="command", required=True)
+    parsers = {name: commands.add_parser(name, help=text) for name, text in COMMANDS.items()}
+    # Only the chosen command is imported, since some need optional packages.
+    name = parser.parse_args(arguments[:1]).command
+    command = importlib.import_module(f"jax_ops.cli.{name}")
+    parsers[name].description = command.__doc__
+    command.add_arguments(parsers[name])
+    status: int = command.run(parsers[name].parse_args(arguments[1:]))
+    return status
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))
