@@ -70,7 +70,8 @@ def _mpfr_erfinv(x: Any) -> Any:
 
 def elementwise(function: Callable[..., Any], arity: int = 1) -> Callable[..., Numbers]:
     """Lift a function of MPFR or MPC numbers to arrays of them."""
-    return np.frompyfunc(function, arity, 1)
+    lifted: Callable[..., Numbers] = np.frompyfunc(function, arity, 1)
+    return lifted
 
 
 _is_signed = elementwise(gmpy2.is_signed)

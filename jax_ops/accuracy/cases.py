@@ -1,5 +1,6 @@
 """One clause of the contract: an op's value, or one derivative, in one dtype."""
 
+import functools
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -10,13 +11,13 @@ from jax_ops.accuracy import oracle, ulp
 from jax_ops.accuracy.complex_definitions import COMPLEX_DEFINITIONS
 from jax_ops.accuracy.definitions import DEFINITIONS, Definition, Formula
 from jax_ops.accuracy.formats import Floats, Format, Mask, format_of, ignoring_float_errors
-from jax_ops.dtypes import COMPLEX, FLOATS, NARROW
+from jax_ops.dtypes import COMPLEX, FLOATS
 from jax_ops.record import Bound, Op
 
 DERIVATIVE_BOUND = 4.0
 COMPLEX_BOUNDS = {"float32": 1.0, "float64": 4.0}
 """By the dtype of a part."""
-MEASURED_DTYPES = tuple(dict.fromkeys((*NARROW, *FLOATS, *COMPLEX)))
+MEASURED_DTYPES = (*FLOATS, *COMPLEX)
 
 _ABSOLUTE_RADIUS = 0.25
 """A derivative's error is absolute this near to the function's minimum."""
@@ -103,8 +104,7 @@ class Case:
                 error = ulp.rounding_error(got, exact)
             else:
                 error = ulp.ulp_error(got, exact, absolute)
-            wrong_sign = (got == 0) & ulp.wrong_zero(got, exact)
-            return np.where(wrong_sign & ~absolute, np.inf, error)
+            return np.where(ulp.wrong_zero(got, exact) & ~absolute, np.inf, error)
 
         return Expectation([exact], error_of)
 
@@ -130,7 +130,7 @@ class Case:
         definition = COMPLEX_DEFINITIONS[self.op.name]
         exact = oracle.exact_parts(definition, self.format, points)
         defined = True if definition.domain is None else definition.domain(*points)
-        open_signs = np.isnan(points).any(axis=0)
+        open_signs = np.asarray(np.isnan(points).any(axis=0))
         if definition.angle_part is not None:
             open_signs |= np.isinf(points[definition.angle_part])
 
@@ -144,7 +144,7 @@ class Case:
             if self._stated.complex_in_norm:
                 error = ulp.norm_error(parts, exact)
             else:
-                error = np.max([part_error(*pair) for pair in zip(parts, exact, strict=True)], 0)
+                error = functools.reduce(np.maximum, map(part_error, parts, exact))
             if not definition.annex_g:
                 wholes = [part.whole for part in exact]
                 right_kind = np.where(_same_special_kind(parts, wholes), 0.0, np.inf)

@@ -66,6 +66,16 @@ class Measurement:
         return float(self.errors.max())
 
     @property
+    def worst_typical_error(self) -> float:
+        """The worst over the op's typical range, leaving out zeros, subnormals and overflow."""
+        op, format = self.case.op, self.case.format
+        low, high = np.repeat(op.typical, len(self.points) // op.arity, axis=0).T[..., None]
+        sizes = np.abs(np.vstack([self.points, self.want]))
+        typical = ((low <= self.points) & (self.points <= high)).all(axis=0)
+        typical &= ((format.smallest_normal <= sizes) & (sizes <= format.largest)).all(axis=0)
+        return float(self.errors[typical].max(initial=0))
+
+    @property
     def holds(self) -> bool:
         return self.case.allows(self.worst_error)
 

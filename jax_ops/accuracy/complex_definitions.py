@@ -116,7 +116,7 @@ def _special_tan(z: Any) -> Any:
 
 
 def _pow(x: Numbers, y: Numbers, u: Numbers, v: Numbers) -> Parts:
-    real, imag = _exp(*_multiply(*_log(x, y), u, v))
+    real, imag = _exp(*_multiply(u, v, *_log(x, y)))
     zero_base, zero_exponent = (x == 0) & (y == 0), (u == 0) & (v == 0)
     return (
         where(zero_exponent, 1.0, where(zero_base, 0.0, real)),

@@ -17,7 +17,8 @@ from jax_ops.accuracy.complex_definitions import POW_EXPONENT_LIMIT
 from jax_ops.accuracy.formats import to_hex
 from jax_ops.accuracy.sweep import BINADES, Sweep, sweep
 
-_ROW = "{:<13}{:<14}{:<6}{:>10}{:>7}{:>10}{:>11}  {}"
+_ROW = "{:<13}{:<14}{:<6}{:>8}{:>7}{:>9}{:>11}{:>10}  {}"
+_COLUMNS = ("op", "dtype", "", "inputs", "bound", "jax_ops", "stock JAX", "typical", "our worst at")
 _SWEEP_ROW = "{:<13}{:>14}{:>17}{:>14}"
 
 
@@ -39,14 +40,23 @@ def _error_text(error: float) -> str:
     return f"{error:.3f}" if error < 1000 else f"{error:.2g}"
 
 
+def _error_json(error: float) -> float | str:
+    """JSON has no infinity; float() reads this spelling back."""
+    return error if math.isfinite(error) else "inf"
+
+
 def _finding_json(finding: Finding) -> dict[str, Any]:
     return {
-        # JSON has no infinity; float() reads this spelling back.
-        "error": finding.error if math.isfinite(finding.error) else "inf",
+        "error": _error_json(finding.error),
         "input": [to_hex(x) for x in finding.input],
         "got": [to_hex(x) for x in finding.got],
         "want": [to_hex(x) for x in finding.want],
     }
+
+
+def _measurement_json(measurement: Measurement) -> dict[str, Any]:
+    typical = _error_json(measurement.worst_typical_error)
+    return {**_finding_json(*measurement.worst(1)), "typical_error": typical}
 
 
 def _add_measurement(report: Report, ours: Measurement, stock: Measurement | None) -> None:
@@ -61,6 +71,7 @@ def _add_measurement(report: Report, ours: Measurement, stock: Measurement | Non
             f"{case.bound:g}",
             _error_text(worst.error),
             "refused" if stock is None else _error_text(stock.worst_error),
+            "" if stock is None else _error_text(stock.worst_typical_error),
             hex_list(worst.input) + ("" if ours.holds else "  BREACH"),
         )
     )
@@ -73,8 +84,8 @@ def _add_measurement(report: Report, ours: Measurement, stock: Measurement | Non
             "every_input": is_enumerated(case),
             "bound": case.bound,
             "holds": ours.holds,
-            "jax_ops": _finding_json(worst),
-            "stock": None if stock is None else _finding_json(stock.worst(1)[0]),
+            "jax_ops": _measurement_json(ours),
+            "stock": None if stock is None else _measurement_json(stock),
         }
     )
     if not ours.holds:
@@ -93,7 +104,7 @@ def _measure(case: Case, samples: int) -> list[Measurement]:
 def run_searches(cases: Sequence[Case], samples: int, plot_directory: Path | None) -> Report:
     """Search each case for its worst error. The cases of one op must be adjacent."""
     report = Report()
-    _show(_ROW.format("op", "dtype", "", "inputs", "bound", "jax_ops", "stock JAX", "our worst at"))
+    _show(_ROW.format(*_COLUMNS))
     with tqdm(total=len(cases), unit="case", leave=False, disable=None) as progress:
         for name, group in itertools.groupby(cases, lambda case: case.op.name):
             progress.set_description(name)
@@ -108,7 +119,8 @@ def run_searches(cases: Sequence[Case], samples: int, plot_directory: Path | Non
                 from jax_ops.accuracy import plots  # Only plotting needs matplotlib.
 
                 plots.plot_op([*map(plots.Panel.of, of_op)], plot_directory / f"{name}.png")
-    _show("Errors are in ULP; inf is a wrong NaN, infinity or sign of zero.")
+    _show("Errors are in ULP; inf is a wrong NaN, infinity or zero.")
+    _show("'typical' is stock JAX's worst on normal numbers in the op's usual range.")
     if any(case.op.name == "pow" and case.is_complex for case in cases):
         _show(f"Complex pow(z, w) is measured where |w log z| <= {POW_EXPONENT_LIMIT:g}.")
     return report

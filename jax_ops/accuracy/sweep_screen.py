@@ -105,7 +105,7 @@ class _AngleAddition:
 
     def values(self, runs: slice, bits: NDArray[np.uint32]) -> Floats:
         def added(name: str) -> Floats:
-            return (self._weights[name][runs] @ self._of_offsets).ravel()
+            return np.ravel(self._weights[name][runs] @ self._of_offsets)
 
         values = added("cos" if self._name == "cos" else "sin")
         cancelled = np.abs(values) < _SMALLEST_ADDED

@@ -66,7 +66,7 @@ class Exact:
     def near_tie(self, relative_error: float) -> Mask:
         """Where an error of that size could change the rounding."""
         reach = (np.abs(self.whole) + 1) * relative_error
-        return np.isfinite(self.whole) & (self.distance_from_tie() <= reach)
+        return np.asarray(np.isfinite(self.whole) & (self.distance_from_tie() <= reach))
 
 
 def same_bits(a: Floats, b: Floats) -> Mask:
