@@ -82,6 +82,9 @@ V round_to(F32 x) {
     return result;
   }
 #endif
+#ifdef JAX_OPS_NATIVE_BFLOAT16
+  if constexpr (kSame<V, BF16>) return {native::to_bfloat16(x.reg)};
+#endif
   constexpr int kDropped = 23 - V::kFraction;
   const I32 bits = reinterpret<int32_t>(abs(x));
   const I32 below_half = ((1 << (kDropped - 1)) - 1) - ((127 - V::kBias) << 23);
@@ -116,6 +119,12 @@ V round_to(F64 x) {
     return x;
   } else if constexpr (kSame<V, F32>) {
     return convert<float>(x);
+#ifdef JAX_OPS_NATIVE_FLOAT64_TO_16_BITS
+  } else if constexpr (kSame<V, F16>) {
+    return {native::to_float16(x.reg)};
+  } else if constexpr (kSame<V, BF16>) {
+    return {native::to_bfloat16(x.reg)};
+#endif
   } else {
     const F32 rounded = convert<float>(x);
     const F64 back = to_f64(rounded);

@@ -5,6 +5,10 @@
 
 #define JAX_OPS_ISA baseline
 
+#ifdef __CUDACC_RTC__
+#include "lanes/ptx.h"
+#endif
+
 namespace jax_ops::JAX_OPS_ISA {
 
 inline constexpr int kRegisterBytes = 8;
@@ -15,18 +19,7 @@ using Register = T;
 
 namespace native {
 
-#ifdef __CUDACC_RTC__
-inline float fma(float a, float b, float c) { return __fmaf_rn(a, b, c); }
-inline double fma(double a, double b, double c) { return __fma_rn(a, b, c); }
-inline float sqrt(float x) { return __fsqrt_rn(x); }
-inline double sqrt(double x) { return __dsqrt_rn(x); }
-inline float rint(float x) { return ::rintf(x); }
-inline double rint(double x) { return ::rint(x); }
-inline float floor(float x) { return ::floorf(x); }
-inline double floor(double x) { return ::floor(x); }
-inline float trunc(float x) { return ::truncf(x); }
-inline double trunc(double x) { return ::trunc(x); }
-#else
+#ifndef __CUDACC_RTC__
 inline float fma(float a, float b, float c) { return __builtin_fmaf(a, b, c); }
 inline double fma(double a, double b, double c) { return __builtin_fma(a, b, c); }
 inline float sqrt(float x) { return __builtin_sqrtf(x); }
@@ -39,13 +32,18 @@ inline float trunc(float x) { return __builtin_truncf(x); }
 inline double trunc(double x) { return __builtin_trunc(x); }
 #endif
 
+template <class T>
+T choose(bool condition, T yes, T no) {
+  return condition ? yes : no;
+}
+
 template <Float T>
 T min(T a, T b) {
-  return a < b ? a : b;
+  return choose(a < b, a, b);
 }
 template <Float T>
 T max(T a, T b) {
-  return a > b ? a : b;
+  return choose(a > b, a, b);
 }
 
 template <class T>

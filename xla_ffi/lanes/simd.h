@@ -74,6 +74,11 @@ void interleave(R even, R odd, R& first, R& second) {
   second = shuffle<N, alternating<N / 2, N>>(even, odd);
 }
 
+template <class Condition, class R>
+R choose(Condition condition, R yes, R no) {
+  return condition ? yes : no;
+}
+
 template <class T, int N>
 Register<T, N> load(const T* from) {
   Register<T, N> x;

@@ -80,9 +80,12 @@ struct Vec : Storage<T, N> {
     }
   }
 
-#define JAX_OPS_OPERATOR(symbol, cast)                                                   \
-  friend Vec operator symbol(Vec a, Vec b) {                                             \
-    return per_register<T>([](auto x, auto y) { return cast(x) symbol cast(y); }, a, b); \
+  // NVRTC loses sight of the class in a generic lambda inside a friend, so these name their types.
+  using Reg = Register<T, kSplit<T, N> ? int(kRegisterBytes / sizeof(T)) : N>;
+
+#define JAX_OPS_OPERATOR(symbol, cast)                                                 \
+  friend Vec operator symbol(Vec a, Vec b) {                                           \
+    return per_register<T>([](Reg x, Reg y) { return cast(x) symbol cast(y); }, a, b); \
   }
   JAX_OPS_OPERATOR(+, wrapping)
   JAX_OPS_OPERATOR(-, wrapping)
@@ -96,16 +99,16 @@ struct Vec : Storage<T, N> {
 #undef JAX_OPS_OPERATOR
 
   friend Vec operator-(Vec a) {
-    return per_register<T>([](auto x) { return -wrapping(x); }, a);
+    return per_register<T>([](Reg x) { return -wrapping(x); }, a);
   }
   friend Vec operator~(Vec a) {
-    return per_register<T>([](auto x) { return ~x; }, a);
+    return per_register<T>([](Reg x) { return ~x; }, a);
   }
 
-#define JAX_OPS_COMPARISON(symbol)                                      \
-  friend Truth operator symbol(Vec a, Vec b) {                          \
-    return {per_register<SignedOfSize<sizeof(T)>>(                      \
-        [](auto x, auto y) { return all_ones_if(x symbol y); }, a, b)}; \
+#define JAX_OPS_COMPARISON(symbol)                                    \
+  friend Truth operator symbol(Vec a, Vec b) {                        \
+    return {per_register<SignedOfSize<sizeof(T)>>(                    \
+        [](Reg x, Reg y) { return all_ones_if(x symbol y); }, a, b)}; \
   }
   JAX_OPS_COMPARISON(==)
   JAX_OPS_COMPARISON(!=)
@@ -210,7 +213,7 @@ auto select(Mask<kBytes, N> mask, A yes, B no) {
   using V = If<Vector<A>, A, If<Vector<B>, B, Vec<A, N>>>;
   using T = typename V::Element;
   // Testing the sign is what a blend instruction does, so it costs nothing.
-  return per_register<T>([](auto m, auto a, auto b) { return m < 0 ? a : b; },
+  return per_register<T>([](auto m, auto a, auto b) { return native::choose(m < 0, a, b); },
                          resize<sizeof(T)>(mask).bits, V(yes), V(no));
 }
 
