@@ -11,7 +11,18 @@ namespace jax_ops::JAX_OPS_ISA {
 inline F64 exp2_estimate_in_range(F64 x) {
   const F64 shifted = x + kRoundingShift;
   const F64 r = x - (shifted - kRoundingShift);
-  return fma(horner(r, kExp2Estimate), r, 1.0) * power_of_two(to_bits(shifted));
+  return estrin(r, kExp2Estimate) * power_of_two(to_bits(shifted));
+}
+
+// e^x for |x| <= 700, within 2^-34.
+inline F64 exp_estimate_in_range(F64 x) { return exp2_estimate_in_range(x * kLog2E.hi); }
+
+// e^x - 1 for |x| <= 700, within a relative 2^-36. A zero keeps its sign.
+inline F64 expm1_estimate_in_range(F64 x) {
+  const RoundedInteger k = round_product(x, kLog2E.hi);
+  const F64 r = fma(k.value, -kLn2.hi, x);
+  const F64 power = power_of_two(k.bits);
+  return fma(estrin(r, kExpm1Estimate), r * power, -(1.0 - power));
 }
 
 // The value mantissa 2^exponent, which may lie outside the range of float64.
@@ -22,7 +33,7 @@ struct Scaled {
   F64 rounded() const { return scale(mantissa.rounded(), exponent); }
 };
 
-// e^x for |x| <= 1400, within 2^-55. The mantissa is not normalised: its lo may reach 0.07.
+// e^x for |x| <= 1400, within about 2^-55. The mantissa is not normalised: its lo may reach 0.07.
 inline Scaled exp_scaled(F64 x) {
   const RoundedInteger k = round_product(x, kLog2E.hi);
   const F64 r_hi = fma(k.value, -kLn2.hi, x);  // Exact.
@@ -31,6 +42,33 @@ inline Scaled exp_scaled(F64 x) {
   const Pair linear = ordered_sum(1.0, r_hi);
   const F64 low = fma(k.value, -kLn2.lo, linear.lo);
   return {{linear.hi, fma(even_odd_horner(r, r2, kExpTail), r2, low)}, k.bits};
+}
+
+// The same, for |x.lo| <= 2^-20.
+inline Scaled exp_scaled(Pair x) {
+  const RoundedInteger k = round_product(x.hi, kLog2E.hi);
+  const F64 r_hi = fma(k.value, -kLn2.hi, x.hi);  // Exact.
+  const F64 r_lo = fma(k.value, -kLn2.lo, x.lo);
+  const F64 r = r_hi + r_lo;
+  const F64 r2 = r * r;
+  const Pair linear = ordered_sum(1.0, r_hi);
+  return {{linear.hi, fma(even_odd_horner(r, r2, kExpTail), r2, linear.lo + r_lo)}, k.bits};
+}
+
+// e^x - 1 for |x| <= 700, normalised, within a relative 2^-56.5. A zero becomes +0.
+inline Pair expm1_pair(F64 x) {
+  const RoundedInteger k = round_product(x, kLog2E.hi);
+  const F64 r_hi = fma(k.value, -kLn2.hi, x);  // Exact.
+  const F64 r = fma(k.value, -kLn2.lo, r_hi);
+  const F64 r_lo = fma(k.value, -kLn2.lo, r_hi - r);
+  const F64 half_r = 0.5 * r, r2 = r * r;
+  const F64 quadratic = fma(half_r, r, r);
+  const F64 small = fma(half_r, r, r - quadratic) + fma(r_lo, quadratic, r_lo);
+  const F64 tail = fma(even_odd_horner(r, r2, kExpm1Tail), r2 * r, small);
+  const F64 power = power_of_two(k.bits);
+  const Pair offset = exact_sum(power, -1.0);
+  const F64 hi = fma(power, quadratic, offset.hi);
+  return ordered_sum(hi, fma(power, tail, fma(power, quadratic, offset.hi - hi) + offset.lo));
 }
 
 // e^x = power (1 + expm1_r).

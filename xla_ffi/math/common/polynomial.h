@@ -21,6 +21,24 @@ V even_odd_horner(V x, V x2, const T (&c)[kSize]) {
   return fma(horner<1, 2>(x2, c), x, horner<0, 2>(x2, c));
 }
 
+// Estrin's scheme, for the kCount terms from c[kFirst]: a tree, with the least latency.
+template <int kFirst, int kCount, FloatVector V, class T, int kSize>
+V estrin(V x, const T (&c)[kSize]) {
+  if constexpr (kCount == 1) {
+    return c[kFirst];
+  } else {
+    constexpr int kLow = kCount > 8 ? 8 : kCount > 4 ? 4 : kCount > 2 ? 2 : 1;
+    V power = x;
+    JAX_OPS_UNROLL
+    for (int degree = 1; degree < kLow; degree *= 2) power = power * power;
+    return fma(estrin<kFirst + kLow, kCount - kLow>(x, c), power, estrin<kFirst, kLow>(x, c));
+  }
+}
+template <FloatVector V, class T, int kSize>
+V estrin(V x, const T (&c)[kSize]) {
+  return estrin<0, kSize>(x, c);
+}
+
 // In pairs throughout. Slow, for the rare lanes that need it.
 template <int kSize>
 Pair horner(Pair x, const PairConstant (&c)[kSize]) {

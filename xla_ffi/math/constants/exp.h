@@ -13,8 +13,9 @@ inline constexpr PairConstant kLn2 = {0x1.62e42fefa39efp-1, 0x1.abc9e3b39803fp-5
 // 1 / ln 2
 inline constexpr PairConstant kLog2E = {0x1.71547652b82fep+0, 0x1.777d0ffda0d24p-56};
 
-// 2^r = 1 + r P(r) for |r| <= 1/2. Error 2^-34.3.
-inline constexpr double kExp2Estimate[7] = {
+// 2^r for |r| <= 1/2, exact at 0. Error 2^-34.3.
+inline constexpr double kExp2Estimate[8] = {
+    0x1.0000000000000p+0,
     0x1.62e42ff0e17e5p-1,
     0x1.ebfbe07784466p-3,
     0x1.c6b08ac0858b7p-5,
@@ -22,6 +23,32 @@ inline constexpr double kExp2Estimate[7] = {
     0x1.5d8a85e98078fp-10,
     0x1.445c82634bf7ep-13,
     0x1.fde6120a180e7p-17,
+};
+
+// e^r - 1 = r P(r) for |r| <= ln(2) / 2. Error 2^-37.7.
+inline constexpr double kExpm1Estimate[8] = {
+    0x1.fffffffff640fp-1,
+    0x1.000000001a882p-1,
+    0x1.5555557e2403ep-3,
+    0x1.555554f2f718fp-5,
+    0x1.1110a68bba8e7p-7,
+    0x1.6c175b29715dep-10,
+    0x1.a17d62e65883cp-13,
+    0x1.a019e7834a7ddp-16,
+};
+
+// e^r - 1 = r + r^2 / 2 + r^3 P(r) for |r| <= ln(2) / 2. Error 2^-61.6.
+inline constexpr double kExpm1Tail[10] = {
+    0x1.5555555555559p-3,
+    0x1.5555555555559p-5,
+    0x1.111111110f70ap-7,
+    0x1.6c16c16c1684cp-10,
+    0x1.a01a01af9c3b8p-13,
+    0x1.a01a019e344fcp-16,
+    0x1.71ddf939780c1p-19,
+    0x1.27e4f91351f20p-22,
+    0x1.af5d048318db8p-26,
+    0x1.1f383a2451355p-29,
 };
 
 // e^r = 1 + r + r^2 P(r) for |r| <= ln(2) / 2. Error 2^-57.9.
