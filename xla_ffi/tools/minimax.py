@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from operator import mul
 
 import gmpy2
 from gmpy2 import mpfr
@@ -10,6 +11,9 @@ Function = Callable[[mpfr], mpfr]
 
 _GRID_POINTS_PER_TERM = 40
 _MAX_EXCHANGES = 30
+_RATIO_GRID_POINTS_PER_TERM = 20
+_LAWSON_ROUNDS = 24
+_SETTLING_ROUNDS = 3  # Until q is about right, the errors say little.
 
 
 @dataclass(frozen=True)
@@ -52,6 +56,45 @@ def fit(
         coefficients.append(mpfr(q[0], bits))
         residuals = [r - coefficients[-1] * p for r, p in zip(residuals, powers, strict=True)]
     return Fit(coefficients, max(abs(r * w) for r, w in zip(residuals, weights, strict=True)))
+
+
+def fit_ratio(
+    target: Function,
+    low: float | mpfr,
+    high: float | mpfr,
+    terms: tuple[int, int],
+    *,
+    weight: Function | None = None,
+) -> tuple[Fit, Fit]:
+    """Like `fit`, for p(x) / q(x) with q(0) = 1 and these numbers of terms.
+
+    Lawson's method, which needs no first guess: least squares on p - target q, reweighted by the
+    errors of the round before.
+    """
+    count = _RATIO_GRID_POINTS_PER_TERM * sum(terms)
+    middle, radius = (mpfr(high) + low) / 2, (mpfr(high) - low) / 2
+    grid = [middle - radius * gmpy2.cos(gmpy2.const_pi() * (i + 0.5) / count) for i in range(count)]
+    values = [target(x) for x in grid]
+    weights = [abs(weight(x) if weight else 1 / y) for x, y in zip(grid, values, strict=True)]
+    equations = [
+        [w * x**k for k in range(terms[0])] + [-w * y * x**k for k in range(1, terms[1])] + [w * y]
+        for x, y, w in zip(grid, values, weights, strict=True)
+    ]
+    columns = list(zip(*equations, strict=True))
+    emphasis, q = [mpfr(1)] * count, [mpfr(1)]
+    for round_number in range(_LAWSON_ROUNDS):
+        scales = [e / _evaluate(q, x) ** 2 for e, x in zip(emphasis, grid, strict=True)]
+        scaled = [list(map(mul, scales, column)) for column in columns[:-1]]
+        solution = _solve([[sum(map(mul, a, b)) for b in columns] for a in scaled])
+        rounded = [mpfr(c, 53) for c in solution]
+        p, q = rounded[: terms[0]], [mpfr(1, 53), *rounded[terms[0] :]]
+        errors = [
+            abs(w * (y - _evaluate(p, x) / _evaluate(q, x)))
+            for x, y, w in zip(grid, values, weights, strict=True)
+        ]
+        if round_number >= _SETTLING_ROUNDS:
+            emphasis = list(map(mul, emphasis, errors))
+    return Fit(p, max(errors)), Fit(q, max(errors))
 
 
 def _remez(grid: list[mpfr], values: list[mpfr], weights: list[mpfr], terms: int) -> list[mpfr]:
