@@ -4,6 +4,8 @@ import argparse
 import importlib
 import sys
 
+from jax_ops.cli.options import UsageError
+
 COMMANDS = {
     "demo": "a short tour beside jax.numpy",
     "info": "versions, and the backends in use",
@@ -22,7 +24,11 @@ def main(arguments: list[str]) -> int:
     command = importlib.import_module(f"jax_ops.cli.{name}")
     parsers[name].description = command.__doc__
     command.add_arguments(parsers[name])
-    status: int = command.run(parsers[name].parse_args(arguments[1:]))
+    try:
+        status: int = command.run(parsers[name].parse_args(arguments[1:]))
+    except UsageError as error:
+        print(f"{name}: {error}", file=sys.stderr)
+        return 2
     return status
 
 

@@ -15,6 +15,10 @@ from jax_ops.record import RECORDS, Bound, Op, Partial, call
 
 DERIVATIVES = "derivatives"  # The family of the kernels that users do not call.
 
+# Inlining as JAX traces lets the lowering rule see a reducer around an op. It is what `True` meant
+# before `jax.Inline`.
+_INLINE: Any = jax.Inline.JAX_EARLY if hasattr(jax, "Inline") else True
+
 
 class Unary(Protocol):
     def __call__(self, x: ArrayLike, *, inplace: int | None = None) -> Array: ...
@@ -84,7 +88,7 @@ class Family:
         function.__name__ = function.__qualname__ = name
         function.__module__, function.__doc__ = "jax_ops", doc
         # `jit` makes an eager call cheap, and traces Python scalars so that none recompiles.
-        jitted = jax.jit(function, static_argnames=("inplace", *static), inline=True)
+        jitted = jax.jit(function, static_argnames=("inplace", *static), inline=_INLINE)
         record: dict[str, Any] = {
             "kernel": name,
             "promote": promotion.inexact,

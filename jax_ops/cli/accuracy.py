@@ -1,30 +1,20 @@
 """Measure each op's worst error against MPFR, beside stock JAX's, and fail on a breach."""
 
 import argparse
-import difflib
 import importlib.util
 import json
-import sys
-from collections.abc import Collection, Sequence
 from pathlib import Path
 
 import jax
 
+from jax_ops.cli.options import UsageError, add_filters, choose, prepare_paths
 from jax_ops.ops import OPS
 
 _DEFAULT_SAMPLES = 20_000
-_BREACH, _BAD_USAGE = 1, 2
-
-
-class _UsageError(Exception):
-    """The command cannot do what it was asked."""
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    for option, subject in (("--op", "ops"), ("--dtype", "dtypes")):
-        parser.add_argument(
-            option, nargs="+", action="extend", metavar="NAME", help=f"only these {subject}"
-        )
+    add_filters(parser)
     parser.add_argument(
         "--samples",
         type=int,
@@ -56,58 +46,34 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def _check_options(args: argparse.Namespace) -> None:
     if args.samples < 1:
-        raise _UsageError(f"--samples must be positive, not {args.samples}")
+        raise UsageError(f"--samples must be positive, not {args.samples}")
     if not args.exhaustive and (args.resume or args.hard_cases):
-        raise _UsageError("--resume and --hard-cases need --exhaustive")
+        raise UsageError("--resume and --hard-cases need --exhaustive")
     if args.exhaustive and args.plot:
-        raise _UsageError("--plot draws sampled errors, so it does not go with --exhaustive")
-    needed = ["gmpy2", "scipy", "tqdm", *(["matplotlib"] if args.plot else [])]
+        raise UsageError("--plot draws sampled errors, so it does not go with --exhaustive")
+    needed = ["gmpy2", *(["matplotlib"] if args.plot else [])]
     if missing := [name for name in needed if importlib.util.find_spec(name) is None]:
-        raise _UsageError(f"missing {', '.join(missing)}; run: pip install 'jax_ops[accuracy]'")
+        raise UsageError(f"missing {', '.join(missing)}; run: pip install 'jax_ops[accuracy]'")
 
 
-def _check_names(kind: str, names: Sequence[str], known: Collection[str]) -> None:
-    for name in names:
-        if name not in known:
-            close = difflib.get_close_matches(name, known)
-            hint = f"did you mean {' or '.join(close)}?" if close else f"try {', '.join(known)}"
-            raise _UsageError(f"no {kind} named {name!r} has an error bound; {hint}")
-
-
-def _make_directories(args: argparse.Namespace) -> None:
-    """Find out about a bad path now, not after minutes of work."""
-    files = [file for file in (args.json, args.hard_cases) if file]
-    for file in files:
-        if file.is_dir():
-            raise _UsageError(f"{file} is a directory, not a file")
-    for directory in filter(None, [args.plot, args.resume, *(file.parent for file in files)]):
-        try:
-            directory.mkdir(parents=True, exist_ok=True)
-        except OSError as error:
-            raise _UsageError(f"cannot make the directory {directory}: {error.strerror}") from None
-
-
-def _run(args: argparse.Namespace) -> int:
+def run(args: argparse.Namespace) -> int:
     _check_options(args)
     # These need the packages that were just checked for.
     from jax_ops.accuracy.cases import MEASURED_DTYPES, cases_of
     from jax_ops.accuracy.report import run_searches, run_sweeps
     from jax_ops.accuracy.sweep import can_sweep
 
-    bounded = [name for name, op in OPS.items() if op.bound is not None]
-    _check_names("op", args.op or [], bounded)
-    _check_names("dtype", args.dtype or [], [dtype.name for dtype in MEASURED_DTYPES])
+    ops, dtypes = choose(args, [op for op in OPS.values() if op.bound], MEASURED_DTYPES)
     cases = [
         case
-        for case in cases_of(OPS[name] for name in dict.fromkeys(args.op or bounded))
-        if (not args.dtype or case.dtype.name in args.dtype)
-        and (not args.exhaustive or can_sweep(case))
+        for case in cases_of(ops)
+        if case.dtype in dtypes and (not args.exhaustive or can_sweep(case))
     ]
     if not cases and args.exhaustive:
-        raise _UsageError("--exhaustive covers unary functions in float32, and none was chosen")
+        raise UsageError("--exhaustive covers unary functions in float32, and none was chosen")
     if not cases:
-        raise _UsageError("none of these ops computes in any of these dtypes")
-    _make_directories(args)
+        raise UsageError("none of these ops computes in any of these dtypes")
+    prepare_paths([args.json, args.hard_cases], [args.plot, args.resume])
 
     if args.exhaustive:
         report = run_sweeps(cases, args.resume, args.hard_cases)
@@ -119,13 +85,4 @@ def _run(args: argparse.Namespace) -> int:
     for breach in report.breaches:
         print(f"\n{breach}")
     print(f"\nThe contract holds in {len(cases) - len(report.breaches)} of {len(cases)} cases.")
-    return _BREACH if report.breaches else 0
-
-
-def run(args: argparse.Namespace) -> int:
-    """Return 0 if the contract holds, 1 on a breach, and 2 if the options are wrong."""
-    try:
-        return _run(args)
-    except _UsageError as error:
-        print(f"accuracy: {error}", file=sys.stderr)
-        return _BAD_USAGE
+    return 1 if report.breaches else 0

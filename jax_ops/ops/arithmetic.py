@@ -8,7 +8,7 @@ from jax.typing import ArrayLike
 from jax_ops import dtypes, promotion, tangent
 from jax_ops.define import Family, derivative, product, times, times_swapped, unchanged
 from jax_ops.ops.logic import logical_xor
-from jax_ops.ops.predicates import greater_equal, signbit, where
+from jax_ops.ops.predicates import greater_equal, less, signbit, where
 from jax_ops.record import EXACT, RECORDS
 
 __all__ = [
@@ -180,11 +180,11 @@ copysign = _float.binary(
     "copysign",
     "|x| with the sign bit of y.",
     partials=[
-        lambda t, result, x, y: where(logical_xor(signbit(x), signbit(y)), negative(t), t),
+        lambda t, result, x, y: where(logical_xor(less(x, 0), signbit(y)), negative(t), t),
         None,
     ],
 )
-nextafter = _float.binary("nextafter", "The float next to x in the direction of y.", bound=None)
+nextafter = _float.binary("nextafter", "The float next to x in the direction of y.")
 
 floor = _family.unary("floor", "The greatest integer that is not above x.")
 ceil = _family.unary("ceil", "The least integer that is not below x.")

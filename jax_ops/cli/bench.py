@@ -1,0 +1,179 @@
+"""Time each op beside its jax.numpy twin, both under jit, on JAX's default device."""
+
+import argparse
+import functools
+import itertools
+import json
+import statistics
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+from tqdm import tqdm
+
+import jax_ops
+from jax_ops import dtypes, samples
+from jax_ops.cli.machine import describe_machine
+from jax_ops.cli.options import UsageError, add_filters, choose, prepare_paths
+from jax_ops.dtypes import DType
+from jax_ops.ops import OPS
+from jax_ops.record import Op
+from jax_ops.timing import race
+
+_FUNCTION_FAMILIES = {
+    "activations",
+    "exponential",
+    "hyperbolic",
+    "power",
+    "special",
+    "trigonometric",
+}
+_ROW = "{:<15}{:<15}{:>11}{:>10}{:>10}{:>10}{:>9}"
+
+
+@dataclass(frozen=True)
+class Result:
+    op: str
+    dtype: str
+    size: int
+    group: str
+    jax_ops_ns: float  # For each element.
+    xla_ns: float
+    speedup: float
+    share_of_copy_bandwidth: float
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_filters(parser)
+    parser.add_argument(
+        "--size", type=int, nargs="+", default=[2**20], metavar="N", help="elements (default: 2^20)"
+    )
+    parser.add_argument("--grad", action="store_true", help="time vmap(grad(op)) instead")
+    parser.add_argument("--json", type=Path, metavar="FILE", help="also write the results as JSON")
+    parser.epilog = "Without --dtype, it times float32 and float64."
+
+
+def run(args: argparse.Namespace) -> int:
+    args.dtype = args.dtype or ["float32", "float64"]
+    ops, chosen = choose(args, OPS.values(), dtypes.ALL)
+    if min(args.size) < 1:
+        raise UsageError(f"--size must be positive, not {min(args.size)}")
+    prepare_paths([args.json])
+    cases = [
+        (op, dtype, size)
+        for size, op, dtype in itertools.product(args.size, ops, chosen)
+        if dtype in op.dtypes and (not args.grad or _has_gradient(op, dtype))
+    ]
+    if not cases:
+        raise UsageError("none of these ops can be timed in any of these dtypes")
+
+    print(describe_machine())
+    print(_ROW.format("op", "dtype", "elements", "ns each", "XLA's", "speed-up", "of copy"))
+    with jax.enable_x64():
+        results = list(_measure_all(cases, args.grad))
+    summary = _summarise(results)
+    tiny = jnp.ones(4, jnp.float32)
+    eager = race(lambda: jax_ops.sin(tiny), lambda: jnp.sin(tiny))
+    print("", *summary, sep="\n")
+    print(
+        f"An eager sin of 4 elements takes {eager.our_seconds * 1e6:.1f} us, "
+        f"{1 / eager.speedup:.2f}x the time of jnp.sin."
+    )
+    if args.json:
+        report = {
+            "machine": describe_machine(),
+            "gradients": args.grad,
+            "results": [asdict(result) for result in results],
+            "eager": asdict(eager),
+        }
+        args.json.write_text(json.dumps(report, indent=1) + "\n")
+    return 0
+
+
+def _has_gradient(op: Op, dtype: DType) -> bool:
+    types = {*op.operand_dtypes(dtype), op.result_dtype(dtype)}
+    return op.differentiable and types <= set(dtypes.FLOATS)
+
+
+def _group(op: Op) -> str:
+    if op.family in _FUNCTION_FAMILIES or op.name == "fmod":
+        return "functions"
+    return "other costly ops" if op.name in {"angle", "floor_divide", "remainder"} else "cheap ops"
+
+
+def _measure_all(cases: Sequence[tuple[Op, DType, int]], grad: bool) -> Iterator[Result]:
+    for op, dtype, size in tqdm(cases, unit="case", leave=False, disable=None):
+        try:
+            result = _measure(op, dtype, size, grad)
+        except _NoTwin:
+            tqdm.write(f"{op.name:<15}{dtype.name:<15}jax.numpy refuses this")
+            continue
+        figures = (
+            f"{size:,}",
+            f"{result.jax_ops_ns:.3f}",
+            f"{result.xla_ns:.3f}",
+            f"{result.speedup:.2f}x",
+            f"{result.share_of_copy_bandwidth:.0%}",
+        )
+        tqdm.write(_ROW.format(op.name, dtype.name, *figures))
+        yield result
+
+
+class _NoTwin(Exception):
+    """There is nothing to compare with."""
+
+
+def _measure(op: Op, dtype: DType, size: int, grad: bool) -> Result:
+    operands = [jnp.asarray(x) for x in samples.typical_operands(op, dtype, size)]
+
+    def compiled(function: Callable[..., Array]) -> Callable[[], Array]:
+        if op.kernel is None:
+            other = dtypes.FLOAT64 if dtype == dtypes.FLOAT32 else dtypes.FLOAT32
+            function = functools.partial(function, dtype=other)
+        return functools.partial(
+            jax.jit(jax.vmap(jax.grad(function)) if grad else function), *operands
+        )
+
+    ours, theirs = compiled(op.function), compiled(op.reference)
+    try:
+        theirs()
+    except (NotImplementedError, TypeError):
+        raise _NoTwin from None
+    timed = race(ours, theirs)
+    bandwidth = sum(x.nbytes for x in [*operands, ours()]) / timed.our_seconds
+    return Result(
+        op.name,
+        dtype.name,
+        size,
+        _group(op),
+        timed.our_seconds / size * 1e9,
+        timed.their_seconds / size * 1e9,
+        timed.speedup,
+        bandwidth / _copy_bandwidth(size * dtype.itemsize),
+    )
+
+
+@functools.cache
+def _copy_bandwidth(byte_count: int) -> float:
+    """Bytes read and written in a second, by XLA's own copy."""
+    copy = functools.partial(jax.jit(jnp.copy), jnp.ones(byte_count, jnp.uint8))
+    return 2 * byte_count / race(copy, copy).our_seconds
+
+
+def _summarise(results: Sequence[Result]) -> list[str]:
+    groups = defaultdict(list)
+    for result in results:
+        groups[result.size, result.group].append(result)
+    lines = []
+    for (size, group), members in sorted(groups.items()):
+        mean = statistics.geometric_mean(member.speedup for member in members)
+        worst = min(members, key=lambda member: member.speedup)
+        lines.append(
+            f"{group.capitalize()}, {len(members)} cases of {size:,} elements: {mean:.2f}x XLA in "
+            f"geometric mean; worst {worst.speedup:.2f}x ({worst.op}, {worst.dtype})."
+        )
+    return lines

@@ -1,0 +1,37 @@
+"""Hash each op's results in each dtype on JAX's default device, and compare with the shipped hashes."""
+
+import argparse
+import json
+from pathlib import Path
+
+from tqdm import tqdm
+
+from jax_ops import digest, dtypes
+from jax_ops.cli.machine import describe_machine
+from jax_ops.cli.options import UsageError, add_filters, choose, prepare_paths
+from jax_ops.ops import OPS
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_filters(parser)
+    parser.add_argument("--json", type=Path, metavar="FILE", help="also write the hashes as JSON")
+
+
+def run(args: argparse.Namespace) -> int:
+    ops, chosen = choose(args, OPS.values(), dtypes.ALL)
+    prepare_paths([args.json])
+    shipped, found = digest.shipped(), {}
+    matches = []
+    for op in tqdm(ops, unit="op", leave=False, disable=None):
+        found[op.name] = digest.compute(op, chosen)
+        for dtype, ours in found[op.name].items():
+            wanted = shipped.get(op.name, {}).get(dtype)
+            matches.append(ours == wanted)
+            verdict = "ok" if ours == wanted else f"DIFFERS from {wanted}"
+            tqdm.write(f"{op.name:<15}{dtype:<15}{ours}  {verdict}")
+    if not matches:
+        raise UsageError("none of these ops computes in any of these dtypes")
+    if args.json:
+        args.json.write_text(json.dumps(found, indent=1, sort_keys=True) + "\n")
+    print(f"\n{sum(matches)} of {len(matches)} digests match, with {describe_machine()}.")
+    return 0 if all(matches) else 1

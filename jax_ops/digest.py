@@ -1,0 +1,62 @@
+"""A hash of each op's results and derivatives in each dtype, which every machine must match."""
+
+import hashlib
+import json
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+
+import jax
+import numpy as np
+from jax import Array
+
+from jax_ops import dtypes, samples
+from jax_ops.dtypes import DType
+from jax_ops.record import Op
+
+SHIPPED = Path(__file__).with_name("digests.json")
+_SAMPLE_SIZE = 2048
+
+
+def shipped() -> dict[str, dict[str, str]]:
+    """By the op's name, then the dtype's."""
+    digests: dict[str, dict[str, str]] = json.loads(SHIPPED.read_text())
+    return digests
+
+
+def operands(op: Op, dtype: DType) -> samples.Operands:
+    if op.arity == 1 and dtype in dtypes.NARROW:
+        every = np.arange(256**dtype.itemsize, dtype=f"uint{8 * dtype.itemsize}").view(dtype)
+        return [samples.canonical_nans(every)]
+    return samples.varied_operands(op, dtype, _SAMPLE_SIZE)
+
+
+def results(op: Op, arrays: Sequence[Array]) -> list[Array]:
+    """The op's value, and its derivative in each operand; for `astype`, each cast."""
+    if op.kernel is None:
+        return [op.function(*arrays, dtype=target) for target in dtypes.ALL]
+    value = op.function(*arrays)
+    if value.dtype not in dtypes.INEXACT or not op.differentiable:
+        return [value]
+
+    def along(index: int) -> Callable[[Array], Array]:
+        return lambda x: op.function(*arrays[:index], x, *arrays[index + 1 :])
+
+    # Each operand serves as its own tangent, which varies the factor at no cost.
+    inexact = [(index, x) for index, x in enumerate(arrays) if x.dtype in dtypes.INEXACT]
+    return [value, *(jax.jvp(along(index), [x], [x])[1] for index, x in inexact)]
+
+
+def hash_of(arrays: Iterable[Array]) -> str:
+    hashed = hashlib.sha256()
+    for x in arrays:
+        hashed.update(samples.canonical_nans(np.asarray(x)).tobytes())
+    return hashed.hexdigest()[:16]
+
+
+def compute(op: Op, chosen: Sequence[DType]) -> dict[str, str]:
+    """By the name of each chosen dtype that the op computes in."""
+    with jax.enable_x64():
+        inputs = {dtype.name: operands(op, dtype) for dtype in op.dtypes if dtype in chosen}
+        run = jax.jit(lambda inputs: {name: results(op, xs) for name, xs in inputs.items()})
+        outputs = run(inputs)
+    return {name: hash_of(outputs[name]) for name in inputs}

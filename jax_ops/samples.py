@@ -1,0 +1,86 @@
+"""Operands for the benchmark and the digests: the same bits on every machine and NumPy version."""
+
+import itertools
+from typing import Any
+
+import jax.numpy as jnp
+import numpy as np
+from numpy.typing import NDArray
+
+from jax_ops import dtypes
+from jax_ops.dtypes import DType
+from jax_ops.record import Op
+
+Operands = list[NDArray[Any]]
+
+
+def typical_operands(op: Op, dtype: DType, size: int) -> Operands:
+    """Uniform over the range where each operand usually lies."""
+    return [
+        _uniform(operand_dtype, low, high, size, stream)
+        for stream, (operand_dtype, (low, high)) in enumerate(
+            zip(op.operand_dtypes(dtype), op.typical, strict=True)
+        )
+    ]
+
+
+def varied_operands(op: Op, dtype: DType, size: int) -> Operands:
+    """All combinations of special values, then `size` typical and `size` arbitrary bit patterns."""
+    types = op.operand_dtypes(dtype)
+    specials = [special_values(operand_dtype) for operand_dtype in types]
+    grid = np.meshgrid(*(values[:: 1 + len(values) ** op.arity // 4096] for values in specials))
+    return [
+        np.concatenate([special.ravel(), typical, arbitrary(operand_dtype, size, stream)])
+        for stream, (operand_dtype, special, typical) in enumerate(
+            zip(types, grid, typical_operands(op, dtype, size), strict=True)
+        )
+    ]
+
+
+def special_values(dtype: DType) -> NDArray[Any]:
+    if dtype == dtypes.BOOL:
+        return np.array([False, True])
+    if dtype in dtypes.INTEGERS:
+        limits, width = np.iinfo(dtype), 8 * dtype.itemsize
+        small = np.array([0, 1, 2, 3, -1, -2, -3, width - 1, width, width + 1]).astype(dtype)
+        return np.concatenate([small, np.array([limits.min, limits.min + 1, limits.max], dtype)])
+    if dtype in dtypes.COMPLEX:
+        parts = special_values(np.finfo(dtype).dtype)
+        return np.array([complex(*pair) for pair in itertools.product(parts, parts)], dtype)
+    info: Any = jnp.finfo(dtype)  # type: ignore[no-untyped-call]
+    sizes = [0, info.smallest_subnormal, info.smallest_normal, 0.5, 1, 2, 3, info.max, np.inf]
+    values = np.array([*(sign * float(x) for x in sizes for sign in (1, -1)), np.nan])
+    return canonical_nans(values.astype(dtype))
+
+
+def arbitrary(dtype: DType, size: int, stream: int = 0) -> NDArray[Any]:
+    """Uniform over bit patterns."""
+    if dtype == dtypes.BOOL:
+        return np.asarray(_words(size, stream) >> 63 == 1)
+    return canonical_nans(_words(2 * size, stream).view(dtype)[:size])
+
+
+def canonical_nans(x: NDArray[Any]) -> NDArray[Any]:
+    """A NaN's sign and payload are outside the contract."""
+    if x.dtype not in dtypes.INEXACT:
+        return x
+    parts = x.copy().view(x.real.dtype)
+    with np.errstate(invalid="ignore"):
+        parts[np.isnan(parts)] = np.nan
+    return parts.view(x.dtype)
+
+
+def _uniform(dtype: DType, low: float, high: float, size: int, stream: int) -> NDArray[Any]:
+    if dtype == dtypes.BOOL:
+        return arbitrary(dtype, size, stream)
+    if dtype in dtypes.COMPLEX:
+        return _uniform(np.finfo(dtype).dtype, low, high, 2 * size, stream).view(dtype)
+    low = max(low, 0) if dtype in dtypes.UNSIGNED else low
+    values = low + (high - low) * ((_words(size, stream) >> 11) * 2.0**-53)
+    # By way of float32, so that it does not matter how ml_dtypes rounds a float64.
+    return (values.astype(np.float32) if dtype in dtypes.NARROW else values).astype(dtype)
+
+
+def _words(count: int, stream: int) -> NDArray[np.uint64]:
+    """NumPy promises that a bit generator's raw stream never changes."""
+    return np.random.PCG64(stream).random_raw(count)

@@ -1,0 +1,48 @@
+"""Times two calls against each other on a machine that may be busy."""
+
+import statistics
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from jax import Array
+
+Call = Callable[[], Array]
+
+_ROUND_SECONDS = 0.004
+_PAUSE_SECONDS = 0.002  # Pool threads spin for a while after a call.
+_FEWEST_ROUNDS = 5
+
+
+@dataclass(frozen=True)
+class Race:
+    """Medians over the rounds."""
+
+    our_seconds: float
+    their_seconds: float
+    speedup: float
+
+
+def race(ours: Call, theirs: Call, seconds: float = 0.25) -> Race:
+    """Takes the two in turn, so that the ratio within a round cancels the machine's drift."""
+    calls = (ours, theirs)
+    for call in calls:
+        call().block_until_ready()  # Compiles.
+    repeats = [max(1, round(_ROUND_SECONDS / _time(call, 2))) for call in calls]
+    rounds: list[list[float]] = []
+    deadline = time.perf_counter() + seconds
+    while len(rounds) < _FEWEST_ROUNDS or time.perf_counter() < deadline:
+        rounds.append([_time(call, count) for call, count in zip(calls, repeats, strict=True)])
+    return Race(
+        statistics.median(mine for mine, _ in rounds),
+        statistics.median(other for _, other in rounds),
+        statistics.median(other / mine for mine, other in rounds),
+    )
+
+
+def _time(call: Call, repeats: int) -> float:
+    time.sleep(_PAUSE_SECONDS)
+    start = time.perf_counter()
+    for _ in range(repeats):
+        call().block_until_ready()
+    return (time.perf_counter() - start) / repeats

@@ -1,0 +1,35 @@
+"""What several test modules share."""
+
+import os
+import subprocess
+import sys
+
+import numpy as np
+
+from jax_ops import samples
+
+FULL = os.environ.get("JAX_OPS_FULL_TESTS") == "1"
+
+
+def assert_same_bits(got, want, operands=()):
+    """The same dtype, shape and bits, but for the sign and payload of a NaN."""
+    got, want = np.asarray(got), np.asarray(want)
+    assert (got.dtype, got.shape) == (want.dtype, want.shape)
+    got_bytes, want_bytes = (
+        samples.canonical_nans(x.ravel()).view(np.uint8).reshape(x.size, x.itemsize)
+        for x in (got, want)
+    )
+    wrong = np.flatnonzero((got_bytes != want_bytes).any(axis=1))
+    cases = [([x.ravel()[i] for x in operands], got.ravel()[i], want.ravel()[i]) for i in wrong[:5]]
+    assert not cases, f"{wrong.size} differ; (operands, got, wanted): {cases}"
+
+
+def run_python(*arguments, timeout=600, **environment):
+    return subprocess.run(
+        [sys.executable, *arguments],
+        env=os.environ | environment,
+        capture_output=True,
+        text=True,
+        timeout=timeout,
+        check=False,
+    )

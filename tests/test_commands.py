@@ -1,0 +1,54 @@
+"""`python -m jax_ops bench`, `demo` and `digest`. No test depends on a time."""
+
+import json
+
+import pytest
+
+from jax_ops import digest
+from jax_ops.__main__ import main
+
+
+@pytest.mark.parametrize("mode", [[], ["--grad"]])
+def test_bench_filters_and_writes_json(mode, tmp_path, capsys):
+    path = tmp_path / "bench.json"
+    options = ["--op", "tan", "add", "--dtype", "float32", "--size", "1000", "--json", str(path)]
+    assert main(["bench", *options, *mode]) == 0
+    results = json.loads(path.read_text())["results"]
+    assert [(r["op"], r["dtype"], r["size"], r["group"]) for r in results] == [
+        ("tan", "float32", 1000, "functions"),
+        ("add", "float32", 1000, "cheap ops"),
+    ]
+    assert f"Functions, 1 cases of 1,000 elements: {results[0]['speedup']:.2f}x" in (
+        capsys.readouterr().out
+    )
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["bench", "--op", "tann"], "no op named 'tann'; did you mean tan"),
+        (["bench", "--size", "0"], "--size must be positive"),
+        (["bench", "--op", "left_shift"], "none of these ops"),
+        (["digest", "--dtype", "int4"], "no dtype named 'int4'"),
+        (["digest", "--op", "exp", "--dtype", "bool"], "none of these ops"),
+        (["digest", "--json", "."], "is a directory"),
+    ],
+)
+def test_bad_options(arguments, message, capsys):
+    assert main(arguments) == 2
+    assert message in capsys.readouterr().err
+
+
+def test_digest_fails_on_a_difference(monkeypatch, capsys):
+    shipped = digest.shipped()
+    shipped["exp"]["float64"] = "0" * 16
+    monkeypatch.setattr(digest, "shipped", lambda: shipped)
+    assert main(["digest", "--op", "exp", "--dtype", "float32", "float64"]) == 1
+    assert "1 of 2 digests match" in capsys.readouterr().out
+
+
+def test_demo_shows_our_functions_correctly_rounded(capsys):
+    assert main(["demo"]) == 0
+    rows = [line.split() for line in capsys.readouterr().out.splitlines()]
+    errors = {row[0]: row[1] for row in rows if len(row) == 4 and row[-1].endswith("x")}
+    assert [errors[name] for name in ("tan", "tanh", "exp")] == ["0.50"] * 3

@@ -1,0 +1,92 @@
+"""A result depends on the operand values alone."""
+
+import os
+
+import jax
+import numpy as np
+import pytest
+
+from helpers import FULL, assert_same_bits, run_python
+from jax_ops import _native, digest, dtypes, samples
+from jax_ops.ops import OPS
+
+pytestmark = pytest.mark.usefixtures("x64")
+
+CORES = sorted(os.sched_getaffinity(0))
+
+
+@pytest.mark.parametrize("isa", _native.available_isas())
+def test_each_instruction_set_gives_the_shipped_digests(isa):
+    done = run_python("-m", "jax_ops", "digest", JAX_OPS_ISA=isa, JAX_PLATFORMS="cpu")
+    differing = [line for line in done.stdout.splitlines() if "DIFFERS" in line]
+    assert done.returncode == 0, (differing, done.stderr)
+    assert done.stdout.endswith(f", {isa}.\n")
+
+
+def test_digests_are_shipped_for_just_the_ops_and_dtypes_that_exist():
+    wanted = {name: {dtype.name for dtype in op.dtypes} for name, op in OPS.items()}
+    assert {name: set(hashes) for name, hashes in digest.shipped().items()} == wanted
+
+
+@pytest.mark.parametrize("op", OPS.values(), ids=str)
+def test_position_neighbours_threads_and_jit_change_nothing(op):
+    """Eagerly, on shuffled copies in a ragged array that is long enough for threads."""
+    sample = {"bool", "int32", "float32", "float64", "complex64"}
+    for dtype in (dtype for dtype in op.dtypes if FULL or dtype.name in sample):
+        operands = digest.operands(op, dtype)
+        count = len(operands[0])
+        picks = np.random.default_rng(0).permutation(np.arange(150_001) % count)
+        first_seen = np.unique(picks, return_index=True)[1]
+        results = [np.asarray(x) for x in digest.results(op, [x[picks] for x in operands])]
+        assert (
+            digest.hash_of(x[first_seen] for x in results) == digest.shipped()[op.name][dtype.name]
+        )
+        for x in results:
+            assert_same_bits(x, x[first_seen][picks])
+
+
+@pytest.mark.parametrize("name", ["exp", "tan", "pow", "fmod", "erfinv"])
+def test_a_lone_element_gives_the_bits_that_it_does_in_a_batch(name):
+    op = OPS[name]
+    for dtype in (dtypes.FLOAT32, dtypes.FLOAT64):
+        operands = samples.varied_operands(op, dtype, 500)
+        one_by_one = jax.lax.map(lambda xs: op.function(*xs), operands)
+        assert_same_bits(one_by_one, jax.vmap(op.function)(*operands), operands)
+
+
+SIXTEEN_THREADS = """
+import os, sys
+os.sched_setaffinity(0, map(int, sys.argv[1:]))
+from concurrent.futures import ThreadPoolExecutor
+import jax, numpy as np, jax_ops as jo
+from jax_ops import digest
+from jax_ops.ops import OPS
+
+x = np.linspace(-100, 100, 300_000, dtype=np.float32)  # exp reaches the subnormals.
+pieces = np.concatenate([jo.exp(piece) for piece in np.split(x, 100)])  # Too short for threads.
+both = jax.jit(lambda x: (jo.exp(x), jo.sin(x)))
+halves = digest.operands(OPS["tanh"], np.dtype(np.float16))
+
+def work(_):
+    table = digest.hash_of(digest.results(OPS["tanh"], halves))  # All race to fill it.
+    assert table == digest.shipped()["tanh"]["float16"]
+    return all(np.array_equal(both(x)[0], pieces) for _ in range(30))
+
+with ThreadPoolExecutor(16) as pool:
+    assert all(pool.map(work, range(16)))
+"""
+
+
+@pytest.mark.parametrize("cores", [CORES[:1], CORES[:2]], ids=["one core", "two cores"])
+def test_sixteen_threads_neither_hang_nor_change_a_bit(cores):
+    done = run_python("-c", SIXTEEN_THREADS, *map(str, cores), timeout=300, JAX_PLATFORMS="cpu")
+    assert done.returncode == 0, done.stderr
+
+
+def test_xla_still_flushes_after_a_call():
+    """The handler gives the thread back in the floating-point mode that it came in."""
+    tiny = np.full(8, 1e-20, np.float32)
+    multiply = OPS["multiply"].function
+    ours, theirs = jax.jit(lambda x: (multiply(x, x), multiply(x, 1) * x))(tiny)
+    assert_same_bits(ours, tiny * tiny)
+    assert_same_bits(theirs, jax.jit(lambda x: x * x)(tiny))
