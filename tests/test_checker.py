@@ -1,6 +1,5 @@
 """The checker's own errors would hide everyone else's, so it is checked by independent means."""
 
-import argparse
 import dataclasses
 import json
 import math
@@ -14,6 +13,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
+from jax_ops.__main__ import main
 from jax_ops.accuracy import oracle, storage, ulp
 from jax_ops.accuracy.arithmetic import MPFR, precision
 from jax_ops.accuracy.cases import Case
@@ -25,7 +25,6 @@ from jax_ops.accuracy.sampling import Sampler, all_tuples
 from jax_ops.accuracy.searches import near_multiples_of_half_pi, thresholds
 from jax_ops.accuracy.sweep import sweep
 from jax_ops.accuracy.sweep_screen import BINADE, CHUNK, brackets
-from jax_ops.cli import accuracy as command
 from jax_ops.ops import OPS
 
 FLOAT32, FLOAT64 = format_of(np.dtype("float32")), format_of(np.dtype("float64"))
@@ -257,9 +256,7 @@ def test_a_saved_sweep_counts_only_for_its_build(tmp_path: Path) -> None:
 
 
 def run_command(*arguments: object) -> int:
-    parser = argparse.ArgumentParser()
-    command.add_arguments(parser)
-    return command.run(parser.parse_args(map(str, arguments)))
+    return main(["accuracy", *map(str, arguments)])
 
 
 def test_command_reports_and_plots(tmp_path: Path) -> None:

@@ -72,7 +72,10 @@ def test_the_complex_row_is_what_takes_complex_input():
 @pytest.mark.parametrize(
     ("alias", "name"),
     [
-        *((f"arc{name[1:]}", name) for name in ["asin", "acos", "atan", "atan2", "asinh", "acosh", "atanh"]),
+        *(
+            (f"arc{name[1:]}", name)
+            for name in ["asin", "acos", "atan", "atan2", "asinh", "acosh", "atanh"]
+        ),
         ("power", "pow"),
         ("mod", "remainder"),
         ("absolute", "abs"),

@@ -1,4 +1,4 @@
-"""Hash each op's results in each dtype on JAX's default device, and compare with the shipped hashes."""
+"""Hash each op's results on JAX's default device, and compare with the shipped hashes."""
 
 import argparse
 import json
