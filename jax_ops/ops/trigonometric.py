@@ -1,3 +1,101 @@
-"""The trigonometric family."""
+"""The trigonometric functions and their inverses."""
 
-__all__: list[str] = []
+from jax import Array
+
+from jax_ops.define import Family, derivative, product, times
+from jax_ops.ops.arithmetic import add, negative, subtract
+from jax_ops.record import BINARY, UNARY
+
+__all__ = [
+    "acos",
+    "arccos",
+    "arcsin",
+    "arctan",
+    "arctan2",
+    "asin",
+    "atan",
+    "atan2",
+    "cos",
+    "sin",
+    "tan",
+]
+
+_family = Family("trigonometric", bound=UNARY)
+
+sin = _family.unary("sin", "The sine of x, in radians.", partials=[times("cos")])
+cos = _family.unary(
+    "cos", "The cosine of x, in radians.", partials=[lambda *args: negative(times("sin")(*args))]
+)
+
+
+def _tan_curvature(x: Array) -> Array:
+    return product(2, tan(x), _tan_slope(x))
+
+
+_tan_slope = derivative("tan_derivative", _tan_curvature)
+tan = _family.unary("tan", "The tangent of x, in radians.", partials=[times("tan_derivative")])
+
+
+def _asin_curvature(x: Array) -> Array:
+    return product(x, *[_asin_slope(x)] * 3)
+
+
+_asin_slope = derivative("asin_derivative", _asin_curvature)
+asin = arcsin = _family.unary(
+    "asin",
+    "The inverse sine, in [-pi/2, pi/2]; NaN outside [-1, 1].",
+    partials=[times("asin_derivative")],
+    typical=[(-1, 1)],
+)
+
+
+def _acos_curvature(x: Array) -> Array:
+    return product(x, *[_acos_slope(x)] * 3)
+
+
+_acos_slope = derivative("acos_derivative", _acos_curvature)
+acos = arccos = _family.unary(
+    "acos",
+    "The inverse cosine, in [0, pi]; NaN outside [-1, 1].",
+    partials=[times("acos_derivative")],
+    typical=[(-1, 1)],
+)
+
+
+def over_one_plus_square(x: Array) -> Array:
+    """x / (1 + x^2), with no overflow, and 0 at the infinities."""
+    return _slope_in_y(1, x)
+
+
+def _atan_curvature(x: Array) -> Array:
+    return product(-2, over_one_plus_square(x), _atan_slope(x))
+
+
+_atan_slope = derivative("atan_derivative", _atan_curvature)
+atan = arctan = _family.unary(
+    "atan", "The inverse tangent, in [-pi/2, pi/2].", partials=[times("atan_derivative")]
+)
+
+
+def _atan2_curvature_in_y(y: Array, x: Array) -> Array:
+    return product(2, _slope_in_y(y, x), _slope_in_x(y, x))
+
+
+def _atan2_curvature_in_x(y: Array, x: Array) -> Array:
+    return negative(_atan2_curvature_in_y(y, x))
+
+
+def _atan2_mixed_curvature(y: Array, x: Array) -> Array:
+    in_y, in_x = _slope_in_y(y, x), _slope_in_x(y, x)
+    return product(subtract(in_x, in_y), add(in_x, in_y))
+
+
+# The suffixes _x and _y stand for the first and second operand, which atan2 calls y and x.
+_slope_in_y = derivative("atan2_derivative_x", _atan2_curvature_in_y, _atan2_mixed_curvature)
+_slope_in_x = derivative("atan2_derivative_y", _atan2_mixed_curvature, _atan2_curvature_in_x)
+atan2 = arctan2 = _family.binary(
+    "atan2",
+    "atan2(y, x) is the angle of the point (x, y), in [-pi, pi], with the sign of y.",
+    bound=BINARY,
+    partials=[times("atan2_derivative_x"), times("atan2_derivative_y")],
+)

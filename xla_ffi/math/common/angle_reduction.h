@@ -16,7 +16,8 @@ struct ReducedAngle {
   Pair r;        // Where r is tiny, its lo may be far more than an ULP of its hi.
   U64 quadrant;  // k, of which only the low two bits count.
 
-  Mask64 is_odd() const { return signbit(from_bits(quadrant << 63)); }
+  F64 sign_if_odd() const { return from_bits(quadrant << 63); }
+  Mask64 is_odd() const { return signbit(sign_if_odd()); }
 };
 
 // Payne and Hanek's method, for x >= 2. Write x = n 2^e, where n is an integer under 2^68 and e

@@ -1,0 +1,43 @@
+// With x = k ln 2 + r and m = 2^-2k, and with the upper signs for cosh and the lower for sinh,
+//   e^x +- e^-x = 2^k ((1 +- m) cosh r + (1 -+ m) sinh r),
+// which needs no division, and does not cancel near zero.
+#pragma once
+
+#include "math/common/exp_core.h"
+#include "math/constants/hyperbolic.h"
+
+namespace jax_ops::JAX_OPS_ISA {
+
+// Past these, sinh and cosh round to infinity.
+inline constexpr double kHyperbolicShortLimit = 90;
+inline constexpr double kHyperbolicLimit = 710.5;
+
+// (e^x + sign e^-x) / 2 for x >= 0, under 1 ULP.
+inline F64 half_exp_sum(F64 x, double sign) {
+  x = min(kHyperbolicLimit, x);
+  const RoundedInteger k = round_product(x, kLog2E.hi);
+  const F64 r_hi = fma(k.value, -kLn2.hi, x);  // Exact.
+  const F64 r = fma(k.value, -kLn2.lo, r_hi), z = r * r;
+  const F64 m = power_of_two(to_bits(fma(min(k.value, 64.0), -2.0, kRoundingShift)));
+  const F64 even = fma(m, sign, 1.0), odd = fma(m, -sign, 1.0);
+  const F64 lost = fma(m, sign, 1.0 - even);  // Where m is too small for those two sums.
+  const F64 hi = fma(odd, r_hi, even);
+  const F64 lo = fma(odd, r_hi, even - hi) + fma(-lost, r, lost);
+  const F64 sinh_tail = fma(r * z, horner(z, kSinhTail), k.value * -kLn2.lo);
+  const F64 sum = hi + fma(even * z, horner(z, kCoshTail), fma(odd, sinh_tail, lo));
+  return (sum + sum) * power_of_two(k.bits - 2);  // 2^(k - 1) itself may overflow.
+}
+
+// The same within 2^-36, or beyond the range of float32.
+inline F64 half_exp_sum_estimate(F64 x, double sign) {
+  x = min(kHyperbolicShortLimit, x);
+  const RoundedInteger k = round_product(x, kLog2E.hi);
+  const F64 r = fma(k.value, -kLn2.hi, x), z = r * r;
+  const U64 half = to_bits(F64(0.5)), exponent = k.bits << 52;
+  const F64 rising = from_bits(half + exponent), falling = from_bits(half - exponent);
+  const F64 sum = rising + falling, difference = rising - falling;
+  const F64 even = sign > 0 ? sum : difference, odd = sign > 0 ? difference : sum;
+  return fma(even, horner(z, kCoshEstimate), odd * r * horner(z, kSinhEstimate));
+}
+
+}  // namespace jax_ops::JAX_OPS_ISA

@@ -1,0 +1,49 @@
+// atanh x = ln((1 + x) / (1 - x)) / 2.
+#pragma once
+
+#include "math/common/inverse_hyperbolic_core.h"
+#include "math/common/op.h"
+#include "math/common/rounding.h"
+
+namespace jax_ops::JAX_OPS_ISA {
+
+inline F64 with_atanh_edges(F64 x, F64 y, double linear_limit) {
+  const F64 size = abs(x);
+  const F64 edge = x * select(size < 1.0, 1.0, select(size == 1.0, kInfinity, kNaN));
+  return select((size > linear_limit) & (size < 1.0), y, edge);
+}
+
+inline Pair atanh_ratio(F64 x) { return ordered_sum(1.0, x) / ordered_sum(1.0, -x); }
+
+inline F64 atanh(F64 x) {
+  return with_atanh_edges(x, flip_sign(0.5 * log_of_scaled(atanh_ratio(abs(x)), 0), x),
+                          kLinearLimit);
+}
+
+// The logarithm needs only the exponent of the ratio, which a difference of bits gives. That leaves
+// its own division as the only one.
+inline F64 atanh_estimate(F64 x) {
+  const F64 top = 1.0 + x, bottom = 1.0 - x;
+  const U64 ratio = to_bits(top) - to_bits(bottom * kLeastLogMantissa) + to_bits(F64(1.0));
+  const LogSplit split = log_split(from_bits(ratio), 1.0);
+  const F64 scaled = split.scaled_alike(top);
+  const F64 y = 0.5 * log_estimate_from(split.k, (scaled - bottom) / (scaled + bottom));
+  return with_atanh_edges(x, y, kLinearShortLimit);
+}
+
+inline Pair atanh_precise(F64 x) { return log_precise(normalized(atanh_ratio(x))) * 0.5; }
+
+template <ShortFloat V>
+V atanh(V x) {
+  return correctly_rounded<atanh_estimate, 36, atanh, atanh_precise>(x);
+}
+
+template <FloatVector V>
+V atanh_derivative(V x) {
+  return select(abs(x) <= 1, 1 / fma(-x, x, V(1)), kNaN);
+}
+
+JAX_OPS_OP(205, atanh, 1, kCostly);
+JAX_OPS_OP(215, atanh_derivative, 1, kCostly);
+
+}  // namespace jax_ops::JAX_OPS_ISA

@@ -1,0 +1,40 @@
+// acos x = pi/2 - asin x. With t = sqrt((1 - |x|) / 2), that is 2 asin t above 1/2, and
+// pi - 2 asin t below -1/2.
+#pragma once
+
+#include "math/trigonometric/asin.h"
+
+namespace jax_ops::JAX_OPS_ISA {
+
+// |acos x| = |acos_quarter_turns pi/2 + the argument's angle|.
+inline F64 acos_quarter_turns(F64 x, Mask64 outer) {
+  const F64 sign = copysign(1.0, x);
+  return select(outer, sign - 1.0, -sign);
+}
+
+inline F64 acos(F64 x) {
+  const AsinArgument argument(abs(x));
+  return abs(add_quarter_turns(acos_quarter_turns(x, argument.outer), argument.angle()));
+}
+
+inline F64 acos_estimate(F64 x) {
+  const AsinArgument argument(abs(x));
+  return abs(fma(acos_quarter_turns(x, argument.outer), kHalfPi.hi, argument.angle_estimate()));
+}
+
+inline Pair acos_precise(F64 x) { return atan2_precise(other_leg(x), Pair(x)); }
+
+template <ShortFloat V>
+V acos(V x) {
+  return correctly_rounded<acos_estimate, 35, acos, acos_precise>(x);
+}
+
+template <FloatVector V>
+V acos_derivative(V x) {
+  return -asin_derivative(x);
+}
+
+JAX_OPS_OP(164, acos, 1, kCostly);
+JAX_OPS_OP(174, acos_derivative, 1, kCostly);
+
+}  // namespace jax_ops::JAX_OPS_ISA

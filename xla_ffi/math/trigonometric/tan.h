@@ -1,0 +1,75 @@
+// tan(k pi/2 + r) is tan r for even k and -1 / tan r for odd k. With tan r as a ratio of two
+// polynomials, either takes one division.
+#pragma once
+
+#include "math/common/op.h"
+#include "math/common/rounding.h"
+#include "math/common/trig_core.h"
+#include "math/constants/tan.h"
+
+namespace jax_ops::JAX_OPS_ISA {
+
+inline F64 tan(F64 x) {
+  const ReducedAngle angle = reduce_angle(abs(x));
+  const auto [r, r_lo] = angle.r;
+  const Pair z = exact_product(r, r);
+  constexpr double kSlope = kTanDenominator[1];
+  const F64 q_hi = fma(z.hi, kSlope, 1.0);
+  const F64 q_small = fma(z.lo, kSlope, fma(z.hi, kSlope, 1.0 - q_hi));
+  // The terms in r_lo turn the vector (q, p) by that angle.
+  const Pair p = {r, fma(r, z.hi * horner(z.hi, kTanNumeratorTail), r_lo * q_hi)};
+  const Pair q = {q_hi, fma(z.hi * z.hi, horner<2>(z.hi, kTanDenominator), fma(-r, r_lo, q_small))};
+
+  // Neither pair is normalised, so the first quotient comes from their sums.
+  const Pair top = select(angle.is_odd(), q, p), bottom = select(angle.is_odd(), p, q);
+  const F64 inverse = 1.0 / bottom.rounded();
+  const F64 quotient = top.rounded() * inverse;
+  const F64 remainder = fma(-quotient, bottom.hi, top.hi) + fma(-quotient, bottom.lo, top.lo);
+  return flip_sign(fma(remainder, inverse, quotient), flip_sign(x, angle.sign_if_odd()));
+}
+
+inline F64 tan_estimate(F64 x) {
+  const ReducedAngle angle = reduce_short_angle(x);
+  const F64 r = angle.r.hi, z = r * r;
+  const F64 p = flip_sign(r, angle.sign_if_odd()) * horner(z, kTanEstimateNumerator);
+  const F64 q = horner(z, kTanEstimateDenominator);
+  const F64 y = select(angle.is_odd(), q, p) / select(angle.is_odd(), p, q);
+  const Mask64 huge = abs(x) > kModerateShortAngle;
+  if (any(huge)) [[unlikely]]
+    return select(huge, second_stage<tan>(x), y);
+  return y;
+}
+
+inline Pair tan_precise(F64 x) {
+  const SinCosOf<Pair> both = sincos_precise(x);
+  return both.sin / both.cos;
+}
+
+template <ShortFloat V>
+V tan(V x) {
+  return correctly_rounded<tan_estimate, 35, tan, tan_precise>(x);
+}
+
+inline F64 tan_derivative(F64 x) {
+  const F64 y = tan(x);
+  return fma(y, y, 1.0);
+}
+
+// 1 / cos^2 x. Only the reduction needs float64.
+inline F32 tan_derivative(F32 x) {
+  const ReducedAngle angle = reduce_short_angle(to_f64(x));
+  const F32 z = round_to<F32>(angle.r.hi * angle.r.hi);
+  const F32 sin_squared = fma(z * z, horner(z, kSinSquaredTail), z);
+  const Mask32 odd = signbit(from_bits(convert<uint32_t>(angle.quadrant) << 31));
+  const F32 y = 1.0f / select(odd, sin_squared, 1.0f - sin_squared);
+  const Mask32 huge = abs(x) > kModerateShortAngle;
+  if (any(huge)) [[unlikely]] {
+    return select(huge, round_to<F32>(second_stage<tan_derivative>(to_f64(x))), y);
+  }
+  return y;
+}
+
+JAX_OPS_OP(162, tan, 1, kCostly);
+JAX_OPS_OP(172, tan_derivative, 1, kCostly);
+
+}  // namespace jax_ops::JAX_OPS_ISA
