@@ -1,11 +1,71 @@
 """Exponentials and logarithms."""
 
-from jax_ops.define import Family
-from jax_ops.ops.arithmetic import multiply
-from jax_ops.record import UNARY
+import math
 
-__all__ = ["exp"]
+from jax import Array
+
+from jax_ops import promotion
+from jax_ops.define import Family, derivative, product, times, times_swapped
+from jax_ops.ops.arithmetic import divide, multiply, negative, square
+from jax_ops.record import UNARY, Bound
+
+__all__ = ["exp", "exp2", "exp10", "expm1", "log", "log1p", "log2", "log10", "logaddexp"]
+
 
 _family = Family("exponential", bound=UNARY)
+_logarithm = Family("exponential", bound=UNARY, typical=[(0.01, 100)])
 
 exp = _family.unary("exp", "e to the power x.", partials=[lambda t, result, x: multiply(t, result)])
+
+_exp2_derivative = derivative(
+    "exp2_derivative", lambda x: product(_exp2_derivative(x), math.log(2))
+)
+exp2 = _family.unary("exp2", "2 to the power x.", partials=[times("exp2_derivative")])
+
+_exp10_derivative = derivative(
+    "exp10_derivative", lambda x: product(_exp10_derivative(x), math.log(10))
+)
+exp10 = _family.unary("exp10", "10 to the power x.", partials=[times("exp10_derivative")])
+
+expm1 = _family.unary("expm1", "exp(x) - 1, accurate near 0.", partials=[times("exp")])
+
+_log_derivative = derivative("log_derivative", lambda x: negative(square(_log_derivative(x))))
+log = _logarithm.unary("log", "The natural logarithm of x.", partials=[times("log_derivative")])
+
+_log2_derivative = derivative("log2_derivative", lambda x: negative(divide(_log2_derivative(x), x)))
+log2 = _logarithm.unary("log2", "The base-2 logarithm of x.", partials=[times("log2_derivative")])
+
+_log10_derivative = derivative(
+    "log10_derivative", lambda x: negative(divide(_log10_derivative(x), x))
+)
+log10 = _logarithm.unary(
+    "log10",
+    "The base-10 logarithm of x.",
+    promote=promotion.strong(promotion.inexact),
+    partials=[times("log10_derivative")],
+)
+
+_log1p_derivative = derivative("log1p_derivative", lambda x: negative(square(_log1p_derivative(x))))
+log1p = _logarithm.unary(
+    "log1p",
+    "log(1 + x), accurate near 0.",
+    partials=[times("log1p_derivative")],
+    typical=[(-0.9, 10)],
+)
+
+
+def _logaddexp_curvature(x: Array, y: Array) -> Array:
+    return product(_logaddexp_derivative_x(x, y), _logaddexp_derivative_x(y, x))
+
+
+_logaddexp_derivative_x = derivative(
+    "logaddexp_derivative_x",
+    _logaddexp_curvature,
+    lambda x, y: negative(_logaddexp_curvature(x, y)),
+)
+logaddexp = _family.binary(
+    "logaddexp",
+    "log(exp(x) + exp(y)), with no overflow. Where it cancels near 0, its error is absolute.",
+    bound=Bound(1.0, 2.0, absolute_below=0.125),
+    partials=[times("logaddexp_derivative_x"), times_swapped("logaddexp_derivative_x")],
+)

@@ -1,3 +1,133 @@
-"""The power family."""
+"""Powers and roots."""
 
-__all__: list[str] = []
+import functools
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from jax.typing import ArrayLike
+
+from jax_ops import dtypes, promotion
+from jax_ops.define import Family, derivative, product, times, times_swapped
+from jax_ops.dtypes import DType
+from jax_ops.ops.arithmetic import add, divide, multiply, negative, square, subtract
+from jax_ops.ops.casts import astype
+from jax_ops.ops.exponential import log
+from jax_ops.ops.logic import logical_and
+from jax_ops.ops.predicates import equal, isinf, where
+from jax_ops.record import BINARY, UNARY
+
+__all__ = ["cbrt", "hypot", "pow", "power", "rsqrt"]
+
+_family = Family("power", bound=UNARY)
+
+
+def _one_for_zero(x: Array) -> Array:
+    return where(equal(x, 0), 1, x)
+
+
+_rsqrt_derivative = derivative(
+    "rsqrt_derivative", lambda x: product(divide(_rsqrt_derivative(x), x), -1.5)
+)
+rsqrt = _family.unary(
+    "rsqrt", "1 / sqrt(x).", partials=[times("rsqrt_derivative")], typical=[(0.01, 100)]
+)
+
+_cbrt_derivative = derivative(
+    "cbrt_derivative", lambda x: divide(product(_cbrt_derivative(x), -2 / 3), x)
+)
+cbrt = _family.unary("cbrt", "The real cube root of x.", partials=[times("cbrt_derivative")])
+
+
+def _over_hypot(numerator: Array, x: Array, y: Array) -> Array:
+    return divide(numerator, _one_for_zero(hypot(x, y)))
+
+
+_hypot_derivative_x = derivative(
+    "hypot_derivative_x",
+    lambda x, y: _over_hypot(square(_hypot_derivative_x(y, x)), x, y),
+    lambda x, y: _over_hypot(
+        negative(product(_hypot_derivative_x(x, y), _hypot_derivative_x(y, x))), x, y
+    ),
+)
+hypot = _family.binary(
+    "hypot",
+    "sqrt(x * x + y * y), with no overflow on the way. Its derivative at the origin is 0.",
+    bound=BINARY,
+    partials=[times("hypot_derivative_x"), times_swapped("hypot_derivative_x")],
+)
+
+
+def _pow_curvature_x(x: Array, y: Array) -> Array:
+    """y (y - 1) x^(y - 2). For y = 0 that is 0, even where the power is infinite."""
+    lowered = subtract(y, 1)
+    vanishes = logical_and(equal(y, 0), isinf(_pow_derivative_x(x, lowered)))
+    return product(y, _pow_derivative_x(x, where(vanishes, 0, lowered)))
+
+
+def _pow_curvature_mixed(x: Array, y: Array) -> Array:
+    """x^(y - 1) (1 + y log(x))."""
+    return product(_pow(x, subtract(y, 1)), add(product(y, log(_one_for_zero(x))), 1))
+
+
+_pow_derivative_x = derivative("pow_derivative_x", _pow_curvature_x, _pow_curvature_mixed)
+_pow_derivative_y = derivative(
+    "pow_derivative_y",
+    _pow_curvature_mixed,
+    lambda x, y: product(_pow_derivative_y(x, y), log(_one_for_zero(x))),
+)
+_pow = _family.binary(
+    "pow",
+    "x to the power y, with the special cases of C99. Integers wrap.",
+    promote=promotion.power,
+    bound=BINARY,
+    partials=[times("pow_derivative_x"), times("pow_derivative_y")],
+    typical=[(0.1, 10), (-5, 5)],
+)
+
+
+def pow(x: ArrayLike, y: ArrayLike, /, *, inplace: int | None = None) -> Array:
+    """x to the power y, with the special cases of C99. Integers wrap.
+
+    A Python or NumPy integer y leaves the dtype of x alone, and must not be negative if x is an
+    integer. A negative y in an integer array gives the truncated result: 0 unless x is 1 or -1.
+    """
+    if isinstance(y, np.ndarray) and y.ndim == 0:
+        y = y[()]
+    if not isinstance(y, int | np.integer) or not isinstance(x, ArrayLike):
+        return _pow(x, y, inplace=inplace)
+    dtype, _ = promotion.numeric([x])
+    if dtype in dtypes.INTEGERS:
+        return _pow(x, _equivalent_exponent(int(y), dtype), inplace=inplace)
+    if dtype in dtypes.INEXACT:
+        return _whole_power(x, int(y), dtype, inplace)
+    return _pow(x, y, inplace=inplace)
+
+
+power = pow
+
+
+def _equivalent_exponent(exponent: int, dtype: DType) -> ArrayLike:
+    """One that fits in the integer `dtype`, and gives every base the same wrapped power."""
+    if exponent < 0:
+        raise TypeError(f"jax_ops.pow: integers cannot be raised to a negative power, {exponent}")
+    # Powers of odd bases repeat with this period, and those of even bases are 0 by then.
+    period = 1 << (8 * dtype.itemsize - 2)
+    fitting: ArrayLike = dtype.type(min(exponent, period + exponent % period))
+    return fitting
+
+
+def _whole_power(x: ArrayLike, exponent: int, dtype: DType, inplace: int | None) -> Array:
+    """x^exponent, though the inexact `dtype` may have too few bits to hold the exponent."""
+    excess = max(abs(exponent).bit_length() - _precision(dtype), 0)
+    if not excess:
+        return _pow(x, float(exponent), inplace=inplace)
+    if dtype in dtypes.NARROW:
+        return astype(pow(astype(x, dtypes.FLOAT32), exponent), dtype)
+    rest = abs(exponent) % (1 << excess) * (1 if exponent > 0 else -1)
+    return multiply(_pow(x, float(exponent - rest), inplace=inplace), pow(x, rest))
+
+
+@functools.cache
+def _precision(dtype: DType) -> int:
+    return int(jnp.finfo(dtype).nmant) + 1

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "math/complex/divide.h"
+#include "math/power/rsqrt.h"
 
 namespace jax_ops::JAX_OPS_ISA {
 

@@ -3,7 +3,7 @@
 
 #include "math/common/exp_core.h"
 #include "math/common/op.h"
-#include "math/common/rounding.h"
+#include "math/common/quick_rounding.h"
 
 namespace jax_ops::JAX_OPS_ISA {
 
@@ -13,15 +13,23 @@ inline constexpr double kExpLimit = 800;
 
 inline F64 exp(F64 x) { return exp_scaled(clamp(x, -kExpLimit, kExpLimit)).rounded(); }
 
-inline F64 exp_estimate(F64 x) {
-  return exp2_estimate_in_range(clamp(x, -kExpShortLimit, kExpShortLimit) * kLog2E.hi);
+// b^x within 2^-34, given log2(b). Results that are subnormal in float32 are declined.
+inline Estimate exponential_estimate(F32 x, double log2_base) {
+  constexpr double kBiasedShift = kRoundingShift + 1023;
+  const F64 wide = to_f64(clamp(x, -kExpShortLimit, kExpShortLimit));
+  const F64 shifted = fma(wide, log2_base, kBiasedShift);
+  const F64 r = fma(wide, log2_base, kBiasedShift - shifted);
+  return {estrin(r, kExp2Estimate) * from_bits(to_bits(shifted) << 52),
+          (x > -150.01 / log2_base) & (x < -125.99 / log2_base)};
 }
+
+inline Estimate exp_estimate(F32 x) { return exponential_estimate(x, kLog2E.hi); }
 
 inline Pair exp_precise(F64 x) { return exp_precise(Pair(x)); }
 
 template <ShortFloat V>
 V exp(V x) {
-  return correctly_rounded<exp_estimate, 34, exp, exp_precise>(x);
+  return quickly_rounded<exp_estimate, 34, exp, exp_precise>(x);
 }
 
 JAX_OPS_OP(100, exp, 1, kCostly);

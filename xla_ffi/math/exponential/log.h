@@ -1,0 +1,70 @@
+// ln x, and what logarithms to other bases share with it.
+#pragma once
+
+#include "math/common/mantissa.h"
+#include "math/common/op.h"
+#include "math/common/quick_rounding.h"
+
+namespace jax_ops::JAX_OPS_ISA {
+
+// The logarithm of a zero, negative, infinite or NaN x.
+inline F64 log_of_special(F64 x) { return select(x == 0.0, -kInfinity, select(x < 0.0, kNaN, x)); }
+
+JAX_OPS_RARE Pair log_unusual(F64 x) {
+  const auto [k, mantissa] = centre(x);
+  return select((x > 0.0) & (x < kInfinity), log_reduced(k, mantissa - 1.0),
+                Pair(log_of_special(x)));
+}
+
+// ln x for any x, not normalised. Where it is not finite, its lo is zero.
+inline Pair log_unrounded(F64 x) {
+  const auto [k, mantissa] = centre_normal(x);
+  const Pair result = log_reduced(k, mantissa - 1.0);
+  const Mask64 unusual = outside_positive(x, FormatOf<F64>::kLeastNormal, kInfinity);
+  if (any(unusual)) [[unlikely]] {
+    return select(unusual, log_unusual(x), result);
+  }
+  return result;
+}
+
+inline F64 log(F64 x) { return log_unrounded(x).rounded(); }
+
+// factor ln x. Both parts of the factor are positive, so that infinities pass.
+inline F64 log_times(F64 x, PairConstant factor) {
+  const Pair ln = log_unrounded(x);
+  return fma(ln.hi, factor.hi, fma(ln.lo, factor.hi, ln.hi * factor.lo));
+}
+
+// factor ln x, within 2^-37.
+inline Estimate log_estimate_times(F32 x, double factor) {
+  const auto [k, mantissa] = centre_normal(x);
+  const F64 wide = to_f64(mantissa);
+  const F64 s = (wide - 1.0) / (wide + 1.0);
+  return {fma(estrin(s * s, kLogEstimate), s * factor, to_f64(k) * (kLn2.hi * factor)),
+          outside_positive(x, FormatOf<F32>::kLeastNormal, kInfinity)};
+}
+
+inline Estimate log_estimate(F32 x) { return log_estimate_times(x, 1.0); }
+
+inline Pair log_precise(F64 x) { return log_precise(Pair(x)); }
+
+template <ShortFloat V>
+V log(V x) {
+  return quickly_rounded<log_estimate, 37, log, log_precise>(x);
+}
+
+// factor / x, on the domain of the logarithm.
+template <FloatVector V>
+V log_slope(V x, double factor) {
+  return select(x < 0.0, kNaN, factor / abs(x));
+}
+
+template <FloatVector V>
+V log_derivative(V x) {
+  return log_slope(x, 1.0);
+}
+
+JAX_OPS_OP(106, log, 1, kCostly);
+JAX_OPS_OP(107, log_derivative, 1, kCheap);
+
+}  // namespace jax_ops::JAX_OPS_ISA

@@ -1,0 +1,27 @@
+// log10(x) = ln x / ln 10.
+#pragma once
+
+#include "math/exponential/log.h"
+
+namespace jax_ops::JAX_OPS_ISA {
+
+inline F64 log10(F64 x) { return log_times(x, kLog10E); }
+
+inline Estimate log10_estimate(F32 x) { return log_estimate_times(x, kLog10E.hi); }
+
+inline Pair log10_precise(F64 x) { return log_precise(x) * kLog10E; }
+
+template <ShortFloat V>
+V log10(V x) {
+  return quickly_rounded<log10_estimate, 37, log10, log10_precise>(x);
+}
+
+template <FloatVector V>
+V log10_derivative(V x) {
+  return log_slope(x, kLog10E.hi);
+}
+
+JAX_OPS_OP(110, log10, 1, kCostly);
+JAX_OPS_OP(111, log10_derivative, 1, kCheap);
+
+}  // namespace jax_ops::JAX_OPS_ISA

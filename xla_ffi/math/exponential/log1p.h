@@ -1,0 +1,46 @@
+// ln(1 + x).
+#pragma once
+
+#include "math/exponential/log.h"
+
+namespace jax_ops::JAX_OPS_ISA {
+
+// From 2^53 up the rounding error of 1 + x comes out inexact, but is too small to show.
+inline F64 log1p(F64 x) {
+  const F64 sum = 1.0 + x;
+  const auto [k, f] = log_argument({sum, x - (sum - 1.0)});
+  const F64 result = copysign(log_reduced(k, f.hi, f.lo).rounded(), x);
+  const Mask64 special = outside_positive(sum, FormatOf<F64>::kLeastNormal, kInfinity);
+  if (any(special)) [[unlikely]] {
+    return select(special, log_of_special(sum), result);
+  }
+  return result;
+}
+
+// ln(1 + x) = k ln 2 + 2 atanh((1 + x - 2^k) / (1 + x + 2^k)), where only k comes from the rounded
+// 1 + x. The signs are arranged so that -0 stays -0.
+inline Estimate log1p_estimate(F32 x) {
+  const F32 sum = 1.0 + x;
+  const I32 k = (reinterpret<int32_t>(sum) - reinterpret<int32_t>(F32(kLeastLogMantissa))) >> 23;
+  const F64 wide = to_f64(x), power = to_f64(reinterpret<float>((k + 127) << 23));
+  const F64 s = (wide - (power - 1.0)) / (wide + (power + 1.0));
+  return {fma(estrin(s * s, kLogEstimate), s, convert<double>(-k) * -kLn2.hi),
+          outside_positive(sum, FormatOf<F32>::kLeastNormal, 0x1p127)};
+}
+
+inline Pair log1p_precise(F64 x) { return log1p_precise(Pair(x)); }
+
+template <ShortFloat V>
+V log1p(V x) {
+  return quickly_rounded<log1p_estimate, 37, log1p, log1p_precise>(x);
+}
+
+template <FloatVector V>
+V log1p_derivative(V x) {
+  return log_slope(1.0 + x, 1.0);
+}
+
+JAX_OPS_OP(112, log1p, 1, kCostly);
+JAX_OPS_OP(113, log1p_derivative, 1, kCheap);
+
+}  // namespace jax_ops::JAX_OPS_ISA

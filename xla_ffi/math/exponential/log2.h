@@ -1,0 +1,31 @@
+// log2(x) = ln x / ln 2.
+#pragma once
+
+#include "math/exponential/log.h"
+
+namespace jax_ops::JAX_OPS_ISA {
+
+inline F64 log2(F64 x) { return log_times(x, kLog2E); }
+
+inline Estimate log2_estimate(F32 x) { return log_estimate_times(x, kLog2E.hi); }
+
+// Exact at powers of two, since a whole number may be a tie in a narrow float.
+inline Pair log2_precise(F64 x) {
+  const auto [k, mantissa] = centre_normal(x);
+  return log_precise(mantissa) * kLog2E + k;
+}
+
+template <ShortFloat V>
+V log2(V x) {
+  return quickly_rounded<log2_estimate, 37, log2, log2_precise>(x);
+}
+
+template <FloatVector V>
+V log2_derivative(V x) {
+  return log_slope(x, kLog2E.hi);
+}
+
+JAX_OPS_OP(108, log2, 1, kCostly);
+JAX_OPS_OP(109, log2_derivative, 1, kCheap);
+
+}  // namespace jax_ops::JAX_OPS_ISA

@@ -1,0 +1,59 @@
+// ln(e^x + e^y) = max(x, y) + ln(1 + e^-|x - y|).
+#pragma once
+
+#include "math/common/log_core.h"
+#include "math/constants/logaddexp.h"
+#include "math/exponential/exp.h"
+
+namespace jax_ops::JAX_OPS_ISA {
+
+template <FloatVector V>
+V max_or_nan(V x, V y) {
+  return select(isnan(x), x, max(x, y));
+}
+
+// e^-|x - y|, from the exact difference. Where that is NaN, as for equal infinities, it gives 0.
+inline Scaled exp_of_gap(F64 x, F64 y) {
+  const Pair gap = exact_sum(min(x, y), -max(x, y));
+  return exp_scaled(select(gap.hi > -kExpLimit, gap, Pair(F64(-kExpLimit))));
+}
+inline F64 exp_of_gap(F32 x, F32 y) {
+  return exp_estimate_in_range(-min(abs(to_f64(x) - to_f64(y)), kExpShortLimit));
+}
+
+inline F64 logaddexp(F64 x, F64 y) {
+  const auto [mantissa, exponent] = exp_of_gap(x, y);
+  const Pair sum = normalized(mantissa);
+  const F64 ratio = scale(sum.hi, exponent);
+  // 1 + ratio = 2^k (1 + f), for k of 0 or 1.
+  const F64 k = select(ratio > 2 * kLeastLogMantissa - 1, F64(1.0), 0.0);
+  const F64 inverse_power = fma(k, -0.5, 1.0);
+  const Pair f = ordered_sum(-k, ratio);
+  const F64 f_lo = f.lo + scale(sum.lo, exponent);
+  const Pair excess = normalized(log_reduced(k, f.hi * inverse_power, f_lo * inverse_power));
+  return max_or_nan(x, y) + excess.hi + excess.lo;
+}
+
+inline F32 logaddexp(F32 x, F32 y) {
+  const F64 ratio = exp_of_gap(x, y);
+  const F64 s = ratio / (2.0 + ratio);
+  return round_to<F32>(fma(estrin(s * s, kLogAddExpEstimate), s, to_f64(max_or_nan(x, y))));
+}
+
+// 1 / (1 + e^(y - x)). Equal infinities share the derivative, as other equal operands do.
+template <FloatVector V>
+V logaddexp_derivative_x(V x, V y) {
+  V ratio;
+  if constexpr (kSame<V, F32>) {
+    ratio = round_to<F32>(exp_of_gap(x, y));
+  } else {
+    ratio = exp_of_gap(x, y).rounded();
+  }
+  const V share = select(x < y, ratio, select(x > y, V(1.0), kNaN)) / (1.0 + ratio);
+  return select(x == y, 0.5, share);
+}
+
+JAX_OPS_OP(114, logaddexp, 2, kCostly);
+JAX_OPS_OP(115, logaddexp_derivative_x, 2, kCostly);
+
+}  // namespace jax_ops::JAX_OPS_ISA

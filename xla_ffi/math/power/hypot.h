@@ -1,0 +1,52 @@
+// sqrt(x^2 + y^2), scaled so that neither square overflows nor the larger one vanishes.
+#pragma once
+
+#include "math/common/mantissa.h"
+#include "math/common/op.h"
+
+namespace jax_ops::JAX_OPS_ISA {
+
+// The magnitudes of x and y, over a power of two near the larger. A NaN stays in one of them.
+template <FloatVector V>
+struct Legs {
+  V larger, smaller, power, inverse_power;
+};
+
+template <FloatVector V>
+Legs<V> scaled_legs(V x, V y) {
+  constexpr double kLeast = FormatOf<V>::kLeastNormal;
+  const V larger = max(abs(x), abs(y)), smaller = min(abs(y), abs(x));
+  const auto power = to_bits(clamp(larger, kLeast, 1 / kLeast)) & to_bits(V(kInfinity));
+  const V inverse_power = from_bits((to_bits(V(1.0)) << 1) - power);
+  return {larger * inverse_power, smaller * inverse_power, from_bits(power), inverse_power};
+}
+
+inline F64 hypot(F64 x, F64 y) {
+  const Legs<F64> legs = scaled_legs(x, y);
+  const Pair major = exact_product(legs.larger, legs.larger);
+  const F64 sum = fma(legs.smaller, legs.smaller, major.hi);
+  const F64 sum_lo = fma(legs.smaller, legs.smaller, major.hi - sum) + major.lo;
+  const F64 root = sqrt(sum);
+  const F64 correction = (fma(-root, root, sum) + sum_lo) / max(root, FormatOf<F64>::kLeastNormal);
+  return select(isinf(x) | isinf(y), kInfinity, fma(correction, 0.5, root) * legs.power);
+}
+
+inline F32 hypot(F32 x, F32 y) {
+  const F64 wide_x = to_f64(x), wide_y = to_f64(y);
+  const F32 root = round_to<F32>(sqrt(fma(wide_x, wide_x, wide_y * wide_y)));
+  return select(isinf(x) | isinf(y), kInfinity, root);
+}
+
+// x / hypot(x, y), and 0 at the origin.
+template <FloatVector V>
+V hypot_derivative_x(V x, V y) {
+  const Legs<V> legs = scaled_legs(x, y);
+  const V root = sqrt(fma(legs.larger, legs.larger, legs.smaller * legs.smaller));
+  const V slope = x * legs.inverse_power / max(FormatOf<V>::kLeastNormal, root);
+  return select(isinf(x) & isfinite(y), copysign(1.0, x), slope);
+}
+
+JAX_OPS_OP(144, hypot, 2, kCostly);
+JAX_OPS_OP(145, hypot_derivative_x, 2, kCostly);
+
+}  // namespace jax_ops::JAX_OPS_ISA

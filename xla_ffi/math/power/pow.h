@@ -1,0 +1,130 @@
+// x^y = e^(y ln|x|), with the signs and special cases of C99.
+// The exponential magnifies the error of the logarithm by up to 745, so that needs 12 extra bits.
+#pragma once
+
+#include "math/common/exp_core.h"
+#include "math/common/mantissa.h"
+#include "math/common/op.h"
+#include "math/constants/pow.h"
+
+namespace jax_ops::JAX_OPS_ISA {
+
+// Past this exponent, the power of any base but 1 is far out of range.
+inline constexpr double kPowExponentLimit = 0x1p70;
+// Past these, e^t in float64 and 2^t in float32 stay out of range under any factor used here.
+inline constexpr double kPowLimit = 1400;
+inline constexpr double kPowShortLimit = 500;
+
+// ln x for positive finite x, normalised, within 2^-66. A table has c near 1 / mantissa, so short
+// that r = c mantissa - 1 is exact; then ln x = k ln 2 - ln c + ln(1 + r).
+inline Pair log_for_pow(F64 x) {
+  const auto [k, mantissa] = centre(x, kPowLeastMantissa);
+  const auto row = lookup(kPowLogTable, (to_bits(mantissa) + (1ull << 44)) >> 45);
+  const F64 r = fma(mantissa, row[0], -1.0);
+  const Pair linear = ordered_sum(fma(k, kLn2Short, row[1]), r);
+  const F64 minus_half_r = -0.5 * r, r2 = r * r;
+  const F64 hi = fma(minus_half_r, r, linear.hi);
+  const F64 lo = fma(minus_half_r, r, linear.hi - hi) + (linear.lo + fma(k, kLn2Rest, row[2]));
+  return ordered_sum(hi, fma(estrin(r, kPowLogTail), r2 * r, lo));
+}
+
+// log2(x) for positive finite x, within 2^-45.
+inline F64 log2_for_pow(F32 x) {
+  const auto [k, mantissa] = centre(x);
+  const F64 wide = to_f64(mantissa);
+  const F64 s = (wide - 1.0) / (wide + 1.0);
+  return fma(estrin(s * s, kPowLog2Short), s, to_f64(k));
+}
+
+inline Scaled exp_for_pow(Pair t) {
+  return exp_scaled(Pair(clamp(t.hi, -kPowLimit, kPowLimit), clamp(t.lo, -0x1p-30, 0x1p-30)));
+}
+
+inline F64 exp2_for_pow(F64 t) {
+  return exp2_estimate_in_range(clamp(t, -kPowShortLimit, kPowShortLimit));
+}
+
+template <FloatVector V>
+V limited_exponent(V y) {
+  return clamp(y, -kPowExponentLimit, kPowExponentLimit);
+}
+
+// x^y, or with kDerivative y x^(y - 1), from `regular`: its value at |x|, where that is finite and
+// not zero. Negative and zero bases are common, so this is not a rare path.
+template <bool kDerivative, FloatVector V>
+V with_pow_cases(V x, V y, V regular) {
+  if (!any(~((x > 0.0) & (x < kInfinity)) | isnan(y))) return regular;
+  const V factor = kDerivative ? y : V(1.0), exponent = kDerivative ? y - 1.0 : y;
+  const auto zero = x == 0.0, infinite = isinf(x);
+  const V limit = copysign(select(zero ^ (exponent > 0.0), V(kInfinity), 0.0), factor);
+  V result = select(zero | infinite, limit, regular);
+  // The parity comes from y, since y - 1 may have rounded.
+  const auto whole = rint(y) == y, even = rint(0.5 * y) == 0.5 * y;
+  result = flip_sign(result, select(whole & (kDerivative ? even : ~even), x, 0.0));
+  result = select(isnan(x) | isnan(y) | ((x < 0.0) & ~(whole | infinite)), kNaN, result);
+  return select((exponent == 0.0) | (x == 1.0) | (y == 0.0), factor, result);
+}
+
+inline F64 pow(F64 x, F64 y) {
+  return with_pow_cases<false>(x, y,
+                               exp_for_pow(log_for_pow(abs(x)) * limited_exponent(y)).rounded());
+}
+
+inline F32 pow(F32 x, F32 y) {
+  const F64 t = log2_for_pow(abs(x)) * to_f64(limited_exponent(y));
+  return with_pow_cases<false>(x, y, round_to<F32>(exp2_for_pow(t)));
+}
+
+// By repeated squaring, which wraps. A negative exponent gives the truncated quotient.
+template <IntegerVector V>
+V pow(V x, V y) {
+  V result = 1;
+  if constexpr (Signed<typename V::Element>) {
+    result = select((y < 0) & (x != 1) & (x != -1), 0, result);
+    y = select(y < 0, y & 1, y);
+  }
+  for (; any(y != 0); y = y >> 1, x = x * x) result = select((y & 1) != 0, result * x, result);
+  return result;
+}
+
+// y x^(y - 1). Each factor takes half of the scaling, so that only their product rounds.
+inline F64 pow_derivative_x(F64 x, F64 y) {
+  const F64 limited = limited_exponent(y);
+  const auto [mantissa, exponent] = exp_for_pow(log_for_pow(abs(x)) * exact_sum(limited, -1.0));
+  const U64 half = exponent >> 1;
+  const F64 factor = select(abs(x) == 1.0, y, limited) * power_of_two(half);
+  return with_pow_cases<true>(x, y, factor * (mantissa.rounded() * power_of_two(exponent - half)));
+}
+
+inline F32 pow_derivative_x(F32 x, F32 y) {
+  const F32 limited = limited_exponent(y);
+  const F64 power = exp2_for_pow(log2_for_pow(abs(x)) * (to_f64(limited) - 1.0));
+  return with_pow_cases<true>(x, y,
+                              round_to<F32>(to_f64(select(abs(x) == 1.0, y, limited)) * power));
+}
+
+// x^y ln x from `regular`, its value for positive finite x. It is 0 at x = 0, as in JAX.
+template <FloatVector V>
+V with_pow_derivative_y_cases(V x, V y, V regular) {
+  const V at_infinity = select(y < 0.0, 0.0, x + abs(y));
+  return select(x == 0.0, 0.0, select(x == kInfinity, at_infinity, select(x > 0.0, regular, kNaN)));
+}
+
+inline F64 pow_derivative_y(F64 x, F64 y) {
+  const Pair ln = log_for_pow(x);
+  const auto [mantissa, exponent] = exp_for_pow(ln * limited_exponent(y));
+  return with_pow_derivative_y_cases(x, y,
+                                     scale(fma(mantissa.hi, ln.hi, mantissa.lo * ln.hi), exponent));
+}
+
+inline F32 pow_derivative_y(F32 x, F32 y) {
+  const F64 log2_x = log2_for_pow(x);
+  const F64 power = exp2_for_pow(log2_x * to_f64(limited_exponent(y)));
+  return with_pow_derivative_y_cases(x, y, round_to<F32>(power * (log2_x * kLn2.hi)));
+}
+
+JAX_OPS_OP(146, pow, 2, kCostly);
+JAX_OPS_OP(147, pow_derivative_x, 2, kCostly);
+JAX_OPS_OP(148, pow_derivative_y, 2, kCostly);
+
+}  // namespace jax_ops::JAX_OPS_ISA
