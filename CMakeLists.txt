@@ -50,6 +50,10 @@ foreach(family IN LISTS families)
   write_includes(${family} ${headers})
 endforeach()
 
+# Each source in cpu/simd/ is compiled for each instruction set too.
+file(GLOB simd_sources CONFIGURE_DEPENDS ${sources}/cpu/simd/*.cc)
+list(TRANSFORM simd_sources REPLACE ".*/(.*)\\.cc" "\\1")
+
 # The baseline comes first, so the linker keeps its copy of any inline function that is shared.
 add_library(engine STATIC
   xla_ffi/core/call.cc xla_ffi/core/catalog.cc xla_ffi/core/layout.cc xla_ffi/core/program.cc
@@ -63,7 +67,14 @@ foreach(isa IN LISTS JAX_OPS_ISAS)
     target_sources(engine PRIVATE $<TARGET_OBJECTS:${isa}_${family}>)
     string(APPEND kernel_sets "JAX_OPS_KERNEL_SET(${isa}, ${family})\n")
   endforeach()
+  foreach(name IN LISTS simd_sources)
+    add_library(${isa}_${name} OBJECT xla_ffi/cpu/simd/${name}.cc)
+    target_compile_options(${isa}_${name} PRIVATE ${${isa}_flags})
+    target_sources(engine PRIVATE $<TARGET_OBJECTS:${isa}_${name}>)
+  endforeach()
+  string(APPEND each_isa " X(${isa}, __VA_ARGS__)")
 endforeach()
+file(CONFIGURE OUTPUT ${generated}/isas.h CONTENT "#define JAX_OPS_EACH_ISA(X, ...)${each_isa}\n")
 file(CONFIGURE OUTPUT ${generated}/families/kernel_sets.inc CONTENT "${kernel_sets}")
 
 find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)

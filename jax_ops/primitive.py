@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jax import Array
 from jax.extend.core import Primitive
@@ -70,10 +71,7 @@ def primitive_of(op: Op) -> Primitive:
 
 def apply(op: Op, operands: Sequence[Any], inplace: int | None, dtype: Any = None) -> Array:
     """Checks and promotes traced operands, and binds the primitive. Only `astype` has a `dtype`."""
-    for x in operands:
-        if not isinstance(x, Array):
-            raise TypeError(f"jax_ops.{op.name}: needs arrays or scalars, not {type(x).__name__}")
-        _check_supported(op.name, x.dtype)
+    operands = [checked_operand(op.name, x) for x in operands]
     try:
         promoted, weak_type = op.promote(operands) if dtype is None else (np.dtype(dtype), False)
     except ValueError as error:  # JAX will not mix these dtypes.
@@ -86,6 +84,14 @@ def apply(op: Op, operands: Sequence[Any], inplace: int | None, dtype: Any = Non
         *broadcasting.vary_alike(operands), dtype=promoted, weak_type=weak_type, inplace=inplace
     )
     return result
+
+
+def checked_operand(name: str, x: Any) -> Array:
+    if not isinstance(x, Array | np.ndarray | np.generic | int | float | complex):
+        raise TypeError(f"jax_ops.{name}: needs arrays or scalars, not {type(x).__name__}")
+    array = x if isinstance(x, Array) else jnp.asarray(x)  # Untraced only if `jit` is disabled.
+    _check_supported(name, array.dtype)
+    return array
 
 
 def _check_supported(name: str, dtype: Any) -> None:

@@ -1,11 +1,11 @@
 #include "cpu/interpreter.h"
 
 #include <algorithm>
-#include <cfenv>
 #include <cstring>
 
 #include "core/catalog.h"
 #include "cpu/dispatch.h"
+#include "cpu/float_mode.h"
 #include "cpu/gather.h"
 
 namespace jax_ops::cpu {
@@ -22,19 +22,6 @@ constexpr int kCostlyFactor = 12;
 // The extra line keeps slots from lying 4 KiB apart, where loads would falsely wait for stores.
 struct alignas(64) Slot {
   std::byte bytes[kBlockBytes + 64];
-};
-
-// XLA runs handlers and pool threads with subnormals flushed to zero.
-class DefaultFloatMode {
- public:
-  DefaultFloatMode() {
-    std::fegetenv(&saved_);
-    std::fesetenv(FE_DFL_ENV);
-  }
-  ~DefaultFloatMode() { std::fesetenv(&saved_); }
-
- private:
-  std::fenv_t saved_;
 };
 
 // Repeats the first `filled` bytes up to `wanted`.
