@@ -82,11 +82,11 @@ inline Pair log_reduced(F64 k, F64 f, auto... f_lo) {
 // ln x for positive normal x.hi, and ln(1 + x) for finite x > -1: normalised, within about 2^-58.
 // A zero becomes +0.
 inline Pair log_pair(Pair x) {
-  const auto [k, f] = log_argument(x);
+  auto [k, f] = log_argument(x);
   return normalized(log_reduced(k, f.hi, f.lo));
 }
 inline Pair log1p_pair(Pair x) {
-  const auto [k, f] = log1p_argument(x);
+  auto [k, f] = log1p_argument(x);
   return normalized(log_reduced(k, f.hi, f.lo));
 }
 

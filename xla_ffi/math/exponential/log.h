@@ -11,14 +11,14 @@ namespace jax_ops::JAX_OPS_ISA {
 inline F64 log_of_special(F64 x) { return select(x == 0.0, -kInfinity, select(x < 0.0, kNaN, x)); }
 
 JAX_OPS_RARE Pair log_unusual(F64 x) {
-  const auto [k, mantissa] = centre(x);
+  auto [k, mantissa] = centre(x);
   return select((x > 0.0) & (x < kInfinity), log_reduced(k, mantissa - 1.0),
                 Pair(log_of_special(x)));
 }
 
 // ln x for any x, not normalised. Where it is not finite, its lo is zero.
 inline Pair log_unrounded(F64 x) {
-  const auto [k, mantissa] = centre_normal(x);
+  auto [k, mantissa] = centre_normal(x);
   const Pair result = log_reduced(k, mantissa - 1.0);
   const Mask64 unusual = outside_positive(x, FormatOf<F64>::kLeastNormal, kInfinity);
   if (any(unusual)) [[unlikely]] {
@@ -37,7 +37,7 @@ inline F64 log_times(F64 x, PairConstant factor) {
 
 // factor ln x, within 2^-37.
 inline Estimate log_estimate_times(F32 x, double factor) {
-  const auto [k, mantissa] = centre_normal(x);
+  auto [k, mantissa] = centre_normal(x);
   const F64 wide = to_f64(mantissa);
   const F64 s = (wide - 1.0) / (wide + 1.0);
   return {fma(estrin(s * s, kLogEstimate), s * factor, to_f64(k) * (kLn2.hi * factor)),

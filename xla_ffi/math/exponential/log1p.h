@@ -8,7 +8,7 @@ namespace jax_ops::JAX_OPS_ISA {
 // From 2^53 up the rounding error of 1 + x comes out inexact, but is too small to show.
 inline F64 log1p(F64 x) {
   const F64 sum = 1.0 + x;
-  const auto [k, f] = log_argument({sum, x - (sum - 1.0)});
+  auto [k, f] = log_argument({sum, x - (sum - 1.0)});
   const F64 result = copysign(log_reduced(k, f.hi, f.lo).rounded(), x);
   const Mask64 special = outside_positive(sum, FormatOf<F64>::kLeastNormal, kInfinity);
   if (any(special)) [[unlikely]] {

@@ -11,7 +11,7 @@ inline Estimate log2_estimate(F32 x) { return log_estimate_times(x, kLog2E.hi); 
 
 // Exact at powers of two, since a whole number may be a tie in a narrow float.
 inline Pair log2_precise(F64 x) {
-  const auto [k, mantissa] = centre_normal(x);
+  auto [k, mantissa] = centre_normal(x);
   return log_precise(mantissa) * kLog2E + k;
 }
 

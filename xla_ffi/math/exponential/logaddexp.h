@@ -22,7 +22,7 @@ inline F64 exp_of_gap(F32 x, F32 y) {
 }
 
 inline F64 logaddexp(F64 x, F64 y) {
-  const auto [mantissa, exponent] = exp_of_gap(x, y);
+  auto [mantissa, exponent] = exp_of_gap(x, y);
   const Pair sum = normalized(mantissa);
   const F64 ratio = scale(sum.hi, exponent);
   // 1 + ratio = 2^k (1 + f), for k of 0 or 1.

@@ -21,7 +21,7 @@ template <FloatVector V>
 CubeRoot<V> cube_root(V x) {
   using Format = FormatOf<V>;
   constexpr double kBiasedShift = 1.5 * (1ull << Format::kFraction) + Format::kBias;
-  const auto [k, mantissa] = centre(abs(x));
+  auto [k, mantissa] = centre(abs(x));
   const V shifted = fma(k, 1.0 / 3, kBiasedShift);
   const V rest = fma(shifted - kBiasedShift, -3.0, k);  // -1, 0 or 1.
   const V z = mantissa * horner(rest, kPowerOfRest);
@@ -51,8 +51,8 @@ inline Pair cbrt_precise(F64 x) {
 
 // The first root is within about 2^-20, and the step leaves twice the square of that.
 inline F32 cbrt(F32 x) {
-  const auto [power, root, slope, residual] = cube_root(x);
-  const auto [value, doubtful] = try_correction(root, slope, residual, 0x1p-35);
+  auto [power, root, slope, residual] = cube_root(x);
+  auto [value, doubtful] = try_correction(root, slope, residual, 0x1p-35);
   const Mask32 special = is_own_cube_root(x);
   return settled<cbrt, cbrt_precise, F32>({select(special, x, power * value), doubtful & ~special},
                                           x);

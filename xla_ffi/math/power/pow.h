@@ -18,7 +18,7 @@ inline constexpr double kPowShortLimit = 500;
 // ln x for positive finite x, normalised, within 2^-66. A table has c near 1 / mantissa, so short
 // that r = c mantissa - 1 is exact; then ln x = k ln 2 - ln c + ln(1 + r).
 inline Pair log_for_pow(F64 x) {
-  const auto [k, mantissa] = centre(x, kPowLeastMantissa);
+  auto [k, mantissa] = centre(x, kPowLeastMantissa);
   const auto row = lookup(kPowLogTable, (to_bits(mantissa) + (1ull << 44)) >> 45);
   const F64 r = fma(mantissa, row[0], -1.0);
   const Pair linear = ordered_sum(fma(k, kLn2Short, row[1]), r);
@@ -30,7 +30,7 @@ inline Pair log_for_pow(F64 x) {
 
 // log2(x) for positive finite x, within 2^-45.
 inline F64 log2_for_pow(F32 x) {
-  const auto [k, mantissa] = centre(x);
+  auto [k, mantissa] = centre(x);
   const F64 wide = to_f64(mantissa);
   const F64 s = (wide - 1.0) / (wide + 1.0);
   return fma(estrin(s * s, kPowLog2Short), s, to_f64(k));
@@ -90,7 +90,7 @@ V pow(V x, V y) {
 // y x^(y - 1). Each factor takes half of the scaling, so that only their product rounds.
 inline F64 pow_derivative_x(F64 x, F64 y) {
   const F64 limited = limited_exponent(y);
-  const auto [mantissa, exponent] = exp_for_pow(log_for_pow(abs(x)) * exact_sum(limited, -1.0));
+  auto [mantissa, exponent] = exp_for_pow(log_for_pow(abs(x)) * exact_sum(limited, -1.0));
   const U64 half = exponent >> 1;
   const F64 factor = select(abs(x) == 1.0, y, limited) * power_of_two(half);
   return with_pow_cases<true>(x, y, factor * (mantissa.rounded() * power_of_two(exponent - half)));
@@ -112,7 +112,7 @@ V with_pow_derivative_y_cases(V x, V y, V regular) {
 
 inline F64 pow_derivative_y(F64 x, F64 y) {
   const Pair ln = log_for_pow(x);
-  const auto [mantissa, exponent] = exp_for_pow(ln * limited_exponent(y));
+  auto [mantissa, exponent] = exp_for_pow(ln * limited_exponent(y));
   return with_pow_derivative_y_cases(x, y,
                                      scale(fma(mantissa.hi, ln.hi, mantissa.lo * ln.hi), exponent));
 }

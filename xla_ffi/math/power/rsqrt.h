@@ -25,7 +25,7 @@ inline Pair rsqrt_precise(F64 x) { return Pair(F64(1.0)) / sqrt(Pair(x)); }
 inline F32 rsqrt(F32 x) {
   const F32 y = 1.0 / sqrt(x);
   const F32 residual = rsqrt_residual(x, y);
-  const auto [value, doubtful] = try_correction(y, 0.5 * y, residual, 0x1p-42);
+  auto [value, doubtful] = try_correction(y, 0.5 * y, residual, 0x1p-42);
   return settled<rsqrt, rsqrt_precise, F32>({select(isnan(residual), y, value), doubtful}, x);
 }
 
