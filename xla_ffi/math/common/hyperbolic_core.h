@@ -12,9 +12,8 @@ namespace jax_ops::JAX_OPS_ISA {
 inline constexpr double kHyperbolicShortLimit = 90;
 inline constexpr double kHyperbolicLimit = 710.5;
 
-// (e^x + sign e^-x) / 2 for x >= 0, under 1 ULP.
-inline F64 half_exp_sum(F64 x, double sign) {
-  x = min(kHyperbolicLimit, x);
+// e^x + sign e^-x for 0 <= x <= 1500. The mantissa's lo may be a tenth of its hi.
+inline Scaled exp_sum_scaled(F64 x, double sign) {
   const RoundedInteger k = round_product(x, kLog2E.hi);
   const F64 r_hi = fma(k.value, -kLn2.hi, x);  // Exact.
   const F64 r = fma(k.value, -kLn2.lo, r_hi), z = r * r;
@@ -24,13 +23,19 @@ inline F64 half_exp_sum(F64 x, double sign) {
   const F64 hi = fma(odd, r_hi, even);
   const F64 lo = fma(odd, r_hi, even - hi) + fma(-lost, r, lost);
   const F64 sinh_tail = fma(r * z, horner(z, kSinhTail), k.value * -kLn2.lo);
-  const F64 sum = hi + fma(even * z, horner(z, kCoshTail), fma(odd, sinh_tail, lo));
-  return (sum + sum) * power_of_two(k.bits - 2);  // 2^(k - 1) itself may overflow.
+  return {{hi, fma(even * z, horner(z, kCoshTail), fma(odd, sinh_tail, lo))}, k.bits};
 }
 
-// The same within 2^-36, or beyond the range of float32.
-inline F64 half_exp_sum_estimate(F64 x, double sign) {
-  x = min(kHyperbolicShortLimit, x);
+// (e^x + sign e^-x) / 2 for x >= 0, under 1 ULP.
+inline F64 half_exp_sum(F64 x, double sign) {
+  const auto [mantissa, k] = exp_sum_scaled(min(kHyperbolicLimit, x), sign);
+  const F64 sum = mantissa.rounded();
+  return (sum + sum) * power_of_two(k - 2);  // 2^(k - 1) itself may overflow.
+}
+
+// The same within 2^-36, with x capped at `limit`: by default, beyond the range of float32.
+inline F64 half_exp_sum_estimate(F64 x, double sign, double limit = kHyperbolicShortLimit) {
+  x = min(limit, x);
   const RoundedInteger k = round_product(x, kLog2E.hi);
   const F64 r = fma(k.value, -kLn2.hi, x), z = r * r;
   const U64 half = to_bits(F64(0.5)), exponent = k.bits << 52;
