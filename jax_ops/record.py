@@ -23,6 +23,8 @@ class Bound:
     float64: float
     absolute_below: float = 0.0  # Smaller results are measured in ULP of max(|exact|, 1).
     complex_in_norm: bool = False  # Rather than in each part.
+    # Where |y log x| exceeds this, the bound of a complex x^y grows in proportion to it.
+    complex_exponent_limit: float | None = None
 
 
 EXACT = Bound(0.5, 0.5)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from jax_ops.accuracy import oracle, ulp
-from jax_ops.accuracy.complex_definitions import COMPLEX_DEFINITIONS
+from jax_ops.accuracy.complex_definitions import COMPLEX_DEFINITIONS, exponent_size
 from jax_ops.accuracy.definitions import DEFINITIONS, Definition, Formula
 from jax_ops.accuracy.formats import Floats, Format, Mask, format_of, ignoring_float_errors
 from jax_ops.dtypes import COMPLEX, FLOATS
@@ -134,6 +134,9 @@ class Case:
         if definition.angle_part is not None:
             open_signs |= np.isinf(points[definition.angle_part])
 
+        limit = self._stated.complex_exponent_limit
+        growth = np.nan_to_num(exponent_size(*points) / limit, posinf=1).clip(1) if limit else 1
+
         def part_error(got: Floats, part: ulp.Exact) -> Floats:
             unsigned = open_signs & (part.is_zero() | np.isinf(part.whole))
             got = np.where(unsigned, np.copysign(got, part.whole), got)
@@ -142,7 +145,7 @@ class Case:
 
         def error_of(parts: Sequence[Floats]) -> Floats:
             if self._stated.complex_in_norm:
-                error = ulp.norm_error(parts, exact)
+                error = ulp.norm_error(parts, exact) / growth
             else:
                 error = functools.reduce(np.maximum, map(part_error, parts, exact))
             if not definition.annex_g:

@@ -13,14 +13,14 @@ import gmpy2
 import numpy as np
 from numpy import where
 
-from jax_ops.accuracy.arithmetic import MPFR, Numbers, elementwise
+from jax_ops.accuracy.arithmetic import MPFR, Numbers, elementwise, precision
 from jax_ops.accuracy.definitions import saturated, with_sign_of
+from jax_ops.accuracy.formats import Floats
 
 Parts = tuple[Numbers, ...]
 
-POW_EXPONENT_LIMIT = 2.0**11
-"""pow(z, w) is measured where |w log z| is at most this, which spans every finite magnitude. The
-phase of a larger power needs log z to ever more bits, up to a thousand."""
+_MEANINGLESS_EXPONENT = 2.0**64
+"""Past this |w log z|, the bound of pow(z, w) has grown larger than the result itself."""
 
 
 @dataclass(frozen=True)
@@ -124,11 +124,18 @@ def _pow(x: Numbers, y: Numbers, u: Numbers, v: Numbers) -> Parts:
     )
 
 
+def exponent_size(x: Floats, y: Floats, u: Floats, v: Floats) -> Floats:
+    """|w log z|, for z = x + iy and w = u + iv; infinite or NaN unless that is a finite number."""
+    with precision(64):
+        x, y, u, v = MPFR.number(np.array([x, y, u, v]))
+        return np.asarray(MPFR.hypot(u, v) * MPFR.hypot(*_log(x, y)), np.float64)
+
+
 def _pow_domain(x: Numbers, y: Numbers, u: Numbers, v: Numbers) -> Numbers:
     """Annex G gives pow no special values; z^0 = 1 and 0^w = 0 for Re w > 0 are NumPy's."""
-    exponent = np.hypot(u, v) * np.hypot(np.log(np.hypot(x, y)), np.arctan2(y, x))
     power_of_zero = (x == 0) & (y == 0) & (u > 0) & np.isfinite(u) & np.isfinite(v)
-    return (exponent <= POW_EXPONENT_LIMIT) | power_of_zero | ((u == 0) & (v == 0))
+    regular = exponent_size(x, y, u, v) <= _MEANINGLESS_EXPONENT
+    return regular | power_of_zero | ((u == 0) & (v == 0))
 
 
 def _by_kind(parts: Callable[..., Parts], special: Callable[..., Any]) -> ComplexDefinition:

@@ -228,6 +228,8 @@ def _complex_binary(s: Sampler, name: str) -> Batches:
         for x, y in ((s.mixed(), s.mixed()), (s.moderate(), s.moderate()), _on_unit_circle(s)):
             w = (np.log(2) * _result_exponents(s) + 1j * s.moderate()) / np.log(x + 1j * y)
             yield [x, y, w.real, w.imag]
+            w = (s.moderate() + 1j * s.log_uniform(6, s.format.precision + 11)) / np.log(x + 1j * y)
+            yield [x, y, w.real, w.imag]
         yield [s.short(), s.short(), s.integers(-16, 16) / 2, np.zeros(s.count)]
         return
     x, y = s.moderate(), s.moderate()

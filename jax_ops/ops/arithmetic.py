@@ -7,6 +7,7 @@ from jax.typing import ArrayLike
 
 from jax_ops import dtypes, promotion, tangent
 from jax_ops.define import Family, derivative, product, times, times_swapped, unchanged
+from jax_ops.ops.complex import modulus_tangent
 from jax_ops.ops.logic import logical_xor
 from jax_ops.ops.predicates import greater_equal, less, signbit, where
 from jax_ops.record import EXACT, RECORDS
@@ -168,10 +169,14 @@ def clip(
     return minimum(x, x if max is None else max, inplace=1 if inplace == 2 else inplace)
 
 
+def _abs_tangent(t: Array, result: Array, x: Array) -> Array:
+    if x.dtype in dtypes.COMPLEX:
+        return modulus_tangent(t, x)
+    return where(greater_equal(x, 0), t, negative(t))
+
+
 abs = absolute = _family.unary(
-    "abs",
-    "|x|. Its derivative at 0 is 1.",
-    partials=[lambda t, result, x: where(greater_equal(x, 0), t, negative(t))],
+    "abs", "|x|. Its derivative at 0 is 1, or 0 if x is complex.", partials=[_abs_tangent]
 )
 sign = _family.unary(
     "sign", "-1, 0 or 1 as x is negative, zero or positive; NaN for NaN.", refuses=[dtypes.BOOL]

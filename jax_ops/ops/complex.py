@@ -1,13 +1,18 @@
 """Building complex numbers and taking them apart."""
 
+import math
+
 import jax
+import jax.numpy as jnp
 from jax import Array
+from jax.typing import ArrayLike
 
-from jax_ops import dtypes, promotion
-from jax_ops.define import Family, unchanged
-from jax_ops.record import call
+from jax_ops import dtypes, promotion, tangent
+from jax_ops.define import DERIVATIVES, Family, product, unchanged
+from jax_ops.ops.predicates import equal, where
+from jax_ops.record import EXACT, RECORDS, call
 
-__all__ = ["complex", "conj", "conjugate", "imag", "real"]
+__all__ = ["angle", "complex", "conj", "conjugate", "imag", "real"]
 
 _family = Family("complex", promote=promotion.common, linear=[0], additive=True)
 
@@ -40,3 +45,44 @@ imag = _family.unary(
 conj = conjugate = _family.unary(
     "conj", "The complex conjugate of x.", partials=[lambda t, *_: conj(t)]
 )
+
+
+def _angle_tangent(t: Array, _: Array, z: Array) -> Array:
+    return imag(call("divide", t, z) if jnp.iscomplexobj(z) else t)
+
+
+_angle = Family("complex").unary(
+    "angle",
+    "The argument of x, in [-pi, pi]. On the negative real axis it has the imaginary part's sign.",
+    promote=promotion.strong(promotion.default_float),
+    bound=EXACT,
+    partials=[_angle_tangent],
+)
+
+
+def angle(z: ArrayLike, deg: bool = False, *, inplace: int | None = None) -> Array:
+    """The argument of z, in [-pi, pi]. On the negative real axis it has the imaginary part's sign.
+
+    With `deg`, the rounded result is multiplied by 180 / pi.
+    """
+    radians = _angle(z, inplace=inplace)
+    return product(radians, 180 / math.pi) if deg else radians
+
+
+def _abs_curvature(t: Array, slope: Array, z: Array) -> Array:
+    """The slope is exp(-i angle(z)), which is not holomorphic."""
+    turn = _angle_tangent(t, slope, where(equal(z, 0), 1, z))
+    return product(slope, complex(0.0, call("negative", turn)))
+
+
+Family(DERIVATIVES).unary(
+    "abs_derivative",
+    "conj(x) / |x| for a complex x, and 0 at 0.",
+    reference=lambda z: jnp.conj(jnp.sign(z)),
+    partials=[_abs_curvature],
+)
+
+
+def modulus_tangent(t: Array, z: Array) -> Array:
+    """The change in |z| for a step t in a complex z."""
+    return real(tangent.scale(t, RECORDS["abs_derivative"], z))

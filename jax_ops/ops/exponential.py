@@ -1,6 +1,7 @@
 """Exponentials and logarithms."""
 
 import math
+from dataclasses import replace
 
 from jax import Array
 
@@ -27,7 +28,12 @@ _exp10_derivative = derivative(
 )
 exp10 = _family.unary("exp10", "10 to the power x.", partials=[times("exp10_derivative")])
 
-expm1 = _family.unary("expm1", "exp(x) - 1, accurate near 0.", partials=[times("exp")])
+expm1 = _family.unary(
+    "expm1",
+    "exp(x) - 1, accurate near 0.",
+    bound=replace(UNARY, complex_in_norm=True),
+    partials=[times("exp")],
+)
 
 _log_derivative = derivative("log_derivative", lambda x: negative(square(_log_derivative(x))))
 log = _logarithm.unary("log", "The natural logarithm of x.", partials=[times("log_derivative")])

@@ -1,6 +1,7 @@
 """Powers and roots."""
 
 import functools
+from dataclasses import replace
 
 import jax.numpy as jnp
 import numpy as np
@@ -78,9 +79,10 @@ _pow_derivative_y = derivative(
 )
 _pow = _family.binary(
     "pow",
-    "x to the power y, with the special cases of C99. Integers wrap.",
+    "x to the power y, with the special cases of C99. Integers wrap. A complex power is bounded in "
+    "norm; where |y log x| exceeds 2048, the bound grows in proportion.",
     promote=promotion.power,
-    bound=BINARY,
+    bound=replace(BINARY, complex_in_norm=True, complex_exponent_limit=2048),
     partials=[times("pow_derivative_x"), times("pow_derivative_y")],
     typical=[(0.1, 10), (-5, 5)],
 )
@@ -91,6 +93,9 @@ def pow(x: ArrayLike, y: ArrayLike, /, *, inplace: int | None = None) -> Array:
 
     A Python or NumPy integer y leaves the dtype of x alone, and must not be negative if x is an
     integer. A negative y in an integer array gives the truncated result: 0 unless x is 1 or -1.
+
+    A complex power is the principal one, exp(y log x). It is within 1 ULP in norm for complex64
+    and 4 for complex128, times |y log x| / 2048 where that exceeds 1.
     """
     if isinstance(y, np.ndarray) and y.ndim == 0:
         y = y[()]

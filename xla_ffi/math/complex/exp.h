@@ -1,0 +1,97 @@
+// e^(x + iy) = e^x (cos y + i sin y).
+#pragma once
+
+#include "math/common/trig_core.h"
+#include "math/complex/range.h"
+#include "math/exponential/exp.h"
+#include "math/exponential/expm1.h"
+
+namespace jax_ops::JAX_OPS_ISA {
+
+// Past these, e^x overflows even when multiplied by the least sine.
+inline constexpr double kComplexExpShortLimit = 200;
+inline constexpr double kComplexExpLimit = 1460;
+// Up to here e^x is normal, with room to spare.
+inline constexpr double kModerateGrowth = 690;
+
+inline C128 on_circle(SinCos angle) { return {angle.cos, angle.sin}; }
+
+// Each part of `mantissas` times that of `circle`, times 2^k, where k is about x / ln 2. The
+// product rounds once, so that a subnormal sine keeps its bits.
+inline C128 grown(C128 mantissas, C128 circle, U64 k, F64 x) {
+  const auto times_power = [&](U64 exponent) {
+    const C128 sizes = scaled_by(mantissas, power_of_two(exponent));
+    return C128{sizes.re * circle.re, sizes.im * circle.im};
+  };
+  const Mask64 extreme = abs(x) > kModerateGrowth;
+  if (any(extreme)) [[unlikely]] {
+    const U64 first = select(extreme, select(x > 0.0, U64(990), U64(-990)), k);
+    const C128 partial = times_power(first);
+    return {scale(partial.re, k - first), scale(partial.im, k - first)};
+  }
+  return times_power(k);
+}
+
+// Annex G's values where x or y is not finite, and the formula gives NaN.
+template <class V>
+Complex<V> with_special_exponentials(Complex<V> z, Complex<V> result) {
+  const auto lost = isnan(result.re);
+  if (any(lost)) [[unlikely]] {
+    const auto real = (z.im == 0.0) | (z.re == -kInfinity);
+    return {select(lost & isinf(z.re), max(z.re, 0.0), result.re),
+            select(lost & real, copysign(0.0, z.im), result.im)};
+  }
+  return result;
+}
+
+JAX_OPS_SHARED C64 exp(C64 z) {
+  const C128 x = to_c128(z);
+  const C128 circle = on_circle(sincos_estimate(x.im));
+  const F64 size =
+      exp_estimate_in_range(to_f64(clamp(z.re, -kComplexExpShortLimit, kComplexExpShortLimit)));
+  return with_special_exponentials(z, to_c64(scaled_by(circle, size)));
+}
+
+JAX_OPS_SHARED C128 exp(C128 z) {
+  const C128 circle = on_circle(sincos(z.im));
+  const Scaled size = exp_scaled(clamp(z.re, -kComplexExpLimit, kComplexExpLimit));
+  const F64 mantissa = size.mantissa.rounded();
+  return with_special_exponentials(z, grown({mantissa, mantissa}, circle, size.exponent, z.re));
+}
+
+// `result`, except where z is so far from zero that subtracting 1 from e^z is as good.
+template <class V>
+Complex<V> with_distant_expm1(Complex<V> z, Complex<V> result, double limit) {
+  const auto distant = ~(abs(z.re) < limit) | isnan(result.re);
+  if (any(distant)) [[unlikely]] {
+    const Complex<V> power = exp(z);
+    return select(distant, Complex<V>{power.re - 1.0, power.im}, result);
+  }
+  return result;
+}
+
+// The real part is (e^x - 1) cos y + (cos y - 1).
+inline C64 expm1(C64 z) {
+  const C128 x = to_c128(z);
+  const auto [sin, cos] = sincos_estimate(x.im);
+  const F64 versine = select(cos > 0.0, sin * sin / (1.0 + cos), 1.0 - cos);
+  const C128 result = {fma(expm1_estimate_in_range(x.re), cos, -versine),
+                       exp_estimate_in_range(x.re) * sin};
+  return with_distant_expm1(z, to_c64(result), kComplexExpShortLimit);
+}
+
+// The real part is e^x cos y - 1, with both factors as pairs. Near 1, what rounding took from the
+// cosine shows in 1 - cos^2 - sin^2.
+inline C128 expm1(C128 z) {
+  const auto [sin, cos] = sincos(z.im);
+  const F64 cos_lo = select(cos > 0.75, 0.5 * fma(-sin, sin, fma(-cos, cos, 1.0)), 0.0);
+  const Scaled size = exp_scaled(z.re);
+  const Pair mantissa = normalized(size.mantissa);
+  const F64 power = power_of_two(size.exponent);
+  const F64 hi = mantissa.hi * power, lo = mantissa.lo * power;
+  const C128 result = {fma(hi, cos, -1.0) + fma(lo, cos, hi * cos_lo),
+                       copysign(fma(hi, sin, lo * sin), sin)};
+  return with_distant_expm1(z, result, kModerateGrowth);
+}
+
+}  // namespace jax_ops::JAX_OPS_ISA
