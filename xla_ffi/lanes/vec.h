@@ -35,7 +35,9 @@ struct Storage {
 };
 template <class T, int N>
 struct Storage<T, N, true> {
-  Vec<T, N / 2> low, high;
+  // Without `mutable`, GCC keeps a const local in memory, and copies it in pieces that stall the
+  // loads that follow.
+  mutable Vec<T, N / 2> low, high;
 };
 
 // A Vec<To, N> made by applying f to corresponding registers of x and others.
