@@ -40,6 +40,7 @@ constexpr float float_power_of_two(int exponent) {
 }
 
 // Exact.
+inline F32 to_f32(F32 x) { return x; }
 template <NarrowFloat V>
 F32 to_f32(V x) {
 #ifdef JAX_OPS_NATIVE_FLOAT16

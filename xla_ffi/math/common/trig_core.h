@@ -3,6 +3,7 @@
 
 #include "math/common/angle_reduction.h"
 #include "math/common/polynomial.h"
+#include "math/common/rounding.h"
 #include "math/constants/sincos.h"
 
 namespace jax_ops::JAX_OPS_ISA {
@@ -58,6 +59,18 @@ JAX_OPS_RARE SinCosOf<Pair> sincos_precise(F64 x) {
   const SinCosOf<Pair> result =
       rotate_to_quadrant(angle, r * horner(z, kSinPrecise), horner(z, kCosPrecise));
   return {flip_sign(result.sin, x), result.cos};
+}
+
+// `correctly_rounded`, for an estimate that holds only up to kModerateShortAngle.
+template <F64 (*kEstimate)(F64), int kGoodBits, F64 (*kFloat64)(F64), Pair (*kPrecise)(F64),
+          ShortFloat V>
+V correctly_rounded_periodic(V x) {
+  const auto [value, doubtful] = try_rounding<V, kGoodBits>(kEstimate(to_f64(x)));
+  const Mask32 unsettled = resize<4>(doubtful) | (abs(to_f32(x)) > kModerateShortAngle);
+  if (any(unsettled)) [[unlikely]] {
+    return select(unsettled, settle_doubt<kFloat64, kPrecise>(x), value);
+  }
+  return value;
 }
 
 }  // namespace jax_ops::JAX_OPS_ISA

@@ -26,7 +26,7 @@ inline F64 tanh(F64 x) {
 inline F64 tanh_estimate(F64 x) {
   x = clamp(x, -kTanhShortLimit, kTanhShortLimit);
   const F64 z = x * x;
-  return x * estrin(z, kTanhEstimateNumerator) / estrin(z, kTanhEstimateDenominator);
+  return x * horner(z, kTanhEstimateNumerator) / horner(z, kTanhEstimateDenominator);
 }
 
 inline Pair tanh_precise(F64 x) {

@@ -22,7 +22,7 @@ struct AsinArgument {
     const F64 u_lo = select(outer, fma(-u, u, z * 4.0) / fma(u, 2.0, 0x1p-100), 0.0);
     return {u, fma(u * z, even_odd_horner(z, z * z, kAsinTail), u_lo)};
   }
-  F64 angle_estimate() const { return u * estrin(z, kAsinEstimate); }
+  F64 angle_estimate() const { return u * even_odd_horner(z, z * z, kAsinEstimate); }
 };
 
 // quarter_turns pi/2 + angle, where the first term is zero or no smaller in exponent.

@@ -3,7 +3,6 @@
 #pragma once
 
 #include "math/common/op.h"
-#include "math/common/rounding.h"
 #include "math/common/trig_core.h"
 #include "math/constants/tan.h"
 
@@ -28,16 +27,12 @@ inline F64 tan(F64 x) {
   return flip_sign(fma(remainder, inverse, quotient), flip_sign(x, angle.sign_if_odd()));
 }
 
-inline F64 tan_estimate(F64 x) {
+inline F64 tan_estimate_in_range(F64 x) {
   const ReducedAngle angle = reduce_short_angle(x);
   const F64 r = angle.r.hi, z = r * r;
   const F64 p = flip_sign(r, angle.sign_if_odd()) * horner(z, kTanEstimateNumerator);
   const F64 q = horner(z, kTanEstimateDenominator);
-  const F64 y = select(angle.is_odd(), q, p) / select(angle.is_odd(), p, q);
-  const Mask64 huge = abs(x) > kModerateShortAngle;
-  if (any(huge)) [[unlikely]]
-    return select(huge, second_stage<tan>(x), y);
-  return y;
+  return select(angle.is_odd(), q, p) / select(angle.is_odd(), p, q);
 }
 
 inline Pair tan_precise(F64 x) {
@@ -47,7 +42,7 @@ inline Pair tan_precise(F64 x) {
 
 template <ShortFloat V>
 V tan(V x) {
-  return correctly_rounded<tan_estimate, 35, tan, tan_precise>(x);
+  return correctly_rounded_periodic<tan_estimate_in_range, 35, tan, tan_precise>(x);
 }
 
 inline F64 tan_derivative(F64 x) {
