@@ -13,7 +13,6 @@ from tqdm import tqdm
 from jax_ops.accuracy import storage
 from jax_ops.accuracy.cases import Case
 from jax_ops.accuracy.check import Checker, Finding, Measurement, hex_list, is_enumerated
-from jax_ops.accuracy.complex_definitions import POW_EXPONENT_LIMIT
 from jax_ops.accuracy.formats import to_hex
 from jax_ops.accuracy.sweep import BINADES, Sweep, sweep
 
@@ -121,8 +120,9 @@ def run_searches(cases: Sequence[Case], samples: int, plot_directory: Path | Non
                 plots.plot_op([*map(plots.Panel.of, of_op)], plot_directory / f"{name}.png")
     _show("Errors are in ULP; inf is a wrong NaN, infinity or zero.")
     _show("'typical' is stock JAX's worst on normal numbers in the op's usual range.")
-    if any(case.op.name == "pow" and case.is_complex for case in cases):
-        _show(f"Complex pow(z, w) is measured where |w log z| <= {POW_EXPONENT_LIMIT:g}.")
+    for op in dict.fromkeys(case.op for case in cases if case.is_complex):
+        if op.bound and (limit := op.bound.complex_exponent_limit):
+            _show(f"The error of complex {op}(z, w) is divided by max(1, |w log z| / {limit:g}).")
     return report
 
 
