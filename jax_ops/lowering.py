@@ -14,7 +14,7 @@ from jax.interpreters import mlir
 from jax_ops import targets
 from jax_ops.program import Program, broadcast_layout
 
-PLATFORMS = ("cpu",)
+PLATFORMS = ("cpu", "cuda")
 
 # XLA aborts the process on a custom call in the scalar body of one of these.
 _REDUCERS = {"reduce", "reduce_window", "scatter", "select_and_scatter", "sort"}

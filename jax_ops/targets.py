@@ -1,12 +1,13 @@
 """Registers the FFI handlers with XLA."""
 
+import os
 import re
 from pathlib import Path
 
 import jax
 import jaxlib
 
-from jax_ops import _native
+from jax_ops import _native, cuda
 
 ELEMENTWISE = "jax_ops_elementwise"
 
@@ -27,3 +28,6 @@ def register() -> None:
     check_ffi_version(_native.FFI_API_VERSION, header)
     _native.active_isa()  # A bad JAX_OPS_ISA fails here, rather than in the first call.
     jax.ffi.register_ffi_target(ELEMENTWISE, _native.CPU_ELEMENTWISE, platform="cpu")
+    # JAX holds this until its CUDA plugin starts, if it ever does, and loads nothing for it.
+    jax.ffi.register_ffi_target(ELEMENTWISE, _native.CUDA_ELEMENTWISE, platform="CUDA")
+    _native.set_nvrtc_paths([os.fsencode(path) for path in cuda.nvrtc_paths()])

@@ -1,44 +1,85 @@
-"""Every op, in every dtype, compiles as device code. Pick one with `-k NAME`."""
+"""Every op compiles with NVRTC in every dtype, to exact instructions. Pick one with `-k NAME`."""
 
-import ctypes
-import importlib.util
-from pathlib import Path
+import os
+import re
+import zlib
 
+import numpy as np
 import pytest
+from cases import CASES
+from host import plan
 
-from jax_ops import dtypes
+from jax_ops import cuda, dtypes
 from jax_ops.kernels import KERNELS
 
-SOURCES = Path(__file__).parents[2] / "xla_ffi"
+FULL = os.environ.get("JAX_OPS_FULL_TESTS") == "1"
 
-KERNEL = """
-using namespace jax_ops;
-using namespace jax_ops::baseline;
-template <int kCode, DType... kTypes>
-void apply(char* data) {
-  store(data, Op<kCode>::apply(load<LanesOf<kTypes>>(data += 16)...));
-}
-"""
+# ptxas may contract an add or a multiply that names no rounding. The hardware's min and max differ
+# from a comparison on zeros and NaN.
+INEXACT = re.compile(
+    r"\b\w+(?:\.\w+)*\.(?:approx|full|ftz|sat)\b\S*|\b(?:add|sub|mul|mad|min|max)(?:\.NaN)?\.f\d+"
+)
+
+
+def compile_exactly(sources, architecture):
+    """Several kernels to a compilation, since reading the headers is much of the work."""
+    cubin, ptx = cuda.compile_source("".join(sources), architecture)
+    assert cubin.startswith(b"\x7fELF")
+    assert ptx.count(".entry") == len(sources)
+    assert not set(INEXACT.findall(ptx))
+    return ptx
+
+
+def sample(name, count):
+    """Some of an op's dtypes, and not the same ones for every op."""
+    rng, choices = np.random.default_rng(zlib.crc32(name.encode())), list(KERNELS[name].results)
+    return [choices[i] for i in rng.permutation(len(choices))[:count]]
 
 
 @pytest.mark.parametrize("name", KERNELS)
-def test_op_compiles(name: str) -> None:
-    kernel = KERNELS[name]
-    source = "".join(f'#include "{h.relative_to(SOURCES)}"\n' for h in SOURCES.glob("math/*/*.h"))
-    source += KERNEL
-    for dtype in kernel.results:
-        types = ", ".join(f"DType({dtypes.ALL.index(d)})" for d in kernel.operand_dtypes(dtype))
-        source += f"__global__ void in_{dtype}(char* p) {{ apply<{kernel.code}, {types}>(p); }}\n"
+def test_op_compiles(name):
+    chosen = sample(name, None if FULL else 1)
+    # Apart, so that a real kernel cannot lean on the headers that only complex ones include.
+    for group in (dtypes.COMPLEX, set(dtypes.ALL) - set(dtypes.COMPLEX)):
+        if sources := [cuda.kernel_source(name, dtype) for dtype in chosen if dtype in group]:
+            compile_exactly(sources, 90)
 
-    folder = Path(importlib.util.find_spec("nvidia.cu13").submodule_search_locations[0], "lib")
-    ctypes.CDLL(str(next(folder.glob("libnvrtc-builtins.so.*"))))
-    nvrtc = ctypes.CDLL(str(folder / "libnvrtc.so.13"))
-    program, size = ctypes.c_void_p(), ctypes.c_size_t()
-    nvrtc.nvrtcCreateProgram(ctypes.byref(program), source.encode(), b"test.cu", 0, None, None)
-    options = [b"-arch=compute_90", b"-std=c++20", b"-default-device", b"-I" + bytes(SOURCES)]
-    status = nvrtc.nvrtcCompileProgram(program, 4, (ctypes.c_char_p * 4)(*options))
-    nvrtc.nvrtcGetProgramLogSize(program, ctypes.byref(size))
-    log = ctypes.create_string_buffer(size.value)
-    nvrtc.nvrtcGetProgramLog(program, log)
-    nvrtc.nvrtcDestroyProgram(ctypes.byref(program))
-    assert status == 0, log.value.decode()
+
+@pytest.mark.parametrize("architecture", [75, 80, 100, 120] if FULL else [80, 100])
+def test_other_architectures(architecture):
+    names = list(KERNELS)[:: 6 if FULL else 25]
+    sources = {cuda.kernel_source(name, *sample(name, 1)) for name in names}
+    sources |= {cuda.kernel_source("exp", dtype) for dtype in dtypes.NARROW[2:]}
+    sources.add(plan(CASES["transposed-bfloat16"]()).source)
+    assert f".target sm_{architecture}" in compile_exactly(sorted(sources), architecture)
+
+
+def test_every_kind_of_loop_compiles():
+    sources = {plan(case).source for make in CASES.values() if (case := make()).results[0].size}
+    ptx = compile_exactly(sorted(sources), 90)
+    assert not re.search(r"\b(?:div|rem)\.[su]\d", ptx), "indices are divided by multiplying"
+    assert ".local" not in ptx, "packs and offsets stay in registers"
+
+
+@pytest.mark.parametrize("dtype", ["int8", "bfloat16", "float32", "float64"])
+def test_the_contiguous_kernel_moves_16_bytes_at_once(dtype):
+    ptx = compile_exactly([plan(CASES[f"contiguous-{dtype}-1024"]()).source], 90)
+    wide = r"\.global\.(?:v4\.[ubf]32|v2\.[ubf]64)"
+    assert (len(re.findall("ld" + wide, ptx)), len(re.findall("st" + wide, ptx))) == (2, 1)
+
+
+def test_products_are_not_contracted():
+    """A contracted `fma.rn` would look like one that we asked for."""
+    source = "__global__ void f(float* x, double* y) { *x += x[1] * x[2]; *y += y[1] * y[2]; }"
+    assert "fma" not in compile_exactly([source], 90)
+
+
+@pytest.mark.parametrize("body", ["__fdividef(*x, x[1])", "__expf(*x)", "*x < 0 ? *x : 0"])
+def test_the_check_catches_inexact_instructions(body):
+    ptx = cuda.compile_source(f"__global__ void f(float* x) {{ *x = {body}; }}", 90).ptx
+    assert INEXACT.search(ptx)
+
+
+def test_a_compile_error_carries_the_log():
+    with pytest.raises(RuntimeError, match=r'(?s)NVRTC_ERROR_COMPILATION.*"missing" is undefined'):
+        cuda.compile_source("__global__ void f() { missing(); }", 90)

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "core/catalog.h"
+#include "core/float_mode.h"
 #include "cpu/dispatch.h"
 #include "cpu/float_mode.h"
 #include "cpu/gather.h"

@@ -1,0 +1,51 @@
+"""Builds the kernels' real source for the host. That checks their indexing; it is no GPU run."""
+
+import os
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+from jax_ops import cuda
+
+HERE = Path(__file__).parent
+COMPILER = shlex.split(os.environ.get("CXX", "c++"))
+
+
+def plan(case, addresses=None):
+    """The launch for a case, at these addresses of its inputs and results, or at aligned ones."""
+    arrays, count = [*case.inputs, *case.results], len(case.inputs)
+    addresses = addresses or [(i + 1) << 40 for i in range(len(arrays))]
+    buffers = [
+        cuda.Buffer(a, x.dtype.name, x.shape) for a, x in zip(addresses, arrays, strict=True)
+    ]
+    return cuda.plan_launch(case.call, buffers[:count], buffers[count:])
+
+
+def build_library(source, library, *flags):
+    common = ["-std=c++20", "-shared", "-fPIC", "-ffp-contract=off", f"-I{HERE}"]
+    common += [f"-I{HERE.parents[1] / 'xla_ffi'}"]
+    subprocess.run([*COMPILER, *common, *flags, source, "-o", library], check=True)
+    return library
+
+
+def build_kernels(launches, folder, *flags):
+    """A library with `run_NAME(parameter, first_block, end_block)` for each kernel."""
+    text = '#include "host_cuda.h"\n'
+    for launch in {launch.name: launch for launch in launches}.values():
+        text += f"{launch.source}EXPORT_KERNEL({launch.name}, {len(launch.arguments)})\n"
+    (folder / "kernels.cc").write_text(text)
+    return build_library(folder / "kernels.cc", folder / "kernels.so", *flags)
+
+
+def run_python(*arguments, **variables):
+    """Runs Python on the CPU backend, with this folder on its path, and returns what it printed."""
+    path = os.pathsep.join(filter(None, [str(HERE), os.environ.get("PYTHONPATH")]))
+    environment = os.environ | {"JAX_PLATFORMS": "cpu", "PYTHONPATH": path} | variables
+    return subprocess.run(
+        [sys.executable, *map(str, arguments)],
+        env={name: str(value) for name, value in environment.items()},
+        capture_output=True,
+        text=True,
+        check=False,
+    )

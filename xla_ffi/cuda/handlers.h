@@ -1,0 +1,10 @@
+// The FFI handlers for XLA's CUDA backend.
+#pragma once
+
+#include "xla/ffi/api/c_api.h"
+
+namespace jax_ops::cuda {
+
+XLA_FFI_Error* elementwise_handler(XLA_FFI_CallFrame* frame);
+
+}  // namespace jax_ops::cuda

@@ -1,0 +1,30 @@
+// Chooses the kernel for a call, and packs its arguments.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "core/call.h"
+
+namespace jax_ops::cuda {
+
+// All that a kernel's source depends on, besides the program.
+struct Variant {
+  int max_rank;             // kContiguous, kUnrolledRank or kMaxRank.
+  int index_bits;           // 32 or 64.
+  int width;                // Elements to a thread.
+  uint64_t uniform_inputs;  // A bit for each input of rank 0.
+
+  bool is_uniform(int input) const { return uniform_inputs >> input & 1; }
+};
+
+struct Launch {
+  Variant variant;
+  unsigned blocks;
+  std::vector<uint64_t> arguments;  // As cuda/kernel.h lays them out.
+};
+
+// For a call that is not empty.
+Launch plan_launch(const Call& call);
+
+}  // namespace jax_ops::cuda

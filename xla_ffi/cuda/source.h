@@ -1,0 +1,19 @@
+// Writes a program's kernel, from numbers that were validated and names in the catalog.
+#pragma once
+
+#include <string>
+
+#include "core/program.h"
+#include "cuda/launch.h"
+
+namespace jax_ops::cuda {
+
+// Different kernels have different names, so their texts may be joined in one compilation.
+struct Source {
+  std::string name;
+  std::string text;
+};
+
+Source write_source(const Program& program, const Variant& variant);
+
+}  // namespace jax_ops::cuda
