@@ -11,6 +11,11 @@ endif()
 set(JAX_OPS_ISAS "${all_isas}" CACHE STRING "Instruction sets to build, from baseline to the widest")
 set(avx2_flags -DJAX_OPS_USE_AVX2 -mavx2 -mfma -mf16c)
 set(avx512_flags -DJAX_OPS_USE_AVX512 -mfma -mf16c -mavx512f -mavx512dq -mavx512bw -mavx512vl)
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+  # A register that is copied through memory in pieces stalls the load that follows.
+  list(APPEND avx2_flags -mmove-max=256 -mstore-max=256)
+  list(APPEND avx512_flags -mmove-max=512 -mstore-max=512)
+endif()
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -29,6 +34,8 @@ add_compile_options(
   # The same bits everywhere. GCC's vectoriser contracts complex products whatever the first flag says.
   -ffp-contract=off -fno-tree-vectorize -fno-math-errno
   -fmacro-prefix-map=${sources}/=
+  # GCC otherwise keeps a struct of several vectors in memory, and copies it there in halves.
+  $<$<CXX_COMPILER_ID:GNU>:--param=sra-max-scalarization-size-Ospeed=4096>
   # Clang's `flatten` reaches one level only.
   "$<$<CXX_COMPILER_ID:Clang,AppleClang>:SHELL:-mllvm -inline-threshold=20000>")
 
