@@ -20,9 +20,9 @@ def array(name: str, values: Sequence[mpfr], comment: str) -> str:
     return _array(f"double {name}[{len(values)}]", [_literal(v) for v in values], comment)
 
 
-def table(name: str, rows: Sequence[Sequence[mpfr]], comment: str) -> str:
+def table(name: str, rows: Sequence[Sequence[mpfr]], comment: str, element: str = "double") -> str:
     """A table for `lookup`: a power of two of rows, each with an even number of columns."""
-    declaration = f"double {name}[{len(rows)}][{len(rows[0])}]"
+    declaration = f"{element} {name}[{len(rows)}][{len(rows[0])}]"
     return _array(declaration, [_braces(row) for row in rows], comment, "alignas(64) ")
 
 

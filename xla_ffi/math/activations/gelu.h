@@ -49,7 +49,7 @@ inline F64 gelu_derivative(F64 x) {
 }
 inline F32 gelu_derivative(F32 x) {
   const F64 z = min(kErfcShortLimit, to_f64(abs(x)) * kGeluScale.hi);
-  const auto [numerator, denominator] = erfcx_ratio(z);
+  auto [numerator, denominator] = erfcx_ratio(z);
   const Ratio factor = {fma(z * -kTwoOverSqrtPi, denominator, numerator), 2.0 * denominator};
   return round_to<F32>(reflect_gate(to_f64(x), gaussian_estimate(z, factor)));
 }

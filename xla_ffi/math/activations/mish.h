@@ -21,7 +21,7 @@ struct MishTerms {
 
 inline F64 mish(F64 x) {
   const F64 clamped = clamp(x, -kTailLimit, kMishLinearLimit);
-  const auto [e, e_plus_2, n_plus_2] = MishTerms(clamped);
+  auto [e, e_plus_2, n_plus_2] = MishTerms(clamped);
   const Pair gate = e.mantissa * e_plus_2 / n_plus_2;
   // x comes last, and the gate is about 2^-k: so neither a tiny x nor a tiny e underflows early.
   const F64 mantissa = fma(gate.hi, clamped, gate.lo * clamped);
@@ -30,7 +30,7 @@ inline F64 mish(F64 x) {
 
 inline F64 mish_estimate(F64 x) {
   const F64 raised = max(-kTailShortLimit, x);
-  const auto [top, bottom] = exp2_ratio(min(kMishLinearLimit, raised), kLog2E.hi);
+  auto [top, bottom] = exp2_ratio(min(kMishLinearLimit, raised), kLog2E.hi);
   const F64 twice_bottom = bottom + bottom;
   const F64 n = top * (top + twice_bottom);
   return raised * n / fma(twice_bottom, bottom, n);
@@ -50,7 +50,7 @@ V mish(V x) {
 // e ((e + 2) (n + 2) + 4 x (e + 1)) / (n + 2)^2.
 inline F64 mish_derivative(F64 x) {
   const F64 clamped = clamp(x, -kTailLimit, kMishLinearLimit);
-  const auto [e, e_plus_2, n_plus_2] = MishTerms(clamped);
+  auto [e, e_plus_2, n_plus_2] = MishTerms(clamped);
   const Pair e_plus_1 = {e_plus_2.hi - 1.0, e_plus_2.lo};
   const Pair factor = e_plus_2 * n_plus_2 + e_plus_1 * (4.0 * clamped);
   return scale((e.mantissa * factor).rounded() / (n_plus_2 * n_plus_2).rounded(), e.exponent);

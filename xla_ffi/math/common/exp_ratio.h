@@ -19,7 +19,8 @@ inline Ratio exp2_ratio(F64 a, F64 b) {
   const F64 r = fma(a, b, -k.value);
   const F64 r2 = r * r;
   const F64 even = horner(r2, kExp2RatioEven), odd = horner(r2, kExp2RatioOdd);
-  return {fma(r, odd, even) * power_of_two(k.bits), fma(-r, odd, even)};
+  // A NaN may not survive the sum of bits, but it does in the denominator.
+  return {from_bits(to_bits(fma(r, odd, even)) + (k.bits << 52)), fma(-r, odd, even)};
 }
 
 }  // namespace jax_ops::JAX_OPS_ISA
