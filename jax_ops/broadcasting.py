@@ -43,17 +43,19 @@ def align_batch_axes(
 
     An operand without one gets an axis of length 1, which costs no copy.
     """
-    rank = max(x.ndim + (axis is None) for x, axis in zip(operands, axes, strict=True))
-    batched = [(x.ndim, axis) for x, axis in zip(operands, axes, strict=True) if axis is not None]
+    rank = max(jnp.ndim(x) + (axis is None) for x, axis in zip(operands, axes, strict=True))
+    batched = [
+        (jnp.ndim(x), axis) for x, axis in zip(operands, axes, strict=True) if axis is not None
+    ]
     lead_rank, lead_axis = max(batched, key=lambda entry: entry[0])
     target = lead_axis if lead_rank == rank else 0
 
     def align(x: Array, axis: int | None) -> Array:
-        if x.ndim == 0:
+        if jnp.ndim(x) == 0:
             return x
         if axis is None:
             x, axis = lax.expand_dims(x, [0]), 0
-        missing = rank - x.ndim
+        missing = rank - jnp.ndim(x)
         return jnp.moveaxis(lax.expand_dims(x, range(missing)), axis + missing, target)
 
     return [align(x, axis) for x, axis in zip(operands, axes, strict=True)], target
