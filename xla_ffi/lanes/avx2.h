@@ -45,6 +45,25 @@ inline Register<uint16_t, 8> to_float16(Floats x) {
   return Register<uint16_t, 8>(_mm256_cvtps_ph(x, _MM_FROUND_TO_NEAREST_INT));
 }
 
+// Exchanging halves first leaves shuffles within each half, which are quicker than GCC's choice.
+inline void deinterleave(Floats first, Floats second, Floats& even, Floats& odd) {
+  const __m256 low = _mm256_permute2f128_ps(first, second, 0x20);
+  const __m256 high = _mm256_permute2f128_ps(first, second, 0x31);
+  even = _mm256_shuffle_ps(low, high, 0x88);
+  odd = _mm256_shuffle_ps(low, high, 0xdd);
+}
+inline void deinterleave(Doubles first, Doubles second, Doubles& even, Doubles& odd) {
+  const __m256d low = _mm256_permute2f128_pd(first, second, 0x20);
+  const __m256d high = _mm256_permute2f128_pd(first, second, 0x31);
+  even = _mm256_unpacklo_pd(low, high);
+  odd = _mm256_unpackhi_pd(low, high);
+}
+inline void interleave(Doubles even, Doubles odd, Doubles& first, Doubles& second) {
+  const __m256d low = _mm256_unpacklo_pd(even, odd), high = _mm256_unpackhi_pd(even, odd);
+  first = _mm256_permute2f128_pd(low, high, 0x20);
+  second = _mm256_permute2f128_pd(low, high, 0x31);
+}
+
 // GCC 12 splits these widenings in two unless told the instruction.
 template <class To, int N, class R>
 Register<To, N> convert(R x) {
