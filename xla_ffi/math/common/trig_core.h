@@ -35,21 +35,11 @@ inline SinCos sincos(F64 x) {
   return {flip_sign(result.sin, x), result.cos};
 }
 
-// For rare paths, which share one copy.
-JAX_OPS_RARE SinCos sincos_out_of_line(F64 x) { return sincos(x); }
-
-// Each within 2^-37, for any float32.
+// Each within 2^-37, for a float32 up to kModerateShortAngle.
 inline SinCos sincos_estimate(F64 x) {
   const ReducedAngle angle = reduce_short_angle(x);
   const F64 r = angle.r.hi, z = r * r;
-  const SinCos result =
-      rotate_to_quadrant(angle, r * horner(z, kSinEstimate), horner(z, kCosEstimate));
-  const Mask64 huge = abs(x) > kModerateShortAngle;
-  if (any(huge)) [[unlikely]] {
-    const SinCos exact = sincos_out_of_line(x);
-    return {select(huge, exact.sin, result.sin), select(huge, exact.cos, result.cos)};
-  }
-  return result;
+  return rotate_to_quadrant(angle, r * estrin(z, kSinEstimate), estrin(z, kCosEstimate));
 }
 
 // Each within 2^-85, for any float32.

@@ -25,6 +25,11 @@ inline C128 plain_product(C128 z, C128 w) {
   return {z.re * w.re - z.im * w.im, z.re * w.im + z.im * w.re};
 }
 
+// The same with fewer steps, for parts that are float32 values, whose products are exact.
+inline C128 short_product(C128 z, C128 w) {
+  return {fma(z.re, w.re, -(z.im * w.im)), fma(z.re, w.im, z.im * w.re)};
+}
+
 // Mends the parts that overflowed on the way, and recovers infinities as C's Annex G does.
 JAX_OPS_RARE C128 careful_product(C128 z, C128 w) {
   const C128 plain = plain_product(z, w);
@@ -47,7 +52,7 @@ inline C128 multiply(C128 z, C128 w) {
 }
 
 inline C64 multiply(C64 z, C64 w) {
-  const C64 product = to_c64(plain_product(to_c128(z), to_c128(w)));
+  const C64 product = to_c64(short_product(to_c128(z), to_c128(w)));
   const Mask32 special = isnan(product.re);
   if (any(special)) [[unlikely]] {
     return select(special, to_c64(careful_product(to_c128(z), to_c128(w))), product);

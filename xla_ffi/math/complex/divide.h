@@ -17,7 +17,7 @@ JAX_OPS_RARE C128 special_quotient(C128 z, C128 w) {
 
 inline C64 divide(C64 z, C64 w) {
   const C128 x = to_c128(z), y = to_c128(w);
-  const C64 quotient = to_c64(scaled_by(plain_product(x, conj(y)), 1.0 / squared_modulus(y)));
+  const C64 quotient = to_c64(scaled_by(short_product(x, conj(y)), 1.0 / squared_modulus(y)));
   const Mask32 special = isnan(quotient.re) & isnan(quotient.im);
   if (any(special)) [[unlikely]] {
     return select(special, to_c64(special_quotient(to_c128(z), to_c128(w))), quotient);

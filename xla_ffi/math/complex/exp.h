@@ -2,7 +2,7 @@
 #pragma once
 
 #include "math/common/trig_core.h"
-#include "math/complex/range.h"
+#include "math/complex/arithmetic.h"
 #include "math/exponential/exp.h"
 #include "math/exponential/expm1.h"
 
@@ -32,53 +32,34 @@ inline C128 grown(C128 mantissas, C128 circle, U64 k, F64 x) {
   return times_power(k);
 }
 
-// Annex G's values where x or y is not finite, and the formula gives NaN.
-template <class V>
-Complex<V> with_special_exponentials(Complex<V> z, Complex<V> result) {
-  const auto lost = isnan(result.re);
-  if (any(lost)) [[unlikely]] {
-    const auto real = (z.im == 0.0) | (z.re == -kInfinity);
+inline C128 exp(C128 z) {
+  const C128 circle = on_circle(sincos(z.im));
+  const Scaled size = exp_scaled(clamp(z.re, -kComplexExpLimit, kComplexExpLimit));
+  const F64 mantissa = size.mantissa.rounded();
+  const C128 result = grown({mantissa, mantissa}, circle, size.exponent, z.re);
+  const Mask64 lost = isnan(result.re);
+  if (any(lost)) [[unlikely]] {  // Annex G keeps the parts that do not depend on the unknown.
+    const Mask64 real = (z.im == 0.0) | (z.re == -kInfinity);
     return {select(lost & isinf(z.re), max(z.re, 0.0), result.re),
             select(lost & real, copysign(0.0, z.im), result.im)};
   }
   return result;
 }
 
-JAX_OPS_SHARED C64 exp(C64 z) {
-  const C128 x = to_c128(z);
-  const C128 circle = on_circle(sincos_estimate(x.im));
-  const F64 size =
-      exp_estimate_in_range(to_f64(clamp(z.re, -kComplexExpShortLimit, kComplexExpShortLimit)));
-  return with_special_exponentials(z, to_c64(scaled_by(circle, size)));
+// The lanes that the estimates do not serve, for a function that is periodic along i.
+inline Mask32 is_hard_exponent(C64 z) { return isnan(z.re) | ~(abs(z.im) <= kModerateShortAngle); }
+
+inline F64 short_growth(C64 z) {
+  return to_f64(clamp(z.re, -kComplexExpShortLimit, kComplexExpShortLimit));
 }
 
-JAX_OPS_SHARED C128 exp(C128 z) {
-  const C128 circle = on_circle(sincos(z.im));
-  const Scaled size = exp_scaled(clamp(z.re, -kComplexExpLimit, kComplexExpLimit));
-  const F64 mantissa = size.mantissa.rounded();
-  return with_special_exponentials(z, grown({mantissa, mantissa}, circle, size.exponent, z.re));
+inline C64 exp(C64 z) {
+  const C128 circle = on_circle(sincos_estimate(to_f64(z.im)));
+  const C128 result = scaled_by(circle, exp_estimate_in_range(short_growth(z)));
+  return unless_hard<exp>(is_hard_exponent(z), z, to_c64(result));
 }
 
-// `result`, except where z is so far from zero that subtracting 1 from e^z is as good.
-template <class V>
-Complex<V> with_distant_expm1(Complex<V> z, Complex<V> result, double limit) {
-  const auto distant = ~(abs(z.re) < limit) | isnan(result.re);
-  if (any(distant)) [[unlikely]] {
-    const Complex<V> power = exp(z);
-    return select(distant, Complex<V>{power.re - 1.0, power.im}, result);
-  }
-  return result;
-}
-
-// The real part is (e^x - 1) cos y + (cos y - 1).
-inline C64 expm1(C64 z) {
-  const C128 x = to_c128(z);
-  const auto [sin, cos] = sincos_estimate(x.im);
-  const F64 versine = select(cos > 0.0, sin * sin / (1.0 + cos), 1.0 - cos);
-  const C128 result = {fma(expm1_estimate_in_range(x.re), cos, -versine),
-                       exp_estimate_in_range(x.re) * sin};
-  return with_distant_expm1(z, to_c64(result), kComplexExpShortLimit);
-}
+JAX_OPS_RARE C128 distant_expm1(C128 z) { return subtract(exp(z), {1.0, 0.0}); }
 
 // The real part is e^x cos y - 1, with both factors as pairs. Near 1, what rounding took from the
 // cosine shows in 1 - cos^2 - sin^2.
@@ -91,7 +72,23 @@ inline C128 expm1(C128 z) {
   const F64 hi = mantissa.hi * power, lo = mantissa.lo * power;
   const C128 result = {fma(hi, cos, -1.0) + fma(lo, cos, hi * cos_lo),
                        copysign(fma(hi, sin, lo * sin), sin)};
-  return with_distant_expm1(z, result, kModerateGrowth);
+  const Mask64 distant = ~(abs(z.re) < kModerateGrowth) | isnan(sin);
+  if (any(distant)) [[unlikely]] {
+    return select(distant, distant_expm1(z), result);
+  }
+  return result;
+}
+
+// The real part is (e^x - 1) cos y - (1 - cos y). One polynomial gives both e^x and e^x - 1.
+inline C64 expm1(C64 z) {
+  const auto [sin, cos] = sincos_estimate(to_f64(z.im));
+  const F64 versine = select(cos > 0.0, sin * sin / (1.0 + cos), 1.0 - cos);
+  const F64 x = short_growth(z);
+  const RoundedInteger k = round_product(x, kLog2E.hi);
+  const F64 r = fma(k.value, -kLn2.hi, x), power = power_of_two(k.bits);
+  const F64 excess = estrin(r, kExpm1Estimate) * (r * power);
+  const C128 result = {fma(excess + (power - 1.0), cos, -versine), (excess + power) * sin};
+  return unless_hard<expm1>(is_hard_exponent(z), z, to_c64(result));
 }
 
 }  // namespace jax_ops::JAX_OPS_ISA

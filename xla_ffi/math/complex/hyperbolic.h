@@ -7,15 +7,7 @@
 
 namespace jax_ops::JAX_OPS_ISA {
 
-// cosh z for a sign of 1, and sinh z for -1; NaN where z is NaN or its imaginary part is infinite.
-inline C64 hyperbolic_product(C64 z, double sign) {
-  const auto [sin, cos] = sincos_estimate(to_f64(z.im));
-  const F64 x = to_f64(abs(z.re));
-  const C64 w = to_c64({half_exp_sum_estimate(x, sign, kComplexExpShortLimit) * cos,
-                        half_exp_sum_estimate(x, -sign, kComplexExpShortLimit) * sin});
-  return sign < 0 ? C64{flip_sign(w.re, z.re), w.im} : C64{w.re, flip_sign(w.im, z.re)};
-}
-
+// cosh z for a sign of 1, and sinh z for -1. Annex G mends some of its NaNs.
 inline C128 hyperbolic_product(C128 z, double sign) {
   const C128 circle = on_circle(sincos(z.im));
   const F64 x = min(kComplexExpLimit, abs(z.re));
@@ -25,10 +17,9 @@ inline C128 hyperbolic_product(C128 z, double sign) {
   return grown(sign < 0 ? C128{sinh, cosh} : C128{cosh, sinh}, circle, sum.exponent, x);
 }
 
-template <class V>
-JAX_OPS_SHARED Complex<V> sinh(Complex<V> z) {
-  const Complex<V> result = hyperbolic_product(z, -1);
-  const auto lost = isnan(result.re);
+inline C128 sinh(C128 z) {
+  const C128 result = hyperbolic_product(z, -1);
+  const Mask64 lost = isnan(result.re);
   if (any(lost)) [[unlikely]] {
     return {select(lost & ((z.re == 0.0) | isinf(z.re)), z.re, result.re),
             select(lost & (z.im == 0.0), z.im, result.im)};
@@ -36,15 +27,30 @@ JAX_OPS_SHARED Complex<V> sinh(Complex<V> z) {
   return result;
 }
 
-template <class V>
-JAX_OPS_SHARED Complex<V> cosh(Complex<V> z) {
-  const Complex<V> result = hyperbolic_product(z, 1);
-  const auto lost = isnan(result.re);
+inline C128 cosh(C128 z) {
+  const C128 result = hyperbolic_product(z, 1);
+  const Mask64 lost = isnan(result.re);
   if (any(lost)) [[unlikely]] {
     return {select(lost & isinf(z.re), kInfinity, result.re),
             select(lost & ((z.re == 0.0) | (z.im == 0.0)), 0.0, result.im)};
   }
   return result;
+}
+
+// cosh z for a sign of 1, and sinh z for -1, in the lanes that are not hard.
+inline C64 hyperbolic_product(C64 z, double sign) {
+  const auto [sin, cos] = sincos_estimate(to_f64(z.im));
+  const F64 x = to_f64(abs(z.re));
+  const C64 w = to_c64({half_exp_sum_estimate(x, sign, kComplexExpShortLimit) * cos,
+                        half_exp_sum_estimate(x, -sign, kComplexExpShortLimit) * sin});
+  return sign < 0 ? C64{flip_sign(w.re, z.re), w.im} : C64{w.re, flip_sign(w.im, z.re)};
+}
+
+inline C64 sinh(C64 z) {
+  return unless_hard<sinh>(is_hard_exponent(z), z, hyperbolic_product(z, -1));
+}
+inline C64 cosh(C64 z) {
+  return unless_hard<cosh>(is_hard_exponent(z), z, hyperbolic_product(z, 1));
 }
 
 }  // namespace jax_ops::JAX_OPS_ISA

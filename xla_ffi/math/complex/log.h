@@ -34,7 +34,7 @@ V with_special_log_modulus(Complex<V> z, V result) {
   return result;
 }
 
-JAX_OPS_SHARED C64 log(C64 z) {
+inline C64 log(C64 z) {
   const C64 result = to_c64(log_estimate(to_c128(z)));
   return {with_special_log_modulus(z, result.re), result.im};
 }
@@ -74,25 +74,29 @@ JAX_OPS_RARE F64 log_beside_unit_circle(C128 z, F64 addend) {
   return 0.5 * (terms[4] + fma(-0.5 * terms[4], terms[4], rest));
 }
 
-// ln(w + w_lo), where w_lo is real, and |w + w_lo|^2 - 1 is exactly |z|^2 + addend.
-JAX_OPS_SHARED C128 log_of_sum(C128 w, F64 w_lo, C128 z, F64 addend) {
-  const Rescaling rescaling(w);
-  const C128 x = scaled_by(w, rescaling.factor());
-  const Pair rough = squared_modulus_pair(x);
-  const Pair norm = ordered_sum(rough.hi, fma(2.0 * x.re, w_lo * rescaling.factor(), rough.lo));
-  F64 re = with_special_log_modulus(w, unscaled_log_modulus(log_pair(norm), rescaling).rounded());
-  const Mask64 near = abs(re) < 0x1p-31;
-  if (any(near)) [[unlikely]] {
-    re = select(near, log_beside_unit_circle(z, addend), re);
+JAX_OPS_RARE F64 extreme_log_modulus(C128 z) {
+  const Rescaling rescaling(z);
+  const Pair log_norm = log_pair(squared_modulus_pair(scaled_by(z, rescaling.factor())));
+  return with_special_log_modulus(z, unscaled_log_modulus(log_norm, rescaling).rounded());
+}
+
+// ln w, where `norm` is |w|^2 within 2^-104 unless that is extreme, and is 1 + |z|^2 + addend.
+inline C128 log_given_norm(C128 w, Pair norm, C128 z, F64 addend) {
+  F64 re = 0.5 * log_pair(norm).hi;
+  const Mask64 extreme = ~((norm.hi > 0x1p-900) & (norm.hi < 0x1p900));
+  const Mask64 near = abs(norm.hi - 1.0) < 0x1p-30;
+  if (any(extreme | near)) [[unlikely]] {
+    if (any(extreme)) re = select(extreme, extreme_log_modulus(w), re);
+    if (any(near)) re = select(near, log_beside_unit_circle(z, addend), re);
   }
   return {re, angle(w)};
 }
 
-inline C128 log(C128 z) { return log_of_sum(z, 0.0, z, -1.0); }
+inline C128 log(C128 z) { return log_given_norm(z, squared_modulus_pair(z), z, -1.0); }
 
 inline C128 log1p(C128 z) {
   const Pair sum = exact_sum(1.0, z.re);
-  return log_of_sum({sum.hi, z.im}, sum.lo, z, 2.0 * z.re);
+  return log_given_norm({sum.hi, z.im}, sum * sum + exact_product(z.im, z.im), z, 2.0 * z.re);
 }
 
 template <class V>

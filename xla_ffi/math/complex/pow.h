@@ -50,7 +50,7 @@ JAX_OPS_RARE C128 special_power(C128 z, C128 w) {
                 select(is_zero(z) & (w.re > 0.0), C128{0.0, 0.0}, power));
 }
 
-JAX_OPS_SHARED C128 pow(C128 z, C128 w) {
+inline C128 pow(C128 z, C128 w) {
   const Rescaling rescaling(z);
   const C128 x = scaled_by(z, rescaling.factor());
   const Pair norm = squared_modulus_pair(x);
@@ -67,16 +67,17 @@ JAX_OPS_SHARED C128 pow(C128 z, C128 w) {
   return power;
 }
 
-JAX_OPS_SHARED C64 pow(C64 z, C64 w) {
-  const C128 x = to_c128(z);
-  const C128 exponent = plain_product(to_c128(w), log_estimate(x));
+JAX_OPS_RARE C64 hard_power(C64 z, C64 w) { return to_c64(pow(to_c128(z), to_c128(w))); }
+
+inline C64 pow(C64 z, C64 w) {
+  const C128 exponent = plain_product(to_c128(w), log_estimate(to_c128(z)));
   const C128 circle = on_circle(sincos_estimate(exponent.im));
   const C64 power = to_c64(scaled_by(circle, exp_estimate_in_range(exponent.re)));
   const Mask32 moderate = resize<4>((abs(exponent.re) < kModerateShortExponent) &
                                     (abs(exponent.im) < kModerateShortExponent));
   const Mask32 hard = ~(moderate & isfinite(z)) | is_zero(z);
   if (any(hard)) [[unlikely]] {
-    return select(hard, to_c64(pow(x, to_c128(w))), power);
+    return select(hard, hard_power(z, w), power);
   }
   return power;
 }

@@ -8,12 +8,22 @@
 
 namespace jax_ops::JAX_OPS_ISA {
 
-// A large function that several kernels call. One copy keeps the build short, and the call is cheap
-// beside its work.
-#define JAX_OPS_SHARED JAX_OPS_RARE
-
 inline C128 to_c128(C64 z) { return cast<C128>(z); }
 inline C64 to_c64(C128 z) { return cast<C64>(z); }
+
+template <C128 (*kWide)(C128)>
+JAX_OPS_RARE C64 through_complex128(C64 z) {
+  return to_c64(kWide(to_c128(z)));
+}
+
+// `quick`, but for the hard lanes, which the complex128 kernel takes.
+template <C128 (*kWide)(C128)>
+C64 unless_hard(Mask32 hard, C64 z, C64 quick) {
+  if (any(hard)) [[unlikely]] {
+    return select(hard, through_complex128<kWide>(z), quick);
+  }
+  return quick;
+}
 
 template <class V>
 Complex<V> scaled_by(Complex<V> z, decltype(Complex<V>::re) factor) {

@@ -59,7 +59,7 @@ inline C64 rsqrt(C64 z) {
 }
 
 // With the modulus in one float64, the roundings could add up to over 4 ULP.
-JAX_OPS_SHARED C128 rsqrt(C128 z) {
+inline C128 rsqrt(C128 z) {
   const Rescaling rescaling(z);
   const C128 x = scaled_by(z, rescaling.factor());
   const Pair modulus = sqrt(squared_modulus_pair(x));

@@ -12,15 +12,6 @@ namespace jax_ops::JAX_OPS_ISA {
 inline constexpr double kComplexTanhShortLimit = 60;
 inline constexpr double kComplexTanhLimit = 380;
 
-// The formula times 1 / q^2, so that one exponential gives both 1 / q and 1 / q - 1.
-inline C64 tanh_quotient(C64 z) {
-  const auto [sin, cos] = sincos_estimate(to_f64(z.im));
-  const F64 excess = expm1_estimate_in_range(to_f64(2.0 * min(kComplexTanhShortLimit, abs(z.re))));
-  const F64 weighted_cos = fma(excess, 4.0, 4.0) * cos;
-  const F64 inverse = 1.0 / fma(weighted_cos, cos, excess * excess);
-  return to_c64(scaled_by(C128{excess * (excess + 2.0), weighted_cos * sin}, inverse));
-}
-
 // In pairs, since the sine and cosine alone use up half of the bound.
 inline C128 tanh_quotient(C128 z) {
   constexpr int kLift = 200;  // Keeps the low parts of tiny numerators normal.
@@ -41,15 +32,24 @@ inline C128 tanh_quotient(C128 z) {
           copysign(scale(im.rounded(), decay.exponent - kLift), im.hi)};
 }
 
-template <class V>
-JAX_OPS_SHARED Complex<V> tanh(Complex<V> z) {
-  Complex<V> result = tanh_quotient(z);
-  const auto lost = isnan(result.re);
+inline C128 tanh(C128 z) {
+  C128 result = tanh_quotient(z);
+  const Mask64 lost = isnan(result.re);
   if (any(lost)) [[unlikely]] {
     result.re = select(lost & isinf(z.re), 1.0, select(z.re == 0.0, 0.0, result.re));
     result.im = select(lost & (isinf(z.re) | (z.im == 0.0)), copysign(0.0, z.im), result.im);
   }
   return {copysign(result.re, z.re), result.im};
+}
+
+// The formula times 1 / q^2, so that one exponential gives both 1 / q and 1 / q - 1.
+inline C64 tanh(C64 z) {
+  const auto [sin, cos] = sincos_estimate(to_f64(z.im));
+  const F64 excess = expm1_estimate_in_range(to_f64(2.0 * min(kComplexTanhShortLimit, abs(z.re))));
+  const F64 weighted_cos = fma(excess, 4.0, 4.0) * cos;
+  const F64 inverse = 1.0 / fma(weighted_cos, cos, excess * excess);
+  const C64 w = to_c64(scaled_by(C128{excess * (excess + 2.0), weighted_cos * sin}, inverse));
+  return unless_hard<tanh>(is_hard_exponent(z), z, {copysign(w.re, z.re), w.im});
 }
 
 // Unlike 1 - tanh^2, this does not cancel in the tails.
