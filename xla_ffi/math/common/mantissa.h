@@ -32,6 +32,8 @@ inline Centred<F64> centre_normal(F64 x, double least = kLeastLogMantissa) {
 template <FloatVector V>
 Centred<V> centre(V x, double least = kLeastLogMantissa) {
   const auto subnormal = x < FormatOf<V>::kLeastNormal;
+  if (!any(subnormal)) [[likely]]
+    return centre_normal(x, least);
   auto [k, mantissa] = centre_normal(select(subnormal, x * 0x1p54, x), least);
   return {k - select(subnormal, V(54.0), 0.0), mantissa};
 }

@@ -21,12 +21,29 @@ V settled(Rounding<V> quick, V x) {
   return quick.value;
 }
 
-// A normal float32 drops 29 bits of y, and is in doubt where those are near one half.
+// A normal float32 drops the last 29 bits of a float64, and is in doubt where those are near one
+// half.
 template <int kGoodBits>
-Mask32 near_float32_tie(F64 y) {
+Mask32 near_float32_tie(U32 low_words) {
   constexpr uint32_t kMargin = 1u << (53 - kGoodBits);
-  const U32 dropped = convert<uint32_t>(to_bits(y));
-  return ((dropped + ((1u << 28) + kMargin)) & ((1u << 29) - 2 * kMargin)) == 0;
+  return ((low_words + ((1u << 28) + kMargin)) & ((1u << 29) - 2 * kMargin)) == 0;
+}
+
+// Every other word of two registers, without crossing their 128-bit groups.
+constexpr int even_words_by_group(int lane) {
+  return lane / 4 * 4 + lane % 2 * 2 + lane % 4 / 2 * kLanes;
+}
+
+// The low 32 bits of each lane, in any order: on AVX2, a tenth of a kernel's time goes to ordering.
+inline U32 unordered_low_words(F64 y) {
+#ifdef JAX_OPS_SIMD
+  using Words = Register<float, kLanes>;
+  F32 words;
+  words.reg = native::shuffle<kLanes, even_words_by_group>(Words(y.low.reg), Words(y.high.reg));
+  return to_bits(words);
+#else
+  return convert<uint32_t>(to_bits(y));
+#endif
 }
 
 // As `correctly_rounded`, from an estimate that takes float32 and may decline lanes.
@@ -34,12 +51,16 @@ template <Estimate (*kEstimate)(F32), int kGoodBits, F64 (*kFloat64)(F64), Pair 
           ShortFloat V>
 V quickly_rounded(V x) {
   if constexpr (kSame<V, F32>) {
-    const auto [y, declined] = kEstimate(x);
-    return settled<kFloat64, kPrecise, V>(
-        {round_to<F32>(y), near_float32_tie<kGoodBits>(y) | declined}, x);
+    auto [y, declined] = kEstimate(x);
+    const F32 value = round_to<F32>(y);
+    if (any(near_float32_tie<kGoodBits>(unordered_low_words(y)) | declined)) [[unlikely]] {
+      const Mask32 doubtful = near_float32_tie<kGoodBits>(convert<uint32_t>(to_bits(y))) | declined;
+      return select(doubtful, settle_doubt<kFloat64, kPrecise>(x), value);
+    }
+    return value;
   } else {
-    const auto [y, declined] = kEstimate(to_f32(x));
-    const auto [value, doubtful] = try_rounding<V, kGoodBits>(y);
+    auto [y, declined] = kEstimate(to_f32(x));
+    auto [value, doubtful] = try_rounding<V, kGoodBits>(y);
     return settled<kFloat64, kPrecise, V>(
         {value, doubtful | resize<sizeof(typename V::Bits)>(declined)}, x);
   }

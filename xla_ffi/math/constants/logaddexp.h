@@ -17,5 +17,19 @@ inline constexpr double kLogAddExpEstimate[6] = {
     0x1.f3faf0ba147bdp-3,
 };
 
+// 2 atanh(t / 2) = t + t^3 P(t^2) for |t| <= 2/3. Error 2^-59.4.
+inline constexpr double kLogAddExpTail[10] = {
+    0x1.5555555555535p-4,
+    0x1.99999999a0786p-7,
+    0x1.249249208a0b2p-9,
+    0x1.c71c741daccd5p-12,
+    0x1.745cb3d4ead34p-14,
+    0x1.3b1ddee064ad7p-16,
+    0x1.10679b54e8bb3p-18,
+    0x1.efdaa2da3fe1dp-21,
+    0x1.55a7f4a1c0fefp-23,
+    0x1.5c8043a1efa1cp-24,
+};
+
 }  // namespace jax_ops::JAX_OPS_ISA
 // clang-format on

@@ -15,7 +15,7 @@ inline Scaled exp10_scaled(F64 x) {
 
 inline F64 exp10(F64 x) { return exp10_scaled(x).rounded(); }
 
-inline Estimate exp10_estimate(F32 x) { return exponential_estimate(x, kLn10.hi * kLog2E.hi); }
+inline Estimate exp10_estimate(F32 x) { return exponential_estimate(x, kLn10.hi); }
 
 // Whole powers are exact, since one may be a tie: 100 is, in float8_e4m3fn.
 inline Pair exp10_precise(F64 x) {
@@ -26,7 +26,7 @@ inline Pair exp10_precise(F64 x) {
 
 template <ShortFloat V>
 V exp10(V x) {
-  return quickly_rounded<exp10_estimate, 34, exp10, exp10_precise>(x);
+  return quickly_rounded<exp10_estimate, 38, exp10, exp10_precise>(x);
 }
 
 // The factor goes in before the scaling, which alone may overflow or lose bits.

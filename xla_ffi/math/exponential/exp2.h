@@ -13,7 +13,7 @@ inline Scaled exp2_scaled(F64 x) {
 
 inline F64 exp2(F64 x) { return exp2_scaled(x).rounded(); }
 
-inline Estimate exp2_estimate(F32 x) { return exponential_estimate(x, 1.0); }
+inline Estimate exp2_estimate(F32 x) { return exponential_estimate(x, kLn2.hi); }
 
 // Exact at integers, since half the least subnormal is a tie.
 inline Pair exp2_precise(F64 x) {
@@ -23,7 +23,7 @@ inline Pair exp2_precise(F64 x) {
 
 template <ShortFloat V>
 V exp2(V x) {
-  return quickly_rounded<exp2_estimate, 34, exp2, exp2_precise>(x);
+  return quickly_rounded<exp2_estimate, 38, exp2, exp2_precise>(x);
 }
 
 // The factor goes in before the scaling, which alone may overflow or lose bits.

@@ -40,7 +40,7 @@ inline Estimate log_estimate_times(F32 x, double factor) {
   auto [k, mantissa] = centre_normal(x);
   const F64 wide = to_f64(mantissa);
   const F64 s = (wide - 1.0) / (wide + 1.0);
-  return {fma(estrin(s * s, kLogEstimate), s * factor, to_f64(k) * (kLn2.hi * factor)),
+  return {fma(horner(s * s, kLogEstimate), s * factor, to_f64(k) * (kLn2.hi * factor)),
           outside_positive(x, FormatOf<F32>::kLeastNormal, kInfinity)};
 }
 

@@ -24,7 +24,7 @@ inline Estimate log1p_estimate(F32 x) {
   const I32 k = (reinterpret<int32_t>(sum) - reinterpret<int32_t>(F32(kLeastLogMantissa))) >> 23;
   const F64 wide = to_f64(x), power = to_f64(reinterpret<float>((k + 127) << 23));
   const F64 s = (wide - (power - 1.0)) / (wide + (power + 1.0));
-  return {fma(estrin(s * s, kLogEstimate), s, convert<double>(-k) * -kLn2.hi),
+  return {fma(horner(s * s, kLogEstimate), s, convert<double>(-k) * -kLn2.hi),
           outside_positive(sum, FormatOf<F32>::kLeastNormal, 0x1p127)};
 }
 

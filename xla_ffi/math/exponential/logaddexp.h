@@ -1,7 +1,6 @@
 // ln(e^x + e^y) = max(x, y) + ln(1 + e^-|x - y|).
 #pragma once
 
-#include "math/common/log_core.h"
 #include "math/constants/logaddexp.h"
 #include "math/exponential/exp.h"
 
@@ -21,23 +20,24 @@ inline F64 exp_of_gap(F32 x, F32 y) {
   return exp_estimate_in_range(-min(abs(to_f64(x) - to_f64(y)), kExpShortLimit));
 }
 
+// ln(1 + f) = 2 atanh(t / 2), as in `log_reduced`, but a longer series spares the reduction.
 inline F64 logaddexp(F64 x, F64 y) {
   auto [mantissa, exponent] = exp_of_gap(x, y);
   const Pair sum = normalized(mantissa);
-  const F64 ratio = scale(sum.hi, exponent);
-  // 1 + ratio = 2^k (1 + f), for k of 0 or 1.
-  const F64 k = select(ratio > 2 * kLeastLogMantissa - 1, F64(1.0), 0.0);
-  const F64 inverse_power = fma(k, -0.5, 1.0);
-  const Pair f = ordered_sum(-k, ratio);
-  const F64 f_lo = f.lo + scale(sum.lo, exponent);
-  const Pair excess = normalized(log_reduced(k, f.hi * inverse_power, f_lo * inverse_power));
+  const F64 f = scale(sum.hi, exponent), half_f = 0.5 * f;
+  const F64 t = f / (1.0 + half_f);
+  const F64 t2 = t * t, falling = fma(t, -0.5, 1.0);
+  const F64 remainder = fma(scale(sum.lo, exponent), falling, fma(-t, half_f, f - t));
+  const F64 small = remainder * fma(0.25 * t2, falling, falling);
+  const Pair excess =
+      ordered_sum(t, fma(even_odd_horner(t2, t2 * t2, kLogAddExpTail), t2 * t, small));
   return max_or_nan(x, y) + excess.hi + excess.lo;
 }
 
 inline F32 logaddexp(F32 x, F32 y) {
   const F64 ratio = exp_of_gap(x, y);
   const F64 s = ratio / (2.0 + ratio);
-  return round_to<F32>(fma(estrin(s * s, kLogAddExpEstimate), s, to_f64(max_or_nan(x, y))));
+  return round_to<F32>(fma(horner(s * s, kLogAddExpEstimate), s, to_f64(max_or_nan(x, y))));
 }
 
 // 1 / (1 + e^(y - x)). Equal infinities share the derivative, as other equal operands do.

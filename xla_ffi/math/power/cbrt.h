@@ -25,11 +25,12 @@ CubeRoot<V> cube_root(V x) {
   const V shifted = fma(k, 1.0 / 3, kBiasedShift);
   const V rest = fma(shifted - kBiasedShift, -3.0, k);  // -1, 0 or 1.
   const V z = mantissa * horner(rest, kPowerOfRest);
+  const V f = mantissa - 1.0;
   V y = horner(rest, kInverseCbrtOfRest);
   if constexpr (kSame<V, F32>) {
-    y = y * estrin(mantissa - 1.0, kInverseCbrtShort);
+    y = y * even_odd_horner(f, f * f, kInverseCbrtShort);
   } else {
-    y = y * estrin(mantissa - 1.0, kInverseCbrt);
+    y = y * even_odd_horner(f, f * f, kInverseCbrt);
   }
   const V y2 = y * y, root = z * y2, square = root * root;
   return {flip_sign(from_bits(to_bits(shifted) << Format::kFraction), x), root, y2 * (1.0 / 3),

@@ -25,7 +25,7 @@ inline Pair log_for_pow(F64 x) {
   const F64 minus_half_r = -0.5 * r, r2 = r * r;
   const F64 hi = fma(minus_half_r, r, linear.hi);
   const F64 lo = fma(minus_half_r, r, linear.hi - hi) + (linear.lo + fma(k, kLn2Rest, row[2]));
-  return ordered_sum(hi, fma(estrin(r, kPowLogTail), r2 * r, lo));
+  return ordered_sum(hi, fma(even_odd_horner(r, r2, kPowLogTail), r2 * r, lo));
 }
 
 // log2(x) for positive finite x, within 2^-45.
@@ -33,7 +33,7 @@ inline F64 log2_for_pow(F32 x) {
   auto [k, mantissa] = centre(x);
   const F64 wide = to_f64(mantissa);
   const F64 s = (wide - 1.0) / (wide + 1.0);
-  return fma(estrin(s * s, kPowLog2Short), s, to_f64(k));
+  return fma(horner(s * s, kPowLog2Short), s, to_f64(k));
 }
 
 inline Scaled exp_for_pow(Pair t) {
