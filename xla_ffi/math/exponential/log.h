@@ -8,7 +8,10 @@
 namespace jax_ops::JAX_OPS_ISA {
 
 // The logarithm of a zero, negative, infinite or NaN x.
-inline F64 log_of_special(F64 x) { return select(x == 0.0, -kInfinity, select(x < 0.0, kNaN, x)); }
+template <FloatVector V>
+V log_of_special(V x) {
+  return select(x == 0.0, -kInfinity, select(x < 0.0, kNaN, x));
+}
 
 JAX_OPS_RARE Pair log_unusual(F64 x) {
   auto [k, mantissa] = centre(x);
@@ -35,13 +38,17 @@ inline F64 log_times(F64 x, PairConstant factor) {
   return fma(ln.hi, factor.hi, fma(ln.lo, factor.hi, ln.hi * factor.lo));
 }
 
-// factor ln x, within 2^-37.
+// factor ln x, within 2^-37. A k that is not finite carries the special cases.
 inline Estimate log_estimate_times(F32 x, double factor) {
   auto [k, mantissa] = centre_normal(x);
+  if (any(outside_positive(x, FormatOf<F32>::kLeastNormal, kInfinity))) [[unlikely]] {
+    Centred<F32> general = centre(x);
+    k = select((x > 0.0) & (x < kInfinity), general.k, log_of_special(x));
+    mantissa = general.mantissa;
+  }
   const F64 wide = to_f64(mantissa);
   const F64 s = (wide - 1.0) / (wide + 1.0);
-  return {fma(horner(s * s, kLogEstimate), s * factor, to_f64(k) * (kLn2.hi * factor)),
-          outside_positive(x, FormatOf<F32>::kLeastNormal, kInfinity)};
+  return {fma(horner(s * s, kLogEstimate), s * factor, to_f64(k) * (kLn2.hi * factor)), {0}};
 }
 
 inline Estimate log_estimate(F32 x) { return log_estimate_times(x, 1.0); }
