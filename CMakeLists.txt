@@ -64,7 +64,7 @@ list(TRANSFORM simd_sources REPLACE ".*/(.*)\\.cc" "\\1")
 # The baseline comes first, so the linker keeps its copy of any inline function that is shared.
 add_library(engine STATIC
   xla_ffi/core/call.cc xla_ffi/core/catalog.cc xla_ffi/core/layout.cc xla_ffi/core/program.cc
-  xla_ffi/cpu/dispatch.cc xla_ffi/cpu/gather.cc xla_ffi/cpu/interpreter.cc)
+  xla_ffi/cpu/dispatch.cc xla_ffi/cpu/gather.cc xla_ffi/cpu/interpreter.cc xla_ffi/cpu/tiling.cc)
 foreach(isa IN LISTS JAX_OPS_ISAS)
   foreach(family IN LISTS families)
     add_library(${isa}_${family} OBJECT xla_ffi/cpu/kernels.cc)

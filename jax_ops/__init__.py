@@ -18,6 +18,7 @@ from jax_ops.ops.power import *
 from jax_ops.ops.predicates import *
 from jax_ops.ops.special import *
 from jax_ops.ops.trigonometric import *
+from jax_ops.ops.views import *
 
 __version__ = "0.1.0"
 

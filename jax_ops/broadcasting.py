@@ -7,20 +7,25 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jax_ops import _native
+from jax_ops import _native, views
 from jax_ops.dtypes import DType
+from jax_ops.views import Layouts, Operand
 
 
-def result_aval(name: str, avals: Sequence[Any], dtype: DType, weak_type: bool) -> Any:
+def result_aval(
+    name: str, bases: Sequence[Any], layouts: Layouts, dtype: DType, weak_type: bool
+) -> Any:
+    avals = [
+        base.update(shape=layout.shape, sharding=None) if layout else base
+        for base, layout in zip(bases, layouts, strict=True)
+    ]
     try:
         shape = lax.broadcast_shapes(*(aval.shape for aval in avals))
     except (TypeError, ValueError):
         shapes = " and ".join(str(aval.shape) for aval in avals)
         raise ValueError(f"jax_ops.{name}: shapes {shapes} do not broadcast") from None
-    if len(shape) > _native.MAX_RANK:
-        raise ValueError(
-            f"jax_ops.{name}: rank {len(shape)} is over the limit of {_native.MAX_RANK}"
-        )
+    if (rank := max(aval.ndim for aval in (*avals, *bases))) > _native.MAX_RANK:
+        raise ValueError(f"jax_ops.{name}: rank {rank} is over the limit of {_native.MAX_RANK}")
     # The operand that is most like the result lends it its sharding.
     model = max(avals, key=lambda aval: (aval.shape == shape, aval.ndim))
     return model.update(shape=shape, dtype=dtype, weak_type=weak_type)
@@ -37,28 +42,29 @@ def vary_alike(operands: Sequence[Array]) -> list[Array]:
 
 
 def align_batch_axes(
-    operands: Sequence[Array], axes: Sequence[int | None]
-) -> tuple[list[Array], int]:
-    """Lines the batch axes up on that of the batched operand of highest rank, which is not moved.
+    bases: Sequence[Array], layouts: Layouts, axes: Sequence[int | None]
+) -> tuple[list[Operand], int]:
+    """Views of the operands with their batch axes lined up, and where those then are.
 
-    An operand without one gets an axis of length 1, which costs no copy.
+    That is where a plain operand of full rank has its own, so that it is still read in order.
     """
-    rank = max(jnp.ndim(x) + (axis is None) for x, axis in zip(operands, axes, strict=True))
-    batched = [
-        (jnp.ndim(x), axis) for x, axis in zip(operands, axes, strict=True) if axis is not None
+    fronts = list(map(views.batched, bases, layouts, axes))
+    rank = max(x.ndim for x in fronts)
+    leads = [
+        axis
+        for x, layout, axis in zip(fronts, layouts, axes, strict=True)
+        if axis is not None and layout is None and x.ndim == rank
     ]
-    lead_rank, lead_axis = max(batched, key=lambda entry: entry[0])
-    target = lead_axis if lead_rank == rank else 0
+    target = leads[0] if leads else 0
+    order = [*range(1, target + 1), 0, *range(target + 1, rank)]
+    return [
+        base if jnp.ndim(base) == 0 and not layout else _pad_rank(x, rank).transpose(order)
+        for base, layout, x in zip(bases, layouts, fronts, strict=True)
+    ], target
 
-    def align(x: Array, axis: int | None) -> Array:
-        if jnp.ndim(x) == 0:
-            return x
-        if axis is None:
-            x, axis = lax.expand_dims(x, [0]), 0
-        missing = rank - jnp.ndim(x)
-        return jnp.moveaxis(lax.expand_dims(x, range(missing)), axis + missing, target)
 
-    return [align(x, axis) for x, axis in zip(operands, axes, strict=True)], target
+def _pad_rank(batch: views.View, rank: int) -> views.View:
+    return batch[(slice(None), *[None] * (rank - batch.ndim))]
 
 
 def unbroadcast(cotangent: Array, shape: tuple[int, ...]) -> Array:

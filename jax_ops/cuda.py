@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 from jax_ops import _native
 from jax_ops.dtypes import DType
 from jax_ops.kernels import KERNELS
-from jax_ops.program import Program, Shape, broadcast_layout
+from jax_ops.layout import Layout, Shape
+from jax_ops.program import Program
 
 # The newest first: each library's name, and its folder in NVIDIA's wheel.
 _NVRTC_LIBRARIES = {"libnvrtc.so.13": "cu13/lib", "libnvrtc.so.12": "cuda_nvrtc/lib"}
@@ -60,7 +61,7 @@ def kernel_source(name: str, dtype: DType) -> str:
     operands = kernel.operand_dtypes(dtype)
     program = Program(operands)
     result = program.apply(name, range(kernel.arity), dtype)
-    call = program.encode([result], [broadcast_layout(shape, 1)] * kernel.arity)
+    call = program.encode([result], [Layout.dense(shape).words(1)] * kernel.arity)
     inputs = [Buffer(0, operand.name, shape) for operand in operands]
     # At another address, or it would be taken to overwrite the inputs.
     return plan_launch(call, inputs, [Buffer(256, kernel.results[dtype].name, shape)]).source

@@ -7,13 +7,14 @@ from typing import Any, Protocol, TypedDict, Unpack, cast
 import jax
 import jax.numpy as jnp
 from jax import Array
-from jax.typing import ArrayLike
 
 from jax_ops import primitive, promotion, reference, tangent
 from jax_ops.dtypes import DType
 from jax_ops.record import RECORDS, Bound, Op, Partial, call
+from jax_ops.views import ArrayOrView
 
-DERIVATIVES = "derivatives"  # The family of the kernels that users do not call.
+# The families that are not elementwise ops in their own right.
+DERIVATIVES, VIEWS = "derivatives", "views"
 
 # Inlining as JAX traces lets the lowering rule see a reducer around an op. It is what `True` meant
 # before `jax.Inline`.
@@ -21,16 +22,18 @@ _INLINE: Any = jax.Inline.JAX_EARLY if hasattr(jax, "Inline") else True
 
 
 class Unary(Protocol):
-    def __call__(self, x: ArrayLike, *, inplace: int | None = None) -> Array: ...
+    def __call__(self, x: ArrayOrView, *, inplace: int | None = None) -> Array: ...
 
 
 class Binary(Protocol):
-    def __call__(self, x: ArrayLike, y: ArrayLike, /, *, inplace: int | None = None) -> Array: ...
+    def __call__(
+        self, x: ArrayOrView, y: ArrayOrView, /, *, inplace: int | None = None
+    ) -> Array: ...
 
 
 class Ternary(Protocol):
     def __call__(
-        self, x: ArrayLike, y: ArrayLike, z: ArrayLike, /, *, inplace: int | None = None
+        self, x: ArrayOrView, y: ArrayOrView, z: ArrayOrView, /, *, inplace: int | None = None
     ) -> Array: ...
 
 
@@ -57,20 +60,20 @@ class Family:
         self._defaults = defaults
 
     def unary(self, name: str, doc: str, **fields: Unpack[Fields]) -> Unary:
-        def function(x: ArrayLike, *, inplace: int | None = None) -> Array:
+        def function(x: ArrayOrView, *, inplace: int | None = None) -> Array:
             return primitive.apply(RECORDS[name], [x], inplace)
 
         return cast(Unary, self.define(name, doc, function, 1, fields))
 
     def binary(self, name: str, doc: str, **fields: Unpack[Fields]) -> Binary:
-        def function(x: ArrayLike, y: ArrayLike, /, *, inplace: int | None = None) -> Array:
+        def function(x: ArrayOrView, y: ArrayOrView, /, *, inplace: int | None = None) -> Array:
             return primitive.apply(RECORDS[name], [x, y], inplace)
 
         return cast(Binary, self.define(name, doc, function, 2, fields))
 
     def ternary(self, name: str, doc: str, **fields: Unpack[Fields]) -> Ternary:
         def function(
-            x: ArrayLike, y: ArrayLike, z: ArrayLike, /, *, inplace: int | None = None
+            x: ArrayOrView, y: ArrayOrView, z: ArrayOrView, /, *, inplace: int | None = None
         ) -> Array:
             return primitive.apply(RECORDS[name], [x, y, z], inplace)
 
@@ -148,7 +151,7 @@ def unchanged(t: Array, *_: Any) -> Array:
     return t
 
 
-def product(*factors: ArrayLike) -> Array:
+def product(*factors: ArrayOrView) -> Array:
     return cast(Array, functools.reduce(functools.partial(call, "multiply"), factors))
 
 

@@ -11,8 +11,10 @@ from jax.extend.core import Primitive
 from jax.extend.mlir import ir
 from jax.interpreters import mlir
 
-from jax_ops import targets
-from jax_ops.program import Program, broadcast_layout
+from jax_ops import targets, views
+from jax_ops.layout import Layout
+from jax_ops.program import Program
+from jax_ops.views import Layouts
 
 PLATFORMS = ("cpu", "cuda")
 
@@ -25,21 +27,29 @@ def register(
 ) -> None:
     """`emit(program, inputs, **params)` adds the instructions, and gives the result's value."""
 
-    def lower_to_engine(ctx: Any, *operands: Any, inplace: int | None = None, **params: Any) -> Any:
+    def lower_to_engine(
+        ctx: Any, *operands: Any, layouts: Layouts, inplace: int | None = None, **params: Any
+    ) -> Any:
         _refuse_reducer_body(primitive)
         (result,) = ctx.avals_out
         program = Program([aval.dtype for aval in ctx.avals_in])
         value = program.cast(emit(program, range(len(operands)), **params), result.dtype)
-        layouts = [broadcast_layout(aval.shape, result.ndim) for aval in ctx.avals_in]
+        words = [
+            (layout or Layout.dense(aval.shape)).words(result.ndim)
+            for aval, layout in zip(ctx.avals_in, layouts, strict=True)
+        ]
         aliases = {} if inplace is None else {inplace: 0}
         rule = jax.ffi.ffi_lowering(targets.ELEMENTWISE, operand_output_aliases=aliases)
-        return rule(ctx, *operands, call=program.encode([value], layouts))
+        return rule(ctx, *operands, call=program.encode([value], words))
+
+    def on_views(*bases: Array, layouts: Layouts, **params: Any) -> Array:
+        return reference(*map(views.gather, views.join(bases, layouts)), **params)
 
     def lower_to_reference(
         ctx: Any, *operands: Any, inplace: int | None = None, **params: Any
     ) -> Any:
         _warn_of_reference()
-        return mlir.lower_fun(reference, multiple_results=False)(ctx, *operands, **params)
+        return mlir.lower_fun(on_views, multiple_results=False)(ctx, *operands, **params)
 
     # A cached rule is emitted into a function of its own, from which no reducer can be seen.
     mlir.register_lowering(primitive, lower_to_reference, cacheable=False)

@@ -1,7 +1,7 @@
 """Makes an op's JAX primitive from its record.
 
-A primitive takes operands of any dtypes and of shapes that broadcast. Its `dtype` parameter is
-what they are promoted to; that happens inside the call, since XLA's casts flush subnormals.
+A primitive takes arrays of any dtypes, whose `layouts` broadcast. Its `dtype` parameter is what
+they are promoted to; that happens inside the call, since XLA's casts flush subnormals.
 """
 
 import functools
@@ -9,16 +9,22 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jax import Array
 from jax.extend.core import Primitive
 from jax.interpreters import ad, batching, xla
 
-from jax_ops import autodiff, broadcasting, dtypes, lowering
+from jax_ops import autodiff, broadcasting, dtypes, lowering, views
 from jax_ops.dtypes import DType
 from jax_ops.program import Program
 from jax_ops.record import Op
+from jax_ops.views import Layouts, Operand
+
+
+def bind(primitive: Primitive, operands: Sequence[Operand], **params: Any) -> Array:
+    bases, layouts = views.split(operands)
+    result: Array = primitive.bind(*broadcasting.vary_alike(bases), layouts=layouts, **params)
+    return result
 
 
 def broadcasting_primitive(name: str, abstract_eval: Callable[..., Any]) -> Primitive:
@@ -26,11 +32,13 @@ def broadcasting_primitive(name: str, abstract_eval: Callable[..., Any]) -> Prim
     primitive.def_impl(functools.partial(xla.apply_primitive, primitive))
     primitive.def_abstract_eval(abstract_eval)
 
-    def batch(operands: Sequence[Array], axes: Sequence[int | None], **params: Any) -> Any:
-        if params.get("inplace") is not None and axes[params["inplace"]] is None:
-            params["inplace"] = None  # One buffer cannot hold a batch of results.
-        aligned, axis = broadcasting.align_batch_axes(operands, axes)
-        return primitive.bind(*aligned, **params), axis
+    def batch(
+        bases: Sequence[Array], axes: Sequence[int | None], *, layouts: Layouts, **params: Any
+    ) -> Any:
+        aligned, axis = broadcasting.align_batch_axes(bases, layouts, axes)
+        if params.get("inplace") is not None and axes[params["inplace"]] != axis:
+            params["inplace"] = None  # That buffer does not have the shape of the batch of results.
+        return bind(primitive, aligned, **params), axis
 
     batching.primitive_batchers[primitive] = batch
     return primitive
@@ -38,12 +46,14 @@ def broadcasting_primitive(name: str, abstract_eval: Callable[..., Any]) -> Prim
 
 @functools.cache
 def primitive_of(op: Op) -> Primitive:
-    def abstract_eval(*avals: Any, dtype: DType, weak_type: bool, inplace: int | None) -> Any:
+    def abstract_eval(
+        *avals: Any, layouts: Layouts, dtype: DType, weak_type: bool, inplace: int | None
+    ) -> Any:
         result_dtype = op.result_dtype(dtype)
         weak_result = weak_type and result_dtype != dtypes.BOOL
-        result = broadcasting.result_aval(op.name, avals, result_dtype, weak_result)
+        result = broadcasting.result_aval(op.name, avals, layouts, result_dtype, weak_result)
         if inplace is not None:
-            _check_inplace(op.name, inplace, avals, result)
+            _check_inplace(op.name, inplace, avals, layouts, result)
         return result
 
     def emit(program: Program, inputs: Sequence[int], *, dtype: DType, weak_type: bool) -> int:
@@ -54,13 +64,14 @@ def primitive_of(op: Op) -> Primitive:
         promoted = [x.astype(to) for x, to in zip(operands, wanted, strict=True)]
         return op.reference(*promoted) if op.kernel else promoted[0]
 
-    def jvp(operands: Sequence[Array], tangents: Sequence[Any], **params: Any) -> Any:
-        result = primitive.bind(*operands, **params)
+    def jvp(bases: Sequence[Array], tangents: Sequence[Any], **params: Any) -> Any:
+        result = primitive.bind(*bases, **params)
+        operands, tangents = (views.join(xs, params["layouts"]) for xs in (bases, tangents))
         terms = autodiff.tangent_terms(op, params["dtype"], result, operands, tangents)
         return result, autodiff.add_up(terms, result)
 
-    def transpose(cotangent: Any, *operands: Any, dtype: DType, **_: Any) -> Any:
-        return autodiff.transpose(op, dtype, cotangent, operands)
+    def transpose(cotangent: Any, *bases: Any, layouts: Layouts, dtype: DType, **_: Any) -> Any:
+        return autodiff.transpose(op, dtype, cotangent, bases, layouts)
 
     primitive = broadcasting_primitive(op.name, abstract_eval)
     lowering.register(primitive, emit, reference)
@@ -72,26 +83,22 @@ def primitive_of(op: Op) -> Primitive:
 def apply(op: Op, operands: Sequence[Any], inplace: int | None, dtype: Any = None) -> Array:
     """Checks and promotes traced operands, and binds the primitive. Only `astype` has a `dtype`."""
     operands = [checked_operand(op.name, x) for x in operands]
+    arrays = [x.base if isinstance(x, views.View) else x for x in operands]
     try:
-        promoted, weak_type = op.promote(operands) if dtype is None else (np.dtype(dtype), False)
+        promoted, weak_type = op.promote(arrays) if dtype is None else (np.dtype(dtype), False)
     except ValueError as error:  # JAX will not mix these dtypes.
         raise type(error)(f"jax_ops.{op.name}: {error}") from None
     _check_supported(op.name, promoted)
     if not op.accepts(promoted):
         accepted = ", ".join(dtype.name for dtype in op.dtypes)
         raise TypeError(f"jax_ops.{op.name}: does not accept {promoted}; it computes in {accepted}")
-    result: Array = primitive_of(op).bind(
-        *broadcasting.vary_alike(operands), dtype=promoted, weak_type=weak_type, inplace=inplace
-    )
-    return result
+    return bind(primitive_of(op), operands, dtype=promoted, weak_type=weak_type, inplace=inplace)
 
 
-def checked_operand(name: str, x: Any) -> Array:
-    if not isinstance(x, Array | np.ndarray | np.generic | int | float | complex):
-        raise TypeError(f"jax_ops.{name}: needs arrays or scalars, not {type(x).__name__}")
-    array = x if isinstance(x, Array) else jnp.asarray(x)  # Untraced only if `jit` is disabled.
-    _check_supported(name, array.dtype)
-    return array
+def checked_operand(name: str, x: Any) -> Operand:
+    operand = views.as_operand(name, x)
+    _check_supported(name, operand.dtype)
+    return operand
 
 
 def _check_supported(name: str, dtype: Any) -> None:
@@ -100,11 +107,17 @@ def _check_supported(name: str, dtype: Any) -> None:
         raise TypeError(f"jax_ops.{name}: {dtype} is not supported; the dtypes are {supported}")
 
 
-def _check_inplace(name: str, inplace: int, avals: Sequence[Any], result: Any) -> None:
+def _check_inplace(
+    name: str, inplace: int, avals: Sequence[Any], layouts: Layouts, result: Any
+) -> None:
     if type(inplace) is not int or not 0 <= inplace < len(avals):
         raise ValueError(
             f"jax_ops.{name}: inplace must be an operand's index, from 0 to {len(avals) - 1}, "
             f"not {inplace!r}"
+        )
+    if layouts[inplace]:
+        raise ValueError(
+            f"jax_ops.{name}: operand {inplace} is a view, so it cannot be overwritten"
         )
     operand = avals[inplace]
     if (operand.shape, operand.dtype) != (result.shape, result.dtype):

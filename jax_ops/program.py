@@ -9,8 +9,6 @@ from jax_ops import _native
 from jax_ops.dtypes import DType
 from jax_ops.kernels import KERNELS
 
-Shape = tuple[int, ...]
-
 
 class Program:
     """Values are numbered: first the inputs, then the result of each instruction."""
@@ -43,11 +41,3 @@ class Program:
         self._instructions.append([kernel.code, *operands])
         self._dtypes.append(kernel.results[self._dtypes[operands[-1]]])
         return len(self._dtypes) - 1
-
-
-def broadcast_layout(shape: Shape, loop_rank: int) -> list[int]:
-    """The layout that reads an array as NumPy broadcasts it to `loop_rank` axes."""
-    words = []
-    for axis in range(len(shape) - loop_rank, len(shape)):
-        words += [axis, 1] if axis >= 0 and shape[axis] != 1 else [-1, 0]
-    return words + [0] * len(shape)

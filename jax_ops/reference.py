@@ -4,12 +4,16 @@ These run wherever JAX does, reducer bodies included, with XLA's accuracy rather
 JAX has the op and means the same by it, the twin is that very function.
 """
 
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import jax
 import jax.numpy as jnp
 from jax import Array, lax, nn
 from jax.scipy import special
 from jax.typing import ArrayLike
 
-from jax_ops import dtypes, promotion
+from jax_ops import dtypes, promotion, views
 
 
 def _inexact(*operands: ArrayLike) -> list[Array]:
@@ -147,3 +151,29 @@ def complex(x: ArrayLike, y: ArrayLike, /) -> Array:
 
 
 astype = jnp.astype
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True, eq=False, repr=False)
+class View(views.View):
+    """A view that `jax.numpy` accepts, by gathering its elements."""
+
+    def __jax_array__(self) -> Array:
+        return views.gather(self)
+
+    _copy = __jax_array__
+
+
+def view(x: views.ArrayOrView) -> View:
+    plain = views.view(x)
+    return View(plain.base, plain.layout)
+
+
+def as_strided(
+    x: views.ArrayOrView, shape: Sequence[int], strides: Sequence[int], offset: int = 0
+) -> View:
+    return view(x).as_strided(shape, strides, offset)
+
+
+def contiguous(x: views.ArrayOrView) -> Array:
+    return views.gather(views.as_operand("contiguous", x))

@@ -4,73 +4,75 @@ Narrow floats work in float32 throughout, so a derivative that is out of their r
 scale a tangent into it.
 """
 
+import functools
 from collections.abc import Sequence
 from typing import Any
 
-import jax
 from jax import Array
+from jax.extend.core import Primitive
 from jax.interpreters import ad
 
-from jax_ops import autodiff, broadcasting, lowering
+from jax_ops import autodiff, broadcasting, lowering, views
+from jax_ops.dtypes import DType
 from jax_ops.kernels import WIDER
-from jax_ops.primitive import broadcasting_primitive
+from jax_ops.primitive import bind, broadcasting_primitive
 from jax_ops.program import Program
 from jax_ops.record import Op, call
+from jax_ops.views import Layouts, Operand
 
 
-def scale(tangent: Array, derivative: Op, *operands: Array) -> Array:
+def scale(tangent: Operand, derivative: Op, *operands: Operand) -> Array:
     """tangent * derivative(*operands), where all have one dtype."""
-    result: Array = tangent_p.bind(
-        *broadcasting.vary_alike([tangent, *operands]),
-        derivative=derivative,
-        dtype=jax.typeof(tangent).dtype,
-    )
-    return result
+    return bind(_primitive_of(derivative), [tangent, *operands], dtype=tangent.dtype)
 
 
-def _abstract_eval(*avals: Any, derivative: Op, dtype: Any) -> Any:
-    weak_type = all(aval.weak_type for aval in avals)
-    return broadcasting.result_aval(derivative.name, avals, dtype, weak_type)
+@functools.cache
+def _primitive_of(derivative: Op) -> Primitive:
+    def abstract_eval(*avals: Any, layouts: Layouts, dtype: DType) -> Any:
+        weak_type = all(aval.weak_type for aval in avals)
+        return broadcasting.result_aval(derivative.name, avals, layouts, dtype, weak_type)
+
+    def emit(program: Program, inputs: Sequence[int], *, dtype: DType) -> int:
+        assert derivative.kernel is not None
+        working = WIDER.get(dtype, dtype)
+        slope = program.apply(derivative.kernel, inputs[1:], working)
+        return program.apply("multiply", [inputs[0], slope], working)
+
+    def reference(tangent: Array, *operands: Array, dtype: DType) -> Array:
+        return tangent * derivative.reference(*operands)
+
+    def jvp(bases: Sequence[Array], tangents: Sequence[Any], **params: Any) -> Any:
+        result = primitive.bind(*bases, **params)
+        operands, tangents = (views.join(xs, params["layouts"]) for xs in (bases, tangents))
+        return result, autodiff.add_up(_tangent_terms(derivative, operands, tangents), result)
+
+    def transpose(cotangent: Any, *bases: Any, layouts: Layouts, dtype: DType) -> Any:
+        cotangent, tangent, *operands = views.join([cotangent, *bases], (None, *layouts))
+        cotangents: list[Array | None] = [None] * len(bases)
+        if not autodiff.is_zero(cotangent):
+            scaled = scale(cotangent, derivative, *operands)
+            cotangents[0] = autodiff.operand_cotangent(scaled, tangent, layouts[0])
+        return cotangents
+
+    primitive = broadcasting_primitive(f"times_{derivative.name}", abstract_eval)
+    lowering.register(primitive, emit, reference)
+    ad.primitive_jvps[primitive] = jvp
+    ad.primitive_transposes[primitive] = transpose
+    return primitive
 
 
-def _emit(program: Program, inputs: Sequence[int], *, derivative: Op, dtype: Any) -> int:
-    assert derivative.kernel is not None
-    working = WIDER.get(dtype, dtype)
-    slope = program.apply(derivative.kernel, inputs[1:], working)
-    return program.apply("multiply", [inputs[0], slope], working)
-
-
-def _reference(tangent: Array, *operands: Array, derivative: Op, dtype: Any) -> Array:
-    return tangent * derivative.reference(*operands)
-
-
-def _jvp(primals: Sequence[Array], tangents: Sequence[Any], *, derivative: Op, dtype: Any) -> Any:
+def _tangent_terms(
+    derivative: Op, primals: Sequence[Operand], tangents: Sequence[Any]
+) -> list[Operand]:
+    """The product rule."""
     (factor, *operands), (factor_tangent, *operand_tangents) = primals, tangents
-    result = scale(factor, derivative, *operands)
-    terms = []
+    terms: list[Operand] = []
     if not autodiff.is_zero(factor_tangent):
         terms.append(scale(factor_tangent, derivative, *operands))
     if derivative.differentiable and not all(map(autodiff.is_zero, operand_tangents)):
-        working = WIDER.get(dtype, dtype)
-        wide = [autodiff.cast(x, working) for x in operands]
+        working = WIDER.get(factor.dtype, factor.dtype)
+        wide_factor, *wide = (autodiff.cast(x, working) for x in primals)
         slope = derivative.function(*wide)
         for term in autodiff.tangent_terms(derivative, working, slope, wide, operand_tangents):
-            terms.append(
-                autodiff.cast(call("multiply", autodiff.cast(factor, working), term), dtype)
-            )
-    return result, autodiff.add_up(terms, result)
-
-
-def _transpose(cotangent: Any, tangent: Any, *operands: Any, derivative: Op, dtype: Any) -> Any:
-    scaled = None
-    if not autodiff.is_zero(cotangent):
-        scaled = broadcasting.unbroadcast(
-            scale(cotangent, derivative, *operands), tangent.aval.shape
-        )
-    return [scaled] + [None] * len(operands)
-
-
-tangent_p = broadcasting_primitive("tangent", _abstract_eval)
-lowering.register(tangent_p, _emit, _reference)
-ad.primitive_jvps[tangent_p] = _jvp
-ad.primitive_transposes[tangent_p] = _transpose
+            terms.append(autodiff.cast(call("multiply", wide_factor, term), factor.dtype))
+    return terms

@@ -1,9 +1,11 @@
 """What several test modules share."""
 
 import os
+import re
 import subprocess
 import sys
 
+import jax
 import numpy as np
 
 from jax_ops import samples
@@ -22,6 +24,12 @@ def assert_same_bits(got, want, operands=()):
     wrong = np.flatnonzero((got_bytes != want_bytes).any(axis=1))
     cases = [([x.ravel()[i] for x in operands], got.ravel()[i], want.ravel()[i]) for i in wrong[:5]]
     assert not cases, f"{wrong.size} differ; (operands, got, wanted): {cases}"
+
+
+def instructions(function, *operands):
+    """The opcodes of the compiled program."""
+    text = jax.jit(function).lower(*operands).compile().as_text()
+    return set(re.findall(r" = \S+ ([a-z-]+)\(", text)) - {"parameter", "constant", "bitcast"}
 
 
 def run_python(*arguments, timeout=600, **environment):

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from helpers import assert_same_bits
 from jax_ops import _native, targets
 from jax_ops.kernels import KERNELS
-from jax_ops.program import Program, broadcast_layout
+from jax_ops.program import Program
 
 VERSION = _native.ENCODING_VERSION
 ADD, EXP, WHERE = (KERNELS[name].code for name in ("add", "exp", "where"))
@@ -75,7 +75,7 @@ def test_any_program_computes_what_numpy_does(data, size, in_place):
         program.apply(name, operands, dtype)
         values.append(getattr(np, name)(*(values[index] for index in operands)))
     outputs = data.draw(st.lists(st.integers(0, len(values) - 1), min_size=1, max_size=4))
-    words = program.encode(outputs, [broadcast_layout((size,), 1)] * 2)
+    words = program.encode(outputs, [WHOLE] * 2)
     wanted = [values[index] for index in outputs]
     results = call(words, values[:2], wanted, input_output_aliases={1: 0} if in_place else None)
     for got, want in zip(results, wanted, strict=True):

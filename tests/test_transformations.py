@@ -1,7 +1,6 @@
 """The primitives under JAX's transformations."""
 
 import itertools
-import re
 
 import jax
 import jax.numpy as jnp
@@ -10,7 +9,7 @@ import pytest
 from jax import lax
 
 import jax_ops as jo
-from helpers import assert_same_bits, run_python
+from helpers import assert_same_bits, instructions, run_python
 from jax_ops import dtypes, samples
 from jax_ops.ops import OPS
 
@@ -25,12 +24,6 @@ SMOOTH = [
 
 def random_array(*shape, dtype=np.float64):
     return jnp.asarray(np.random.default_rng(shape).uniform(0.5, 2, shape).astype(dtype))
-
-
-def instructions(function, *operands):
-    """The opcodes of the compiled program."""
-    text = jax.jit(function).lower(*operands).compile().as_text()
-    return set(re.findall(r" = \S+ ([a-z-]+)\(", text)) - {"parameter", "constant", "bitcast"}
 
 
 def test_value_and_gradient_of_tan_come_from_our_kernels():

@@ -1,6 +1,6 @@
 """The records of the ops, by family. Each module's `__all__` is its part of the public API."""
 
-from jax_ops.define import DERIVATIVES
+from jax_ops.define import DERIVATIVES, VIEWS
 from jax_ops.ops import (  # noqa: F401 - importing a family records its ops
     activations,
     arithmetic,
@@ -13,7 +13,8 @@ from jax_ops.ops import (  # noqa: F401 - importing a family records its ops
     predicates,
     special,
     trigonometric,
+    views,
 )
 from jax_ops.record import RECORDS
 
-OPS = {name: op for name, op in RECORDS.items() if op.family != DERIVATIVES}
+OPS = {name: op for name, op in RECORDS.items() if op.family not in (DERIVATIVES, VIEWS)}

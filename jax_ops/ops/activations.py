@@ -5,13 +5,13 @@ import math
 from collections.abc import Callable
 
 from jax import Array
-from jax.typing import ArrayLike
 
 from jax_ops import promotion, reference
 from jax_ops.define import Family, derivative, product, times
 from jax_ops.ops.arithmetic import clip, fma, negative, square, subtract
 from jax_ops.ops.predicates import greater, where
 from jax_ops.record import COMPOSITE, EXACT, call
+from jax_ops.views import ArrayOrView
 
 __all__ = ["gelu", "mish", "relu", "sigmoid", "silu", "softplus", "swish"]
 
@@ -114,7 +114,7 @@ _gelu_tanh = _family.unary(
 )
 
 
-def gelu(x: ArrayLike, approximate: bool = True, *, inplace: int | None = None) -> Array:
+def gelu(x: ArrayOrView, approximate: bool = True, *, inplace: int | None = None) -> Array:
     """The Gaussian error linear unit, x * (1 + erf(x / sqrt(2))) / 2.
 
     With `approximate`, the default as in `jax.nn`, it is instead

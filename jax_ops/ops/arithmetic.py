@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 from jax import Array
-from jax.typing import ArrayLike
 
 from jax_ops import dtypes, promotion, tangent
 from jax_ops.define import Family, derivative, product, times, times_swapped, unchanged
@@ -11,6 +10,7 @@ from jax_ops.ops.complex import modulus_tangent
 from jax_ops.ops.logic import logical_xor
 from jax_ops.ops.predicates import greater_equal, less, signbit, where
 from jax_ops.record import EXACT, RECORDS
+from jax_ops.views import ArrayOrView
 
 __all__ = [
     "abs",
@@ -154,10 +154,10 @@ _clip = _family.ternary(
 
 
 def clip(
-    x: ArrayLike,
+    x: ArrayOrView,
     /,
-    min: ArrayLike | None = None,
-    max: ArrayLike | None = None,
+    min: ArrayOrView | None = None,
+    max: ArrayOrView | None = None,
     *,
     inplace: int | None = None,
 ) -> Array:

@@ -3,17 +3,18 @@
 import jax
 import numpy as np
 from jax import Array
-from jax.typing import ArrayLike, DTypeLike
+from jax.typing import DTypeLike
 
 from jax_ops import primitive, promotion
 from jax_ops.define import Family, unchanged
 from jax_ops.dtypes import DType
 from jax_ops.record import RECORDS
+from jax_ops.views import ArrayOrView
 
 __all__ = ["astype"]
 
 
-def _convert(x: ArrayLike, *, dtype: DType, inplace: int | None = None) -> Array:
+def _convert(x: ArrayOrView, *, dtype: DType, inplace: int | None = None) -> Array:
     return primitive.apply(RECORDS["astype"], [x], inplace, dtype)
 
 
@@ -27,7 +28,7 @@ _astype = Family("casts").define(
 )
 
 
-def astype(x: ArrayLike, dtype: DTypeLike | None, *, inplace: int | None = None) -> Array:
+def astype(x: ArrayOrView, dtype: DTypeLike | None, *, inplace: int | None = None) -> Array:
     """x as another dtype, rounded once, to nearest even.
 
     A float truncates and saturates to an integer, and NaN becomes 0. Integers wrap to shorter ones.

@@ -2,7 +2,6 @@
 
 import math
 
-import jax
 import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
@@ -19,7 +18,7 @@ _family = Family("complex", promote=promotion.common, linear=[0], additive=True)
 
 # JAX pairs cotangents with tangents by Re(c t), with no conjugate: hence the signs.
 def _imag_transpose(cotangent: Array, *_: object) -> Array:
-    if jax.typeof(cotangent).dtype in dtypes.NARROW:  # The operand was real.
+    if cotangent.dtype in dtypes.NARROW:  # The operand was real.
         return imag(cotangent)
     return complex(0.0, call("negative", cotangent))
 

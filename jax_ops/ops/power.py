@@ -17,6 +17,7 @@ from jax_ops.ops.exponential import log
 from jax_ops.ops.logic import logical_and
 from jax_ops.ops.predicates import equal, isinf, where
 from jax_ops.record import BINARY, UNARY
+from jax_ops.views import ArrayOrView, View
 
 __all__ = ["cbrt", "hypot", "pow", "power", "rsqrt"]
 
@@ -88,7 +89,7 @@ _pow = _family.binary(
 )
 
 
-def pow(x: ArrayLike, y: ArrayLike, /, *, inplace: int | None = None) -> Array:
+def pow(x: ArrayOrView, y: ArrayOrView, /, *, inplace: int | None = None) -> Array:
     """x to the power y, with the special cases of C99. Integers wrap.
 
     A Python or NumPy integer y leaves the dtype of x alone, and must not be negative if x is an
@@ -99,9 +100,9 @@ def pow(x: ArrayLike, y: ArrayLike, /, *, inplace: int | None = None) -> Array:
     """
     if isinstance(y, np.ndarray) and y.ndim == 0:
         y = y[()]
-    if not isinstance(y, int | np.integer) or not isinstance(x, ArrayLike):
+    if not isinstance(y, int | np.integer) or not isinstance(x, ArrayLike | View):
         return _pow(x, y, inplace=inplace)
-    dtype, _ = promotion.numeric([x])
+    dtype, _ = promotion.numeric([x.base if isinstance(x, View) else x])
     if dtype in dtypes.INTEGERS:
         return _pow(x, _equivalent_exponent(int(y), dtype), inplace=inplace)
     if dtype in dtypes.INEXACT:
@@ -122,7 +123,7 @@ def _equivalent_exponent(exponent: int, dtype: DType) -> ArrayLike:
     return fitting
 
 
-def _whole_power(x: ArrayLike, exponent: int, dtype: DType, inplace: int | None) -> Array:
+def _whole_power(x: ArrayOrView, exponent: int, dtype: DType, inplace: int | None) -> Array:
     """x^exponent, though the inexact `dtype` may have too few bits to hold the exponent."""
     excess = max(abs(exponent).bit_length() - _precision(dtype), 0)
     if not excess:

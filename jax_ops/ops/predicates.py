@@ -1,10 +1,10 @@
 """Comparisons, classification and selection."""
 
 from jax import Array
-from jax.typing import ArrayLike
 
 from jax_ops import promotion
 from jax_ops.define import Family
+from jax_ops.views import ArrayOrView
 
 __all__ = [
     "equal",
@@ -48,6 +48,8 @@ _where = _family.ternary(
 )
 
 
-def where(condition: ArrayLike, x: ArrayLike, y: ArrayLike, *, inplace: int | None = None) -> Array:
+def where(
+    condition: ArrayOrView, x: ArrayOrView, y: ArrayOrView, *, inplace: int | None = None
+) -> Array:
     """x where the condition is true or nonzero, and y elsewhere."""
     return _where(condition, x, y, inplace=inplace)

@@ -11,7 +11,8 @@ import numpy as np
 
 from jax_ops import dtypes, targets
 from jax_ops.kernels import KERNELS
-from jax_ops.program import Program, broadcast_layout
+from jax_ops.layout import Layout
+from jax_ops.program import Program
 
 
 @dataclass
@@ -70,14 +71,14 @@ def apply(name, dtype, shapes, *, shape=None, layouts=None, aliases=None):
     shape = np.broadcast_shapes(*shapes) if shape is None else shape
     program, result = Program(operands), kernel.result_dtype(dtype)
     value = program.cast(program.apply(name, range(len(inputs)), dtype), result)
-    layouts = layouts or [broadcast_layout(s, len(shape)) for s in shapes]
+    layouts = layouts or [Layout.dense(s).words(len(shape)) for s in shapes]
     results = [jax.ShapeDtypeStruct(shape, result)]
     return Case(program.encode([value], layouts), inputs, results, aliases or {})
 
 
 def _windows(dtype, start, step, length=777):
     """x[start::step] - y, which is unaligned, strided or reversed."""
-    layouts = [layout((0, step), starts=[start]), broadcast_layout((length,), 1)]
+    layouts = [layout((0, step), starts=[start]), Layout.dense((length,)).words(1)]
     reach = start + 1 + max(step, 0) * (length - 1)
     return apply("subtract", dtype, [(reach,), (length,)], shape=(length,), layouts=layouts)
 
@@ -86,7 +87,7 @@ def _transposed(dtype, shape):
     """x.T - y: no axes merge."""
     rank = len(shape)
     reverse = layout(*((rank - 1 - axis, 1) for axis in range(rank)), starts=[0] * rank)
-    layouts = [reverse, broadcast_layout(shape, rank)]
+    layouts = [reverse, Layout.dense(shape).words(rank)]
     return apply("subtract", dtype, [shape[::-1], shape], shape=shape, layouts=layouts)
 
 
@@ -97,7 +98,7 @@ def _several_outputs(shapes):
     total = program.apply("add", [0, 1], dtypes.FLOAT32)
     less = program.apply("less", [0, 1], dtypes.FLOAT32)
     half = program.cast(program.apply("where", [less, total, 0], dtypes.FLOAT32), np.dtype("f2"))
-    call = program.encode([total, less, half, 0], [broadcast_layout(s, 2) for s in shapes])
+    call = program.encode([total, less, half, 0], [Layout.dense(s).words(2) for s in shapes])
     results = [jax.ShapeDtypeStruct(shapes[0], d) for d in ("f4", bool, "f2", "f4")]
     return Case(call, inputs, results, {0: 0})
 
@@ -111,7 +112,7 @@ def _at_the_limits():
     program, sums = Program([dtypes.INT32] * 64), [0]
     for i in range(1, 64):
         sums.append(program.apply("add", [sums[-1], i], dtypes.INT32))
-    call = program.encode(sums, [broadcast_layout(s, 32) for s in shapes])
+    call = program.encode(sums, [Layout.dense(s).words(32) for s in shapes])
     inputs = [random_bits(np.int32, s, i) for i, s in enumerate(shapes)]
     return Case(call, inputs, [jax.ShapeDtypeStruct(shape, np.int32)] * 64)
 

@@ -13,7 +13,8 @@ from emulate import run_blocks
 from host import COMPILER, HERE, build_kernels, plan, run_python
 
 from jax_ops import dtypes
-from jax_ops.program import Program, broadcast_layout
+from jax_ops.layout import Layout
+from jax_ops.program import Program
 
 # A GPU faults on a misaligned access, which x86 would let pass.
 SANITIZERS = ["-fsanitize=address,alignment,signed-integer-overflow", "-fno-sanitize-recover=all"]
@@ -81,9 +82,9 @@ def test_indices_past_32_bits(tmp_path):
         case = Case(call, inputs, [jax.ShapeDtypeStruct(shape, np.uint8)])
         return plan(case, [array.ctypes.data for array in (*inputs, out)])
 
-    whole, shared = broadcast_layout(x.shape, 2), broadcast_layout((), 2)
+    whole, shared = Layout.dense(x.shape).words(2), Layout.dense(()).words(2)
     contiguous = huge_case([x, scalar], [whole, shared], x.shape)
-    strided = huge_case([x, column], [whole, broadcast_layout(column.shape, 2)], x.shape)
+    strided = huge_case([x, column], [whole, Layout.dense(column.shape).words(2)], x.shape)
     upwards = layout((0, -1), (1, 1), starts=[rows - 1, columns - 9])
     far_apart = huge_case([x, scalar], [upwards, shared], (rows, 9))
     library = ctypes.CDLL(str(build_kernels([contiguous, strided, far_apart], tmp_path)))

@@ -14,12 +14,12 @@ inline constexpr int64_t kChunkCost = 1 << 19;
 template <class Pool>
 void run_elementwise(const Call& call, Pool& pool) {
   const Interpreter interpreter(call);
-  const int64_t size = call.loop.size, block = interpreter.block_size();
-  if (size < kThreadedCost / interpreter.cost()) return interpreter.run(0, size);
+  const int64_t pieces = interpreter.piece_count();
+  if (interpreter.cost() < kThreadedCost) return interpreter.run(0, pieces);
 
-  const int64_t chunk = std::max<int64_t>(kChunkCost / interpreter.cost() / block, 1) * block;
-  for_each_chunk(pool, (size + chunk - 1) / chunk, [&](int64_t index) {
-    interpreter.run(index * chunk, std::min(size, (index + 1) * chunk));
+  const int64_t chunk = std::max<int64_t>(pieces * (kChunkCost / interpreter.cost()), 1);
+  for_each_chunk(pool, (pieces + chunk - 1) / chunk, [&](int64_t index) {
+    interpreter.run(index * chunk, std::min(pieces, (index + 1) * chunk));
   });
 }
 

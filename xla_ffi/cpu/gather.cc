@@ -3,11 +3,32 @@
 #include <algorithm>
 #include <cstring>
 
+#include "cpu/packet.h"
+
 namespace jax_ops::cpu {
 namespace {
 
 // Shorter runs are copied element by element, which beats a call to memcpy.
 constexpr int64_t kLongRun = 16;
+
+// Reversal and every other element, the commonest steps. Returns how many elements it copied.
+template <int kSize>
+int64_t copy_by_shuffles(const std::byte* from, int64_t stride, int64_t count, std::byte* to) {
+  using P = Packet<kSize>;
+  int64_t i = 0;
+  if (stride == -1) {
+    for (; i + P::kCount <= count; i += P::kCount) {
+      P::load(from - (i + P::kCount - 1) * kSize).reversed().store(to + i * kSize);
+    }
+  } else if (stride == 2) {
+    // Stops short of the end, since the second packet reaches past its last wanted element.
+    for (; i + P::kCount < count; i += P::kCount) {
+      const std::byte* pair = from + 2 * i * kSize;
+      P::evens(P::load(pair), P::load(pair + sizeof(P))).store(to + i * kSize);
+    }
+  }
+  return i;
+}
 
 template <int kSize>
 void copy_run(const std::byte* from, int64_t stride, int64_t count, std::byte* to) {
@@ -21,7 +42,7 @@ void copy_run(const std::byte* from, int64_t stride, int64_t count, std::byte* t
     for (; i + kPerStore <= count; i += kPerStore) std::memcpy(to + i * kSize, pattern, 16);
     for (; i < count; ++i) std::memcpy(to + i * kSize, pattern, kSize);
   } else {
-    for (int64_t i = 0; i < count; ++i)
+    for (int64_t i = copy_by_shuffles<kSize>(from, stride, count, to); i < count; ++i)
       std::memcpy(to + i * kSize, from + i * stride * kSize, kSize);
   }
 }
@@ -67,12 +88,9 @@ const std::byte* gather(const Array& array, const Loop& loop, const Layout& layo
   if (may_borrow && layout.strides[0] == 1 && index[0] + count <= loop.extents[0]) {
     return array.data + offset * size;
   }
-  const auto copy = size == 1   ? copy_rows<1>
-                    : size == 2 ? copy_rows<2>
-                    : size == 4 ? copy_rows<4>
-                    : size == 8 ? copy_rows<8>
-                                : copy_rows<16>;
-  copy(array.data, offset, index, loop, layout.strides, count, to);
+  with_size(size, [&]<int kSize> {
+    copy_rows<kSize>(array.data, offset, index, loop, layout.strides, count, to);
+  });
   return to;
 }
 

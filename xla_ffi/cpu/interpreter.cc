@@ -14,9 +14,6 @@ namespace {
 
 constexpr int kBlockBytes = 4096;
 
-// A repeating input may start anywhere in its first period, so each input has two slots.
-constexpr int kSlotsPerInput = 2;
-
 // What a function costs for each byte of its operand, against moving that byte.
 constexpr int kCostlyFactor = 12;
 
@@ -48,27 +45,45 @@ class Interpreter::Scratch {
   }
 
   std::vector<const std::byte*> values;  // Where each value of the current block lies.
+  int64_t tile_row, row_begin;  // The current row of a tile, and its first element in the loop.
 
  private:
   std::vector<Slot> slots_;
 };
 
 Interpreter::Interpreter(const Call& call)
-    : call_(call), slot_count_(kSlotsPerInput * call.program.input_count) {
-  block_size_ = kBlockBytes / size_of(std::ranges::max(call.program.dtypes, {}, size_of));
-  inputs_.reserve(call.inputs.size());
-  for (size_t i = 0; i < call.inputs.size(); ++i) {
-    const Layout& layout = call.loop.layouts[i];
-    const int64_t period = call.loop.period(layout);
-    const Access access = call.is_overwritten(call.inputs[i]) ? Access::kOverwritten
-                          : call.loop.is_contiguous(layout)   ? Access::kContiguous
-                          : period <= block_size_             ? Access::kRepeating
-                                                              : Access::kStrided;
-    inputs_.push_back({access, period});
-    if (access != Access::kRepeating) cost_ += size_of(call.inputs[i].dtype);
-  }
-  for (const Array& output : call.outputs) cost_ += size_of(output.dtype);
+    : call_(call),
+      block_size_(kBlockBytes / size_of(std::ranges::max(call.program.dtypes, {}, size_of))),
+      tiling_(Tiling::choose(call)) {
+  plan_inputs();
   plan_steps();
+  for (const Array& output : call.outputs) element_cost_ += size_of(output.dtype);
+}
+
+int64_t Interpreter::piece_count() const {
+  return tiling_ ? tiling_->count() : (call_.loop.size + block_size_ - 1) / block_size_;
+}
+
+void Interpreter::plan_inputs() {
+  inputs_.reserve(call_.inputs.size());
+  for (size_t i = 0; i < call_.inputs.size(); ++i) {
+    const Array& array = call_.inputs[i];
+    const Layout& layout = call_.loop.layouts[i];
+    const int64_t period = call_.loop.period(layout);
+    const Access access = call_.is_overwritten(array)              ? Access::kOverwritten
+                          : call_.loop.is_contiguous(layout)       ? Access::kContiguous
+                          : period <= block_size_                  ? Access::kRepeating
+                          : tiling_ && tiling_->transposes(layout) ? Access::kTransposed
+                                                                   : Access::kStrided;
+    inputs_.push_back({access, period, slot_count_});
+    if (access == Access::kRepeating) {
+      slot_count_ += 2;  // A block may start anywhere in the first period.
+    } else {
+      slot_count_ += 1;
+      if (access == Access::kTransposed) slot_count_ += tiling_->bytes(array.dtype) / sizeof(Slot);
+      element_cost_ += size_of(array.dtype);
+    }
+  }
 }
 
 // A slot is reused once its value has been read for the last time.
@@ -100,14 +115,14 @@ void Interpreter::plan_steps() {
       }
     }
     const bool costly = find_op(instruction.code)->kind == OpKind::kCostly;
-    cost_ += size_of(instruction.dtype) * (costly ? kCostlyFactor : 1);
+    element_cost_ += size_of(instruction.dtype) * (costly ? kCostlyFactor : 1);
   }
 }
 
 void Interpreter::spread(int input, int64_t longest_block, Scratch& scratch) const {
   const Array& array = call_.inputs[input];
   const int64_t period = inputs_[input].period, size = size_of(array.dtype);
-  std::byte* slot = scratch.slot(kSlotsPerInput * input);
+  std::byte* slot = scratch.slot(inputs_[input].slot);
   gather(array, call_.loop, call_.loop.layouts[input], 0, period, slot, false);
   repeat(slot, period * size, (period + longest_block) * size);
 }
@@ -116,12 +131,16 @@ const std::byte* Interpreter::fetch(int input, int64_t begin, int64_t count,
                                     Scratch& scratch) const {
   const Array& array = call_.inputs[input];
   const Layout& layout = call_.loop.layouts[input];
-  const auto [access, period] = inputs_[input];
+  const Access access = inputs_[input].access;
+  const int64_t period = inputs_[input].period;
   const int64_t size = size_of(array.dtype);
   const bool whole = count % kPadding == 0;
-  std::byte* slot = scratch.slot(kSlotsPerInput * input);
+  std::byte* slot = scratch.slot(inputs_[input].slot);
   if (access == Access::kContiguous && whole) return array.data + (layout.offset + begin) * size;
   if (access == Access::kRepeating) return period == 1 ? slot : slot + begin % period * size;
+  if (access == Access::kTransposed) {
+    return slot + scratch.tile_row * Tiling::pitch(size) + (begin - scratch.row_begin) * size;
+  }
 
   const bool may_borrow = whole && access == Access::kStrided;
   const std::byte* block = gather(array, call_.loop, layout, begin, count, slot, may_borrow);
@@ -155,22 +174,42 @@ void Interpreter::run_block(int64_t begin, int64_t count, Scratch& scratch) cons
   }
 }
 
-void Interpreter::run(int64_t begin, int64_t end) const {
-  const DefaultFloatMode keep_subnormals;
-  static thread_local Scratch threads_scratch;
-  Scratch& scratch = threads_scratch;
-  scratch.reserve(slot_count_, call_.program.dtypes.size());
-  for (int i = 0; i < call_.program.input_count; ++i) {
-    if (inputs_[i].access == Access::kRepeating) {
-      spread(i, std::min(block_size_, padded(end - begin)), scratch);
-    }
-  }
+void Interpreter::run_range(int64_t begin, int64_t end, Scratch& scratch) const {
   while (begin < end) {
     int64_t count = std::min(block_size_, end - begin);
     // Only the ragged end, shorter than the padding, has to go through scratch.
     if (count > kPadding) count -= count % kPadding;
     run_block(begin, count, scratch);
     begin += count;
+  }
+}
+
+void Interpreter::run_tile(const Tile& tile, Scratch& scratch) const {
+  for (size_t i = 0; i < inputs_.size(); ++i) {
+    if (inputs_[i].access == Access::kTransposed) {
+      tiling_->gather(call_.inputs[i], call_.loop.layouts[i], tile, scratch.slot(inputs_[i].slot));
+    }
+  }
+  for (scratch.tile_row = 0; scratch.tile_row < tile.rows; ++scratch.tile_row) {
+    scratch.row_begin = tile.begin + scratch.tile_row * tiling_->row_distance();
+    run_range(scratch.row_begin, scratch.row_begin + tile.columns, scratch);
+  }
+}
+
+void Interpreter::run(int64_t first, int64_t last) const {
+  const DefaultFloatMode keep_subnormals;
+  static thread_local Scratch threads_scratch;
+  Scratch& scratch = threads_scratch;
+  scratch.reserve(slot_count_, call_.program.dtypes.size());
+  for (int i = 0; i < call_.program.input_count; ++i) {
+    if (inputs_[i].access == Access::kRepeating) {
+      spread(i, std::min(block_size_, padded(call_.loop.size)), scratch);
+    }
+  }
+  if (tiling_) {
+    for (int64_t index = first; index < last; ++index) run_tile(tiling_->tile(index), scratch);
+  } else {
+    run_range(first * block_size_, std::min(last * block_size_, call_.loop.size), scratch);
   }
 }
 

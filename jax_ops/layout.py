@@ -1,0 +1,213 @@
+"""Where the elements of a view lie in its base array. Pure bookkeeping: no array is touched."""
+
+import math
+import operator
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+Shape = tuple[int, ...]
+
+_MAX_ELEMENTS = 2**59  # At 16 bytes each, any more would overflow a 64-bit size.
+
+
+class Walk(NamedTuple):
+    """An axis of a view: `length` elements, `step` apart along `axis` of the base."""
+
+    length: int
+    axis: int | None = None  # None, with a step of 0, stays in place.
+    step: int = 0
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Element i of the view is at `starts`, moved by i[k] * steps[k] along base axis axes[k]."""
+
+    base_shape: Shape
+    shape: Shape
+    axes: tuple[int | None, ...]
+    steps: tuple[int, ...]
+    starts: tuple[int, ...]
+
+    @classmethod
+    def of(cls, base_shape: Shape, walks: Iterable[Walk], starts: Iterable[int]) -> Self:
+        """In the one form that equal views share: an axis that goes nowhere has no base axis."""
+        walks = list(walks)
+        shape = tuple(walk.length for walk in walks)
+        if math.prod(n for n in shape if isinstance(n, int) and n) > _MAX_ELEMENTS:
+            raise ValueError(f"the size of shape {shape} overflows")
+        empty = 0 in shape
+        walks = [Walk(w.length) if empty or w.length == 1 or w.step == 0 else w for w in walks]
+        return cls(
+            base_shape,
+            shape,
+            tuple(walk.axis for walk in walks),
+            tuple(walk.step for walk in walks),
+            tuple(0 if empty else start for start in starts),
+        )
+
+    @classmethod
+    def dense(cls, shape: Shape) -> Self:
+        return cls.of(shape, (Walk(n, axis, 1) for axis, n in enumerate(shape)), [0] * len(shape))
+
+    @property
+    def walks(self) -> list[Walk]:
+        return list(map(Walk, self.shape, self.axes, self.steps))
+
+    def words(self, loop_rank: int = 0) -> list[int]:
+        """As xla_ffi/core/layout.h reads it, for a loop whose shape it broadcasts to."""
+        walks = [Walk(1)] * (loop_rank - len(self.shape)) + self.walks
+        moves = [(-1 if walk.axis is None else walk.axis, walk.step) for walk in walks]
+        return [word for move in moves for word in move] + list(self.starts)
+
+    def strides(self) -> tuple[list[int], int]:
+        """The strides and the offset, in elements of the flattened base."""
+        units = [math.prod(self.base_shape[axis + 1 :]) for axis in range(len(self.base_shape))]
+        strides = [0 if walk.axis is None else walk.step * units[walk.axis] for walk in self.walks]
+        return strides, sum(start * unit for start, unit in zip(self.starts, units, strict=True))
+
+    def is_reshape(self) -> bool:
+        """Whether it holds just the elements of its base, in their order."""
+        if math.prod(self.shape) != math.prod(self.base_shape):
+            return False
+        return 0 in self.shape or self.strides() == Layout.dense(self.shape).strides()
+
+    def transpose(self, order: Sequence[int]) -> Self:
+        rank = len(self.shape)
+        within = [axis % rank if -rank <= axis < rank else None for axis in order]
+        if len(within) != rank or set(within) != set(range(rank)):
+            raise ValueError(f"{tuple(order)} is not an order of {rank} axes")
+        return self._with([self.walks[axis] for axis in order])
+
+    def broadcast_to(self, shape: Shape) -> Self:
+        extra = len(shape) - len(self.shape)
+        if extra < 0 or any(
+            old not in (1, new) for old, new in zip(self.shape, shape[extra:], strict=True)
+        ):
+            raise ValueError(f"shape {self.shape} does not broadcast to {shape}")
+        walks = [Walk(1)] * extra + self.walks
+        return self._with(walk._replace(length=n) for walk, n in zip(walks, shape, strict=True))
+
+    def index(self, key: Any) -> Self:
+        """NumPy's basic indexing."""
+        remaining, walks, starts = self.walks, [], list(self.starts)
+        for item in _expand_ellipsis(key if isinstance(key, tuple) else (key,), len(self.shape)):
+            if item is None:
+                walks.append(Walk(1))
+                continue
+            walk = remaining.pop(0)
+            if item == slice(None):  # It needs no arithmetic, so the length may be symbolic.
+                first = 0
+                walks.append(walk)
+            elif isinstance(item, slice):
+                chosen = range(walk.length)[item]
+                first = chosen.start
+                walks.append(Walk(len(chosen), walk.axis, walk.step * chosen.step))
+            elif -walk.length <= item < walk.length:
+                first = item % walk.length
+            else:
+                raise IndexError(f"index {item} is outside an axis of length {walk.length}")
+            if walk.axis is not None:
+                starts[walk.axis] += first * walk.step
+        return self.of(self.base_shape, walks, starts)
+
+    def reshape(self, shape: Shape) -> Self | None:
+        """For a shape of the same size. It may flatten the base; None if it would take a copy."""
+        moving = [walk for walk in self.walks if walk.length != 1]
+        if 0 in shape:
+            return self._with(map(Walk, shape))
+        if [walk.length for walk in moving] == [n for n in shape if n != 1]:
+            return self._with([Walk(1) if n == 1 else moving.pop(0) for n in shape])
+        if self.is_reshape():
+            return self.dense(shape)
+
+        # Each new axis must be cut from one run of evenly spaced elements.
+        strides, offset = self.strides()
+        runs = _merge_runs(self.shape, strides)
+        walks: list[Walk] = []
+        for length in reversed(shape):
+            if length == 1:
+                walks.append(Walk(1))
+                continue
+            run_length, stride = runs.pop()
+            if run_length % length:
+                return None
+            walks.append(Walk(length, 0, stride))
+            if run_length > length:
+                runs.append((run_length // length, stride * length))
+        return self.of((math.prod(self.base_shape),), reversed(walks), [offset])
+
+    def restride(self, shape: Shape, strides: Sequence[int], offset: int) -> Self:
+        """Another layout over the elements of this one, which has one axis."""
+        ((size, axis, step),) = self.walks
+        if len(strides) != len(shape):
+            raise ValueError(f"shape {shape} needs {len(shape)} strides, not {len(strides)}")
+        reaches = [(n - 1) * stride for n, stride in zip(shape, strides, strict=True)]
+        low, high = (offset + sum(pick(reach, 0) for reach in reaches) for pick in (min, max))
+        if 0 not in shape and not 0 <= low <= high < size:
+            raise IndexError(f"it reaches elements {low} to {high} of an array of {size}")
+        starts = [start + offset * step * (k == axis) for k, start in enumerate(self.starts)]
+        walks = (Walk(n, axis, stride * step) for n, stride in zip(shape, strides, strict=True))
+        return self.of(self.base_shape, walks, starts)
+
+    def batched(self, size: int, base_axis: int | None) -> Self:
+        """With a new first axis, along a new axis of the base or, given None, along none."""
+        if base_axis is None:
+            return self._with([Walk(size), *self.walks])
+
+        def inserted(values: Shape, value: int) -> Shape:
+            return (*values[:base_axis], value, *values[base_axis:])
+
+        walks = [
+            walk if walk.axis is None else walk._replace(axis=walk.axis + (walk.axis >= base_axis))
+            for walk in self.walks
+        ]
+        return self.of(
+            inserted(self.base_shape, size),
+            [Walk(size, base_axis, 1), *walks],
+            inserted(self.starts, 0),
+        )
+
+    def _with(self, walks: Iterable[Walk]) -> Self:
+        return self.of(self.base_shape, walks, self.starts)
+
+
+def _expand_ellipsis(key: tuple[Any, ...], rank: int) -> list[Any]:
+    """One integer or slice for each axis, with any None in between."""
+    items = [_checked_index(item) for item in key]
+    if items.count(Ellipsis) > 1:
+        raise IndexError("an index can have only one ellipsis")
+    used = len(items) - items.count(None) - items.count(Ellipsis)
+    if used > rank:
+        raise IndexError(f"{used} indices are too many for {rank} axes")
+    at = items.index(Ellipsis) if Ellipsis in items else len(items)
+    return [*items[:at], *[slice(None)] * (rank - used), *items[at + 1 :]]
+
+
+def _checked_index(item: Any) -> Any:
+    if item is None or item is Ellipsis:
+        return item
+    parts = (item.start, item.stop, item.step) if isinstance(item, slice) else (item,)
+    try:
+        numbers = [part if part is None else operator.index(part) for part in parts]
+    except TypeError:
+        numbers = []
+    if not numbers or isinstance(item, bool | np.bool_):
+        raise IndexError(
+            "an index must be made of constant integers, slices, None and ...; for arrays, masks "
+            "and traced indices, index the array itself"
+        )
+    return slice(*numbers) if isinstance(item, slice) else numbers[0]
+
+
+def _merge_runs(shape: Shape, strides: Sequence[int]) -> list[tuple[int, int]]:
+    """Lengths and strides, with neighbouring axes that continue one another joined."""
+    runs: list[tuple[int, int]] = []
+    for length, stride in zip(shape, strides, strict=True):
+        if runs and runs[-1][1] == length * stride:
+            runs[-1] = (runs[-1][0] * length, stride)
+        elif length != 1:
+            runs.append((length, stride))
+    return runs
