@@ -20,6 +20,10 @@ def array(name: str, values: Sequence[mpfr], comment: str) -> str:
     return _array(f"double {name}[{len(values)}]", [_literal(v) for v in values], comment)
 
 
+def float32_array(name: str, values: Sequence[mpfr], comment: str) -> str:
+    return _array(f"float {name}[{len(values)}]", [_literal(mpfr(v, 24)) for v in values], comment)
+
+
 def table(name: str, rows: Sequence[Sequence[mpfr]], comment: str, element: str = "double") -> str:
     """A table for `lookup`: a power of two of rows, each with an even number of columns."""
     declaration = f"{element} {name}[{len(rows)}][{len(rows[0])}]"

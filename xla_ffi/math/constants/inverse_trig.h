@@ -73,5 +73,49 @@ inline constexpr double kAtanHalfParts[2] = {
     0x1.ed15bf9117b2fp-51,
 };
 
+// By binade of x: the middle of min(x, 1 / x), or 0 where that is under 1/8.
+inline constexpr float kAtanPivots[8] = {
+    0x1.8000000000000p-2,
+    0x1.8000000000000p-3,
+    0x0.0p+0,
+    0x0.0p+0,
+    0x1.8000000000000p-3,
+    0x1.8000000000000p-2,
+    0x1.8000000000000p-1,
+    0x1.8000000000000p-1,
+};
+
+// atan(pivot), less pi / 2 where x >= 1.
+inline constexpr float kAtanPivotAngles[8] = {
+    -0x1.3647500000000p+0,
+    -0x1.62acbe0000000p+0,
+    -0x1.921fb60000000p+0,
+    0x0.0p+0,
+    0x1.7b97b40000000p-3,
+    0x1.6f61940000000p-2,
+    0x1.4978fa0000000p-1,
+    -0x1.dac6700000000p-1,
+};
+
+// What those miss.
+inline constexpr float kAtanPivotAnglesLow[8] = {
+    -0x1.e57aae0000000p-27,
+    -0x1.594c380000000p-25,
+    0x1.777a5c0000000p-25,
+    0x0.0p+0,
+    0x1.79cb600000000p-28,
+    0x1.e4def00000000p-30,
+    0x1.934f700000000p-28,
+    -0x1.586ed40000000p-27,
+};
+
+// atan t = t + t z P(z) for z <= 1/30, in float32. Error 2^-25.0.
+inline constexpr double kAtanShortTail[4] = {
+    -0x1.5555560000000p-2,
+    0x1.999c100000000p-3,
+    -0x1.2533be0000000p-3,
+    0x1.d1bc4c0000000p-4,
+};
+
 }  // namespace jax_ops::JAX_OPS_ISA
 // clang-format on

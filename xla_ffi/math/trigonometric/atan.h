@@ -1,6 +1,7 @@
 // atan x is the angle of the point (1, x).
 #pragma once
 
+#include "lanes/float32_table.h"
 #include "math/common/rounding.h"
 #include "math/trigonometric/atan2.h"
 
@@ -8,6 +9,10 @@ namespace jax_ops::JAX_OPS_ISA {
 
 // Past this, atan x rounds to pi/2.
 inline constexpr double kAtanLimit = 0x1p60;
+// The float32 kernel's errors, as multiples of t^3 and of min(|x|, 1). Trying every input shows
+// that they suffice.
+inline constexpr double kAtanTailError = 0x1.8p-24;
+inline constexpr double kAtanPairError = 0x1p-45;
 
 inline Octant<F64> fold_slope(F64 x) {
   const F64 size = abs(x);
@@ -20,9 +25,34 @@ inline F64 atan_estimate(F64 x) { return copysign(octant_angle_estimate(fold_slo
 
 inline Pair atan_precise(F64 x) { return atan2_precise(Pair(x), Pair(F64(1.0))); }
 
-template <ShortFloat V>
+template <NarrowFloat V>
 V atan(V x) {
   return correctly_rounded<atan_estimate, 36, atan, atan_precise>(x);
+}
+
+// The steps of octant_angle in pairs of float32, which take half the instructions of an estimate in
+// float64. A table of pivots, one for each binade, makes the polynomial's part so small that its
+// rounding errors seldom leave doubt.
+inline F32 atan(F32 x) {
+  const F32 size = abs(x), a = min(1, size), b = clamp(size, 1, kAtanLimit);
+  const U32 band = to_bits(clamp(size, 0x1p-4, 0x1p3)) >> 23;
+  const F32 pivot = lookup(kAtanPivots, band), base = lookup(kAtanPivotAngles, band);
+  const F32 top = fma(-pivot, b, a), bottom = fma(pivot, a, b);
+  const F32 inverse = 1 / bottom;
+  const F32 t = top * inverse, z = t * t, cube = t * z;
+  const F32 remainder = fma(-t, fma(pivot, a, b - bottom), fma(-t, bottom, top));
+  const F32 hi = base + t;
+  const F32 small = fma(remainder, fma(-z, inverse, inverse), lookup(kAtanPivotAnglesLow, band));
+  const F32 lo = small + (t - (hi - base)), tail = horner(z, kAtanShortTail);
+
+  const F32 error = fma(abs(cube), kAtanTailError, a * kAtanPairError);
+  const F32 below = hi + fma(cube, tail, lo - error), above = hi + fma(cube, tail, lo + error);
+  const F32 value = copysign(below, x);
+  const Mask32 doubtful = below < above;
+  if (any(doubtful)) [[unlikely]] {
+    return select(doubtful, settle_doubt<atan, atan_precise>(x), value);
+  }
+  return value;
 }
 
 // 1 / (1 + x^2), scaled so that the square overflows only where the result is zero.
