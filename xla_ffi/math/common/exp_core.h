@@ -25,7 +25,7 @@ inline F64 expm1_estimate_in_range(F64 x) {
   return fma(estrin(r, kExpm1Estimate), r * power, -(1.0 - power));
 }
 
-// The value mantissa 2^exponent, which may lie outside the range of float64.
+// The value mantissa 2^exponent, maybe outside float64. `rounded` needs |exponent| <= 2044.
 struct Scaled {
   Pair mantissa;
   U64 exponent;
@@ -33,7 +33,7 @@ struct Scaled {
   F64 rounded() const { return scale(mantissa.rounded(), exponent); }
 };
 
-// e^x for |x| <= 1400, within about 2^-55. The mantissa is not normalised: its lo may reach 0.07.
+// e^x for |x| <= 1500, within about 2^-55. The mantissa is not normalised: its lo may reach 0.07.
 inline Scaled exp_scaled(F64 x) {
   const RoundedInteger k = round_product(x, kLog2E.hi);
   const F64 r_hi = fma(k.value, -kLn2.hi, x);  // Exact.
