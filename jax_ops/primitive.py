@@ -61,7 +61,7 @@ def primitive_of(op: Op) -> Primitive:
 
     def reference(*operands: Array, dtype: DType, weak_type: bool) -> Array:
         wanted = op.operand_dtypes(dtype)
-        promoted = [x.astype(to) for x, to in zip(operands, wanted, strict=True)]
+        promoted = [_plain_cast(x, to) for x, to in zip(operands, wanted, strict=True)]
         return op.reference(*promoted) if op.kernel else promoted[0]
 
     def jvp(bases: Sequence[Array], tangents: Sequence[Any], **params: Any) -> Any:
@@ -99,6 +99,12 @@ def checked_operand(name: str, x: Any) -> Operand:
     operand = views.as_operand(name, x)
     _check_supported(name, operand.dtype)
     return operand
+
+
+def _plain_cast(x: Array, dtype: DType) -> Array:
+    """JAX means to refuse to drop an imaginary part unasked."""
+    drops_imaginary = x.dtype in dtypes.COMPLEX and dtype not in (*dtypes.COMPLEX, dtypes.BOOL)
+    return (x.real if drops_imaginary else x).astype(dtype)
 
 
 def _check_supported(name: str, dtype: Any) -> None:

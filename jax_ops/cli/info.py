@@ -6,7 +6,6 @@ import platform
 import re
 import sys
 from collections.abc import Iterator
-from pathlib import Path
 
 import jax
 import jaxlib
@@ -14,6 +13,7 @@ import numpy as np
 
 import jax_ops
 from jax_ops import _native, cuda, dtypes
+from jax_ops.cli.machine import cpu_name
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -51,14 +51,8 @@ def _report(architecture: int | None) -> Iterator[tuple[str, str]]:
     yield "active", _active_backend()
     if architecture is not None:
         cubin = cuda.compile_source(cuda.kernel_source("exp", dtypes.FLOAT32), architecture).cubin
-        yield "NVRTC", _native.describe_nvrtc(architecture)
+        yield "compiler", _native.describe_nvrtc(architecture)
         yield "compiled", f"float32 exp for sm_{architecture}: a cubin of {len(cubin)} bytes"
-
-
-def cpu_name() -> str:
-    path = Path("/proc/cpuinfo")
-    found = path.exists() and re.search(r"model name\s*: (.+)", path.read_text(encoding="utf-8"))
-    return found[1].strip() if found else platform.processor() or platform.machine()
 
 
 def _cuda_devices() -> list[jax.Device]:

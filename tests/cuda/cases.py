@@ -9,6 +9,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from helpers import assert_same_bits
 from jax_ops import dtypes, targets
 from jax_ops.kernels import KERNELS
 from jax_ops.layout import Layout
@@ -37,24 +38,11 @@ class Case:
             assert_same_bits(result, expected)
 
 
-def assert_same_bits(actual, expected):
-    """A NaN's sign and payload are exempt."""
-    assert (actual.shape, actual.dtype) == (expected.shape, expected.dtype)
-
-    def bits(x):
-        x = np.ascontiguousarray(x).ravel()
-        x = x.view(x.real.dtype)
-        with np.errstate(invalid="ignore"):
-            return np.where(x != x, 0, x.view(f"u{x.itemsize}")), x != x
-
-    for ours, theirs in zip(bits(actual), bits(expected), strict=True):
-        np.testing.assert_array_equal(ours, theirs)
-
-
 def random_bits(dtype, shape, seed=0):
     """Every bit pattern is as likely as any other, so subnormals and NaN turn up too."""
     dtype, rng = np.dtype(dtype), np.random.default_rng(seed)
-    raw = rng.integers(0, 2 if dtype == bool else 256, math.prod(shape) * dtype.itemsize, np.uint8)
+    limit = 2 if dtype == dtypes.BOOL else 256
+    raw = rng.integers(0, limit, math.prod(shape) * dtype.itemsize, np.uint8)
     return raw.view(dtype).reshape(shape)
 
 

@@ -9,6 +9,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+
 from host import plan
 
 libc = ctypes.CDLL(None)

@@ -3,9 +3,9 @@
 import os
 import shlex
 import subprocess
-import sys
 from pathlib import Path
 
+import helpers
 from jax_ops import cuda
 
 HERE = Path(__file__).parent
@@ -39,13 +39,7 @@ def build_kernels(launches, folder, *flags):
 
 
 def run_python(*arguments, **variables):
-    """Runs Python on the CPU backend, with this folder on its path, and returns what it printed."""
-    path = os.pathsep.join(filter(None, [str(HERE), os.environ.get("PYTHONPATH")]))
-    environment = os.environ | {"JAX_PLATFORMS": "cpu", "PYTHONPATH": path} | variables
-    return subprocess.run(
-        [sys.executable, *map(str, arguments)],
-        env={name: str(value) for name, value in environment.items()},
-        capture_output=True,
-        text=True,
-        check=False,
-    )
+    """Runs Python on the CPU backend, able to import what the tests do."""
+    folders = [str(HERE), str(HERE.parent), os.environ.get("PYTHONPATH")]
+    variables |= {"JAX_PLATFORMS": "cpu", "PYTHONPATH": os.pathsep.join(filter(None, folders))}
+    return helpers.run_python(*arguments, **variables)

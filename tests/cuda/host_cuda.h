@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <cstring>
 
-#include "core/float_mode.h"
+#include "cpu/float_mode.h"
 #include "cuda/kernel.h"
 
 #define __global__
@@ -25,7 +25,7 @@ inline uint64_t __umul64hi(uint64_t a, uint64_t b) {
 template <int kWords, class Arguments>
 void run_blocks(void (*kernel)(Arguments), const void* parameter, unsigned begin, unsigned end) {
   static_assert(sizeof(Arguments) == 8 * kWords, "the host packs another number of words");
-  const jax_ops::DefaultFloatMode keep_subnormals;
+  const jax_ops::cpu::DefaultFloatMode keep_subnormals;
   Arguments arguments;
   std::memcpy(&arguments, parameter, sizeof arguments);
   for (blockIdx.x = begin; blockIdx.x < end; ++blockIdx.x) {

@@ -1,18 +1,16 @@
 """Every op compiles with NVRTC in every dtype, to exact instructions. Pick one with `-k NAME`."""
 
-import os
 import re
 import zlib
 
 import numpy as np
 import pytest
-from cases import CASES
-from host import plan
 
+from cases import CASES
+from helpers import FULL
+from host import plan
 from jax_ops import cuda, dtypes
 from jax_ops.kernels import KERNELS
-
-FULL = os.environ.get("JAX_OPS_FULL_TESTS") == "1"
 
 # ptxas may contract an add or a multiply that names no rounding. The hardware's min and max differ
 # from a comparison on zeros and NaN.

@@ -8,10 +8,10 @@ import subprocess
 import jax
 import numpy as np
 import pytest
+
 from cases import CASES, Case, apply, layout
 from emulate import run_blocks
 from host import COMPILER, HERE, build_kernels, plan, run_python
-
 from jax_ops import dtypes
 from jax_ops.layout import Layout
 from jax_ops.program import Program
@@ -34,28 +34,14 @@ def emulate(library, cases):
     # The sanitizer must find the C++ library's `throw` as it starts.
     preload = f"{sanitizer_runtime()} libstdc++.so.6"
     arguments = [HERE / "emulate.py", library, folder / "cases", folder / "results"]
-    return run_python(*arguments, LD_PRELOAD=preload, ASAN_OPTIONS="detect_leaks=0")
-
-
-@pytest.fixture(scope="module")
-def cases():
-    return {name: CASES[name]() for name in NOT_EMPTY}
-
-
-@pytest.fixture(scope="module")
-def library(cases, tmp_path_factory):
-    return build_kernels(map(plan, cases.values()), tmp_path_factory.mktemp("asan"), *SANITIZERS)
-
-
-@pytest.fixture(scope="module")
-def results(library, cases):
-    process = emulate(library, cases)
+    process = run_python(*arguments, LD_PRELOAD=preload, ASAN_OPTIONS="detect_leaks=0")
     assert process.returncode == 0, process.stderr
-    return pickle.loads((library.parent / "results").read_bytes())
+    return pickle.loads((folder / "results").read_bytes())
 
 
-def test_same_bits_as_the_cpu(cases, results):
-    # One test, so that parallel workers do not each build the kernels.
+def test_same_bits_as_the_cpu(tmp_path):
+    cases = {name: CASES[name]() for name in NOT_EMPTY}
+    results = emulate(build_kernels(map(plan, cases.values()), tmp_path, *SANITIZERS), cases)
     for name, case in cases.items():
         try:
             case.check(results[name])

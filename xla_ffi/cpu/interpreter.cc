@@ -4,7 +4,6 @@
 #include <cstring>
 
 #include "core/catalog.h"
-#include "core/float_mode.h"
 #include "cpu/dispatch.h"
 #include "cpu/float_mode.h"
 #include "cpu/gather.h"

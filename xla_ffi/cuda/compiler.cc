@@ -4,7 +4,7 @@
 #include <mutex>
 #include <utility>
 
-#include "core/float_mode.h"
+#include "cpu/float_mode.h"
 #include "cuda/headers.h"
 #include "cuda/library.h"
 #include "cuda/once_map.h"
@@ -152,7 +152,7 @@ std::string Compiler::fingerprint() const {
 std::string Compiler::description() const { return nvrtc_->description(); }
 
 Compiled Compiler::compile(const std::string& source) const {
-  const DefaultFloatMode keep_subnormals;  // The compiler folds constants on this thread.
+  const cpu::DefaultFloatMode keep_subnormals;  // The compiler folds constants on this thread.
   std::vector<const char*> texts, paths, options;
   for (const Header& header : device_headers()) {
     texts.push_back(header.text);

@@ -1,0 +1,105 @@
+"""On a GPU, against the CPU. `python -m jax_ops digest` covers every op; these cover the rest."""
+
+import functools
+from concurrent.futures import ThreadPoolExecutor
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+import jax_ops as jo
+from cases import CASES, random_bits
+from helpers import assert_same_bits
+from jax_ops import dtypes
+
+
+@pytest.fixture(scope="module")
+def gpus():
+    try:
+        return jax.local_devices(backend="cuda")
+    except RuntimeError:
+        pytest.skip("needs a CUDA GPU")
+
+
+def run_on(device, function, *operands):
+    with jax.enable_x64(), jax.default_device(device):
+        results = jax.jit(function)(*jax.device_put(operands, device))
+        return [np.asarray(result) for result in jax.tree.leaves(results)]
+
+
+def check(device, function, *operands):
+    expected = run_on(jax.devices("cpu")[0], function, *operands)
+    for ours, theirs in zip(run_on(device, function, *operands), expected, strict=True):
+        assert_same_bits(ours, theirs)
+
+
+def every_value(dtype):
+    return np.arange(256**dtype.itemsize, dtype=f"u{dtype.itemsize}").view(dtype)
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_layout(gpus, name):
+    case = CASES[name]()
+    case.check(case.run(gpus[0]))
+
+
+@pytest.mark.parametrize("dtype", dtypes.NARROW, ids=str)
+def test_every_narrow_value(gpus, dtype):
+    def ops(x):
+        return jo.astype(x, "f4"), jo.signbit(x), jo.copysign(1, x), jo.exp(x), jo.square(x)
+
+    check(gpus[0], ops, every_value(dtype))
+
+
+@pytest.mark.parametrize("wide", [dtypes.FLOAT32, dtypes.FLOAT64], ids=str)
+@pytest.mark.parametrize("dtype", dtypes.NARROW, ids=str)
+def test_narrowing_at_every_tie(gpus, dtype, wide):
+    """The GPU has instructions of its own for these conversions."""
+    with np.errstate(invalid="ignore"):
+        values = every_value(dtype).astype(np.float64)
+    values = np.unique(values[np.isfinite(values)])
+    beyond = 2 * values[-1] - values[-2]
+    values = np.concatenate([[-beyond], values, [beyond]])
+    ties = ((values[1:] + values[:-1]) / 2).astype(wide)
+    near = [ties, np.nextafter(ties, wide.type(0)), np.nextafter(ties, np.copysign(np.inf, ties))]
+    x = np.concatenate([*near, random_bits(wide, (10000,))])
+    check(gpus[0], functools.partial(jo.astype, dtype=dtype), x)
+
+
+@pytest.mark.parametrize("dtype", [dtypes.FLOAT32, dtypes.FLOAT64], ids=str)
+def test_zeros_subnormals_and_nan(gpus, dtype):
+    def ops(x, y):
+        binary = (jo.minimum, jo.maximum, jo.add, jo.multiply, jo.divide, jo.copysign, jo.less)
+        return [op(x, y) for op in binary], jo.sqrt(x), jo.sign(x), jo.floor(x), jo.clip(x, 0, y)
+
+    x = np.array([0, np.finfo(dtype).smallest_subnormal, np.finfo(dtype).tiny, 1, np.inf, np.nan])
+    x = np.concatenate([x, -x]).astype(dtype)
+    check(gpus[0], ops, x[:, None], x)
+
+
+def test_transformations(gpus):
+    """XLA may capture the loop's body in a command buffer, around our calls."""
+
+    def iterate(x):
+        return jax.lax.fori_loop(0, 20, lambda _, y: jo.exp(jo.negative(y), inplace=0), x)
+
+    x = np.linspace(-3, 3, 5000, dtype=np.float32)
+    check(gpus[0], jax.vmap(jax.value_and_grad(iterate)), x)
+
+
+def test_threads_on_every_gpu(gpus):
+    def work(seed):
+        x = random_bits(np.int16, (1000 + seed,), seed)
+        check(gpus[seed % len(gpus)], lambda x: jo.multiply(jo.abs(x), x), x)
+
+    with ThreadPoolExecutor(16) as pool:
+        list(pool.map(work, range(32)))
+
+
+def test_more_than_2_to_the_31_elements(gpus):
+    column, row = random_bits(np.uint8, (2**16 + 1, 1)), random_bits(np.uint8, (2**15 + 3,), 1)
+    with jax.default_device(gpus[0]):
+        result = np.asarray(jo.negative(jo.add(jnp.asarray(column), jnp.asarray(row))))
+    for rows in (slice(0, 10), slice(None, None, 997), slice(-10, None)):
+        np.testing.assert_array_equal(result[rows], -(column[rows] + row))
