@@ -84,11 +84,16 @@ endforeach()
 file(CONFIGURE OUTPUT ${generated}/isas.h CONTENT "#define JAX_OPS_EACH_ISA(X, ...)${each_isa}\n")
 file(CONFIGURE OUTPUT ${generated}/families/kernel_sets.inc CONTENT "${kernel_sets}")
 
+target_sources(engine PRIVATE xla_ffi/core/reduction.cc
+  xla_ffi/cpu/reduce.cc xla_ffi/cpu/scan.cc xla_ffi/cpu/segments.cc xla_ffi/cpu/tiles.cc)
+
 # The CUDA backend needs no toolkit to build: it carries its kernels as source, for NVRTC.
 file(GLOB device_headers RELATIVE ${sources} CONFIGURE_DEPENDS
   ${sources}/lanes/*.h ${sources}/math/*/*.h)
 list(APPEND device_headers
   core/dtype.h core/op_kind.h core/types.h cuda/kernel.h cuda/loops.h cuda/pack.h)
+list(APPEND device_headers
+  core/reduce_op.h cuda/reduce_arguments.h cuda/reduce_kernel.h cuda/scan_kernel.h cuda/terms.h)
 list(TRANSFORM device_headers PREPEND ${sources}/ OUTPUT_VARIABLE device_header_files)
 add_custom_command(OUTPUT ${generated}/device_headers.cc
   COMMAND ${CMAKE_COMMAND} "-DHEADERS=${device_headers}" -DOUTPUT=${generated}/device_headers.cc
@@ -98,6 +103,7 @@ add_custom_command(OUTPUT ${generated}/device_headers.cc
 add_library(cuda_backend STATIC ${generated}/device_headers.cc
   xla_ffi/cuda/compiler.cc xla_ffi/cuda/disk_cache.cc xla_ffi/cuda/driver.cc
   xla_ffi/cuda/elementwise.cc xla_ffi/cuda/launch.cc xla_ffi/cuda/source.cc)
+target_sources(cuda_backend PRIVATE xla_ffi/cuda/functions.cc xla_ffi/cuda/reduce_plan.cc)
 target_link_libraries(cuda_backend PUBLIC engine ${CMAKE_DL_LIBS})
 
 find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
@@ -109,6 +115,7 @@ execute_process(
 set(JAX_OPS_XLA_INCLUDE ${jaxlib}/include CACHE PATH "XLA's FFI headers")
 
 pybind11_add_module(_native xla_ffi/module.cc xla_ffi/cpu/handlers.cc xla_ffi/cuda/handlers.cc)
+target_sources(_native PRIVATE xla_ffi/cpu/reduce_handlers.cc xla_ffi/cuda/reduce_handlers.cc)
 target_include_directories(_native SYSTEM PRIVATE ${JAX_OPS_XLA_INCLUDE})
 target_link_libraries(_native PRIVATE cuda_backend engine)
 install(TARGETS _native LIBRARY DESTINATION jax_ops)

@@ -48,8 +48,7 @@ def pull_back(cotangent: Array, layout: Layout) -> Array:
     if len(by_base_axis) < len(moving):
         indices = views.flat_indices(replace(layout, shape=kept_shape))
         size = math.prod(layout.base_shape)
-        summed: Array = jax.ops.segment_sum(cotangent.ravel(), indices.ravel(), size)
-        return summed.reshape(layout.base_shape)
+        return call("segment_sum", cotangent, indices, size).reshape(layout.base_shape)
 
     # No element is read twice, so undoing the view only moves data.
     order = sorted(range(len(moving)), key=lambda k: moving[k].axis or 0)

@@ -9,6 +9,7 @@ from jax import Array, lax
 
 from jax_ops import _native, views
 from jax_ops.dtypes import DType
+from jax_ops.record import call
 from jax_ops.views import Layouts, Operand
 
 
@@ -73,4 +74,4 @@ def unbroadcast(cotangent: Array, shape: tuple[int, ...]) -> Array:
         return cotangent
     padded = (1,) * (cotangent.ndim - len(shape)) + shape
     axes = [axis for axis, length in enumerate(padded) if length != cotangent.shape[axis]]
-    return (jnp.sum(cotangent, axes) if axes else cotangent).reshape(shape)
+    return (call("sum", cotangent, axes) if axes else cotangent).reshape(shape)

@@ -18,7 +18,7 @@ DERIVATIVES, VIEWS = "derivatives", "views"
 
 # Inlining as JAX traces lets the lowering rule see a reducer around an op. It is what `True` meant
 # before `jax.Inline`.
-_INLINE: Any = jax.Inline.JAX_EARLY if hasattr(jax, "Inline") else True
+INLINE: Any = jax.Inline.JAX_EARLY if hasattr(jax, "Inline") else True
 
 
 class Unary(Protocol):
@@ -91,7 +91,7 @@ class Family:
         function.__name__ = function.__qualname__ = name
         function.__module__, function.__doc__ = "jax_ops", doc
         # `jit` makes an eager call cheap, and traces Python scalars so that none recompiles.
-        jitted = jax.jit(function, static_argnames=("inplace", *static), inline=_INLINE)
+        jitted = jax.jit(function, static_argnames=("inplace", *static), inline=INLINE)
         record: dict[str, Any] = {
             "kernel": name,
             "promote": promotion.inexact,

@@ -22,3 +22,7 @@ FLOATS = (*NARROW, FLOAT32, FLOAT64)
 COMPLEX = _group(np.complex64, np.complex128)
 INEXACT = FLOATS + COMPLEX
 ALL = (BOOL, *INTEGERS, *INEXACT)
+
+
+def accumulator(dtype: DType) -> DType:
+    return FLOAT32 if dtype in NARROW else dtype

@@ -57,6 +57,28 @@ def register(
         mlir.register_lowering(primitive, lower_to_engine, platform=platform, cacheable=False)
 
 
+def register_functions(
+    primitive: Primitive,
+    engine: Callable[..., Array],
+    reference: Callable[..., Array],
+    *,
+    cuda: Callable[..., Array] | None = None,
+) -> None:
+    """Lowers to traceable functions of the bases and parameters. `cuda` replaces `engine` there."""
+
+    def rule(function: Callable[..., Array], before: Callable[[], None]) -> Callable[..., Any]:
+        def lower(ctx: Any, *operands: Any, **params: Any) -> Any:
+            before()
+            return mlir.lower_fun(function, multiple_results=False)(ctx, *operands, **params)
+
+        return lower
+
+    mlir.register_lowering(primitive, rule(reference, _warn_of_reference), cacheable=False)
+    for platform, function in {"cpu": engine, "cuda": cuda or engine}.items():
+        lower = rule(function, functools.partial(_refuse_reducer_body, primitive))
+        mlir.register_lowering(primitive, lower, platform=platform, cacheable=False)
+
+
 def _refuse_reducer_body(primitive: Primitive) -> None:
     kind = ir.InsertionPoint.current.block.owner.operation.name.removeprefix("stablehlo.")
     if kind in _REDUCERS:

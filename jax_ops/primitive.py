@@ -88,7 +88,7 @@ def apply(op: Op, operands: Sequence[Any], inplace: int | None, dtype: Any = Non
         promoted, weak_type = op.promote(arrays) if dtype is None else (np.dtype(dtype), False)
     except ValueError as error:  # JAX will not mix these dtypes.
         raise type(error)(f"jax_ops.{op.name}: {error}") from None
-    _check_supported(op.name, promoted)
+    check_supported(op.name, promoted)
     if not op.accepts(promoted):
         accepted = ", ".join(dtype.name for dtype in op.dtypes)
         raise TypeError(f"jax_ops.{op.name}: does not accept {promoted}; it computes in {accepted}")
@@ -97,7 +97,7 @@ def apply(op: Op, operands: Sequence[Any], inplace: int | None, dtype: Any = Non
 
 def checked_operand(name: str, x: Any) -> Operand:
     operand = views.as_operand(name, x)
-    _check_supported(name, operand.dtype)
+    check_supported(name, operand.dtype)
     return operand
 
 
@@ -107,7 +107,7 @@ def _plain_cast(x: Array, dtype: DType) -> Array:
     return (x.real if drops_imaginary else x).astype(dtype)
 
 
-def _check_supported(name: str, dtype: Any) -> None:
+def check_supported(name: str, dtype: Any) -> None:
     if jax.dtypes.issubdtype(dtype, jax.dtypes.extended) or dtype not in dtypes.ALL:
         supported = ", ".join(dtype.name for dtype in dtypes.ALL)
         raise TypeError(f"jax_ops.{name}: {dtype} is not supported; the dtypes are {supported}")

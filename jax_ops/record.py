@@ -84,7 +84,10 @@ class Op:
 # Every op by name, with the derivative kernels that users do not call.
 RECORDS: dict[str, Op] = {}
 
+# The ops that are not elementwise, which have no record.
+FUNCTIONS: dict[str, Callable[..., Array]] = {}
+
 
 def call(name: str, *operands: Any, **options: Any) -> Array:
     """Calls an op by name, for rules that are written before the ops that they use."""
-    return RECORDS[name].function(*operands, **options)
+    return (FUNCTIONS.get(name) or RECORDS[name].function)(*operands, **options)

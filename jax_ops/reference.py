@@ -152,6 +152,18 @@ def complex(x: ArrayLike, y: ArrayLike, /) -> Array:
 
 astype = jnp.astype
 
+sum = jnp.sum
+mean = jnp.mean
+max = amax = jnp.max
+min = amin = jnp.min
+cumsum = jnp.cumsum
+
+
+def segment_sum(data: ArrayLike, segment_ids: ArrayLike, num_segments: int) -> Array:
+    data, ids = jnp.asarray(data), jnp.asarray(segment_ids)
+    rows = data.reshape(ids.size, *data.shape[ids.ndim :])
+    return jax.ops.segment_sum(rows, ids.ravel(), num_segments)
+
 
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True, eq=False, repr=False)

@@ -10,6 +10,7 @@ import jaxlib
 from jax_ops import _native, cuda
 
 ELEMENTWISE = "jax_ops_elementwise"
+REDUCE, SEGMENT_SUM, CUMSUM = "jax_ops_reduce", "jax_ops_segment_sum", "jax_ops_cumsum"
 
 
 def check_ffi_version(built: tuple[int, int], header: str) -> None:
@@ -30,4 +31,7 @@ def register() -> None:
     jax.ffi.register_ffi_target(ELEMENTWISE, _native.CPU_ELEMENTWISE, platform="cpu")
     # JAX holds this until its CUDA plugin starts, if it ever does, and loads nothing for it.
     jax.ffi.register_ffi_target(ELEMENTWISE, _native.CUDA_ELEMENTWISE, platform="CUDA")
+    for kind, (for_cpu, for_cuda) in _native.REDUCTION_HANDLERS.items():
+        jax.ffi.register_ffi_target(f"jax_ops_{kind}", for_cpu, platform="cpu")
+        jax.ffi.register_ffi_target(f"jax_ops_{kind}", for_cuda, platform="CUDA")
     _native.set_nvrtc_paths([os.fsencode(path) for path in cuda.nvrtc_paths()])

@@ -6,9 +6,12 @@
 #include "core/catalog.h"
 #include "cpu/dispatch.h"
 #include "cpu/handlers.h"
+#include "cpu/reduce_handlers.h"
 #include "cuda/compiler.h"
 #include "cuda/disk_cache.h"
 #include "cuda/handlers.h"
+#include "cuda/reduce_handlers.h"
+#include "cuda/reduce_plan.h"
 #include "cuda/source.h"
 
 namespace py = pybind11;
@@ -54,6 +57,26 @@ py::tuple plan_cuda_launch(const std::vector<int64_t>& words, const std::vector<
   return py::make_tuple(source.name, source.text, launch.blocks, launch.arguments);
 }
 
+py::tuple plan_cuda_stages(const std::string& kind, const std::vector<int64_t>& words,
+                           const std::vector<Buffer>& inputs, const std::vector<Buffer>& outputs) {
+  cuda::Planner* const plan = kind == "reduce"        ? cuda::plan_reduction
+                              : kind == "segment_sum" ? cuda::plan_segment_sum
+                              : kind == "cumsum"      ? cuda::plan_scan
+                                                      : nullptr;
+  if (!plan) refuse("there is no call named ", kind);
+  const auto [source, launches] = plan(words, to_arrays(inputs), to_arrays(outputs));
+  py::list planned;
+  for (const auto& [blocks, arguments] : launches) {
+    planned.append(py::make_tuple(source.name, source.text, blocks, arguments));
+  }
+  return py::tuple(planned);
+}
+
+py::tuple capsules(XLA_FFI_Handler* for_cpu, XLA_FFI_Handler* for_cuda) {
+  return py::make_tuple(py::capsule(reinterpret_cast<void*>(for_cpu)),
+                        py::capsule(reinterpret_cast<void*>(for_cuda)));
+}
+
 py::tuple compile_for_cuda(const std::string& source, int architecture) {
   const cuda::Compiled compiled = [&] {
     const py::gil_scoped_release release;
@@ -76,6 +99,11 @@ PYBIND11_MODULE(_native, module) {
   module.attr("MAX_RANK") = kMaxRank;
   module.attr("CPU_ELEMENTWISE") = py::capsule(reinterpret_cast<void*>(cpu::elementwise_handler));
   module.attr("CUDA_ELEMENTWISE") = py::capsule(reinterpret_cast<void*>(cuda::elementwise_handler));
+  module.attr("REDUCTION_HANDLERS") = py::dict(
+      py::arg("reduce") = capsules(cpu::reduce_handler, cuda::reduce_handler),
+      py::arg("segment_sum") = capsules(cpu::segment_sum_handler, cuda::segment_sum_handler),
+      py::arg("cumsum") = capsules(cpu::cumsum_handler, cuda::cumsum_handler));
+  module.def("plan_cuda_stages", plan_cuda_stages);
   module.def("catalog", catalog);
   module.def("available_isas", cpu::available_isas);
   module.def("active_isa", cpu::active_isa);

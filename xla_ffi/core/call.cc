@@ -33,6 +33,13 @@ void check_aliasing(const Call& call) {
 
 }  // namespace
 
+void read_version(Reader& reader) {
+  if (const int64_t version = reader.next("version"); version != kEncodingVersion) {
+    refuse("this call is encoded in version ", version, ", but this jax_ops reads version ",
+           kEncodingVersion, ": upgrade jax_ops");
+  }
+}
+
 bool Call::is_overwritten(const Array& input) const {
   return std::ranges::count(outputs, input.data, &Array::data) > 0;
 }
@@ -40,10 +47,7 @@ bool Call::is_overwritten(const Array& input) const {
 Call decode_call(std::span<const int64_t> words, std::vector<Array> inputs,
                  std::vector<Array> outputs) {
   Reader reader(words);
-  if (const int64_t version = reader.next("version"); version != kEncodingVersion) {
-    refuse("this call is encoded in version ", version, ", but this jax_ops reads version ",
-           kEncodingVersion, ": upgrade jax_ops");
-  }
+  read_version(reader);
   check_arrays("inputs", inputs);
   check_arrays("outputs", outputs);
   const auto shape = outputs.front().shape;

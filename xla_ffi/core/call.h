@@ -12,6 +12,9 @@ namespace jax_ops {
 // Exported programs hold the encoding, so every version that was ever released stays readable.
 inline constexpr int kEncodingVersion = 1;
 
+// The first word of every kind of call. Throws std::invalid_argument if it is unknown.
+void read_version(Reader& reader);
+
 struct Call {
   std::vector<Array> inputs, outputs;
   Program program;

@@ -3,9 +3,7 @@
 #include <algorithm>
 
 namespace jax_ops {
-namespace {
 
-// Strides here follow the axes of `shape`. An empty loop reads nothing, so any bounds will do.
 Layout read_layout(Reader& reader, const Array& array, std::span<const int64_t> shape, bool empty) {
   const int array_rank = static_cast<int>(array.shape.size());
   PerAxis dense{}, backwards{}, forwards{};
@@ -38,6 +36,8 @@ Layout read_layout(Reader& reader, const Array& array, std::span<const int64_t> 
   }
   return layout;
 }
+
+namespace {
 
 void merge_axes(std::span<const int64_t> shape, Loop& loop) {
   const int shape_rank = static_cast<int>(shape.size());
@@ -79,11 +79,15 @@ int64_t Loop::period(const Layout& layout) const {
 
 Loop read_loop(Reader& reader, std::span<const Array> inputs, std::span<const int64_t> shape) {
   const bool empty = std::ranges::count(shape, 0) > 0;
-  Loop loop{};
-  loop.layouts.reserve(inputs.size());
-  for (const Array& input : inputs)
-    loop.layouts.push_back(read_layout(reader, input, shape, empty));
-  if (empty) return loop;
+  std::vector<Layout> layouts;
+  layouts.reserve(inputs.size());
+  for (const Array& input : inputs) layouts.push_back(read_layout(reader, input, shape, empty));
+  return make_loop(shape, std::move(layouts));
+}
+
+Loop make_loop(std::span<const int64_t> shape, std::vector<Layout> layouts) {
+  Loop loop{0, 0, {}, std::move(layouts)};
+  if (std::ranges::count(shape, 0) > 0) return loop;
   loop.size = 1;
   for (const int64_t extent : shape) loop.size *= extent;
   merge_axes(shape, loop);

@@ -32,9 +32,16 @@ struct Loop {
   int64_t period(const Layout& layout) const;
 };
 
+// One input's part of `read_loop`, with strides that follow the axes of `shape`. If `empty`,
+// nothing will be read, so any bounds will do.
+Layout read_layout(Reader& reader, const Array& array, std::span<const int64_t> shape, bool empty);
+
 // Reads for each input: the axis of its array (or -1) and the step that each axis of `shape` moves
 // by, then where each axis of its array starts. The call holds no extents or strides, which would
 // be wrong on a shard. Throws std::invalid_argument if any element lies outside its array.
 Loop read_loop(Reader& reader, std::span<const Array> inputs, std::span<const int64_t> shape);
+
+// From layouts whose strides follow the axes of `shape`.
+Loop make_loop(std::span<const int64_t> shape, std::vector<Layout> layouts);
 
 }  // namespace jax_ops

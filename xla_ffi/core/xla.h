@@ -41,15 +41,12 @@ std::vector<Array> to_arrays(const Buffers& buffers) {
 
 // An exception that left a handler would crash the process.
 template <class Run>
-ffi::Error run_call(ffi::Span<const int64_t> words, const ffi::RemainingArgs& inputs,
-                    const ffi::RemainingRets& outputs, Run run) {
+ffi::Error catch_errors(Run run) {
   const auto error = [](ffi::ErrorCode code, const std::exception& cause) {
     return ffi::Error(code, std::string("jax_ops: ") + cause.what());
   };
   try {
-    const Call call =
-        decode_call({words.begin(), words.size()}, to_arrays(inputs), to_arrays(outputs));
-    if (call.loop.size > 0) run(call);
+    run();
     return ffi::Error::Success();
   } catch (const std::invalid_argument& cause) {
     return error(ffi::ErrorCode::kInvalidArgument, cause);
@@ -58,6 +55,16 @@ ffi::Error run_call(ffi::Span<const int64_t> words, const ffi::RemainingArgs& in
   } catch (const std::exception& cause) {
     return error(ffi::ErrorCode::kInternal, cause);
   }
+}
+
+template <class Run>
+ffi::Error run_call(ffi::Span<const int64_t> words, const ffi::RemainingArgs& inputs,
+                    const ffi::RemainingRets& outputs, Run run) {
+  return catch_errors([&] {
+    const Call call =
+        decode_call({words.begin(), words.size()}, to_arrays(inputs), to_arrays(outputs));
+    if (call.loop.size > 0) run(call);
+  });
 }
 
 }  // namespace jax_ops

@@ -1,12 +1,12 @@
 #include "cuda/elementwise.h"
 
-#include "cuda/disk_cache.h"
+#include "cuda/functions.h"
 #include "cuda/kernel.h"
 #include "cuda/launch.h"
 #include "cuda/once_map.h"
 #include "cuda/source.h"
 
-// The maps are never destroyed, since XLA's threads may still be launching as the process exits.
+// The map is never destroyed, since XLA's threads may still be launching as the process exits.
 
 namespace jax_ops::cuda {
 namespace {
@@ -27,30 +27,15 @@ std::string function_key(uint64_t context_id, const Program& program, const Vari
   return key;
 }
 
-// Devices of one architecture share a compilation.
-const std::string& find_cubin(const Source& source, Target target) {
-  static auto& cubins = *new OnceMap<std::string>;
-  const Compiler compiler(target);
-  const std::string key = compiler.fingerprint() + "\n" + source.text;
-  return cubins.get(key, [&] {
-    if (std::optional<std::string> cached = read_cached(key)) return *cached;
-    std::string cubin = compiler.compile(source.text).cubin;
-    write_cached(key, cubin);
-    return cubin;
-  });
-}
-
 }  // namespace
 
 void run_elementwise(const Call& call, Stream stream) {
   static auto& functions = *new OnceMap<Function>;
   Launch launch = plan_launch(call);
   const StreamScope scope(stream);
-  const Function function =
-      functions.get(function_key(scope.context_id(), call.program, launch.variant), [&] {
-        const Source source = write_source(call.program, launch.variant);
-        return scope.load(find_cubin(source, scope.target()), source.name);
-      });
+  const Function function = functions.get(
+      function_key(scope.context_id(), call.program, launch.variant),
+      [&] { return load_function(scope, write_source(call.program, launch.variant)); });
   scope.launch(function, launch.blocks, kBlockThreads, launch.arguments.data());
 }
 

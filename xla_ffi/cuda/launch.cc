@@ -69,13 +69,6 @@ Variant choose_variant(const Call& call) {
           width, uniform_inputs};
 }
 
-// Granlund and Montgomery's division by an invariant integer.
-Axis make_axis(int64_t extent, int index_bits) {
-  const int shift = std::bit_width(uint64_t(extent - 1));
-  const unsigned __int128 excess = (uint64_t{1} << shift) - extent;
-  return {extent, uint64_t((excess << index_bits) / extent + 1), shift};
-}
-
 std::vector<uint64_t> pack_arguments(const Call& call, const Variant& variant) {
   const Loop& loop = call.loop;
   std::vector<uint64_t> words = {uint64_t(loop.size), uint64_t(loop.rank)};
@@ -93,6 +86,13 @@ std::vector<uint64_t> pack_arguments(const Call& call, const Variant& variant) {
 }
 
 }  // namespace
+
+// Granlund and Montgomery's division by an invariant integer.
+Axis make_axis(int64_t extent, int index_bits) {
+  const int shift = std::bit_width(uint64_t(extent - 1));
+  const unsigned __int128 excess = (uint64_t{1} << shift) - extent;
+  return {extent, uint64_t((excess << index_bits) / extent + 1), shift};
+}
 
 Launch plan_launch(const Call& call) {
   const Variant variant = choose_variant(call);

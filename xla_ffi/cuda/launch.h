@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "core/call.h"
+#include "cuda/kernel.h"
 
 namespace jax_ops::cuda {
 
@@ -23,6 +24,9 @@ struct Launch {
   unsigned blocks;
   std::vector<uint64_t> arguments;  // As cuda/kernel.h lays them out.
 };
+
+// For a positive extent, and indices of 32 or 64 bits.
+Axis make_axis(int64_t extent, int index_bits);
 
 // For a call that is not empty.
 Launch plan_launch(const Call& call);

@@ -1,0 +1,192 @@
+"""Reductions and cumulative sums, as docs/reductions.md describes them."""
+
+import functools
+import math
+import operator
+from collections.abc import Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+from jax.typing import ArrayLike, DTypeLike
+
+from jax_ops import _native, dtypes, primitive, promotion, reduction, scan, segments, views
+from jax_ops.autodiff import cast
+from jax_ops.define import INLINE
+from jax_ops.dtypes import DType
+from jax_ops.record import FUNCTIONS
+from jax_ops.reduction import Axes
+from jax_ops.views import ArrayOrView, Operand
+
+__all__ = ["amax", "amin", "cumsum", "max", "mean", "min", "segment_sum", "sum"]
+
+Axis = int | Sequence[int] | None
+
+
+def sum(
+    x: ArrayOrView, axis: Axis = None, dtype: DTypeLike | None = None, *, keepdims: bool = False
+) -> Array:
+    """The sum over these axes, or over all. A float is the exact sum, rounded once to `dtype`.
+
+    So no order, layout, cancellation or device changes it, and it overflows only if the exact sum
+    does. Integers wrap, and short ones are first widened to the default integer.
+    """
+    return _reduce(x, "sum", _hashable("sum", axis), dtype, keepdims)
+
+
+def mean(
+    x: ArrayOrView, axis: Axis = None, dtype: DTypeLike | None = None, *, keepdims: bool = False
+) -> Array:
+    """The exact mean over these axes, or over all, rounded once. It is NaN if they are empty."""
+    return _reduce(x, "mean", _hashable("mean", axis), dtype, keepdims)
+
+
+def max(x: ArrayOrView, axis: Axis = None, *, keepdims: bool = False) -> Array:
+    """The greatest element; NaN if any is, and +0 above -0. Ties share the derivative equally."""
+    return _reduce(x, "max", _hashable("max", axis), None, keepdims)
+
+
+def min(x: ArrayOrView, axis: Axis = None, *, keepdims: bool = False) -> Array:
+    """The least element; NaN if any is, and -0 below +0. Ties share the derivative equally."""
+    return _reduce(x, "min", _hashable("min", axis), None, keepdims)
+
+
+amax, amin = max, min
+
+
+def cumsum(x: ArrayOrView, axis: int | None = None) -> Array:
+    """The running sum along an axis, or of the flattened array, in one order on every device.
+
+    A result depends only on the elements up to it. Floats narrower than float32 accumulate in
+    float32, and each result is rounded once.
+    """
+    result: Array = _cumsum(x, None if axis is None else _constant("cumsum", "axis", axis))
+    return result
+
+
+def segment_sum(data: ArrayOrView, segment_ids: ArrayLike, num_segments: int) -> Array:
+    """Row i of the result is the sum of the rows of `data` whose id is i; exact, as `sum` is.
+
+    `segment_ids` are integers in any order, with the shape of the first axes of `data`. Rows whose
+    ids are negative, or `num_segments` or more, are dropped.
+    """
+    if not jax.export.is_symbolic_dim(num_segments):
+        num_segments = _constant("segment_sum", "num_segments", num_segments)
+    result: Array = _segment_sum(data, segment_ids, num_segments)
+    return result
+
+
+FUNCTIONS.update(sum=sum, segment_sum=segment_sum)
+
+
+def _constant(name: str, label: str, value: Any) -> int:
+    try:
+        return operator.index(value)
+    except TypeError:
+        raise TypeError(
+            f"jax_ops.{name}: {label} must be a constant integer, not {value!r}"
+        ) from None
+
+
+def _hashable(name: str, axis: Any) -> Axes | None:
+    if axis is None or type(axis) is int:
+        return None if axis is None else (axis,)
+    return tuple(_constant(name, "axis", a) for a in (axis if np.iterable(axis) else [axis]))
+
+
+def _checked(name: str, x: Any) -> Operand:
+    operand = primitive.checked_operand(name, x)
+    for array in (operand, views.view(operand).base):
+        if array.ndim > _native.MAX_RANK:
+            raise ValueError(
+                f"jax_ops.{name}: rank {array.ndim} is over the limit of {_native.MAX_RANK}"
+            )
+    return operand
+
+
+def _checked_axes(name: str, axes: Axes | None, rank: int) -> Axes:
+    if axes is None:
+        return tuple(range(rank))
+    for axis in axes:
+        if not -rank <= axis < rank:
+            raise ValueError(f"jax_ops.{name}: axis {axis} is out of bounds for rank {rank}")
+    distinct = sorted({axis % rank for axis in axes})
+    if len(distinct) < len(axes):
+        raise ValueError(f"jax_ops.{name}: axes {axes} name an axis twice")
+    return tuple(distinct)
+
+
+def _default_integer(kind: type) -> DType:
+    return np.dtype(jax.dtypes.canonicalize_dtype(kind))
+
+
+def _result_dtype(name: str, given: DType, wanted: DTypeLike | None) -> DType:
+    if wanted is not None:
+        dtype: DType = jax.dtypes.canonicalize_dtype(wanted)
+        primitive.check_supported(name, dtype)
+        return dtype
+    if name == "mean":
+        return promotion.inexact([given])[0]
+    if name == "sum" and given not in dtypes.INEXACT and given.itemsize < 8:
+        return _default_integer(np.uint64 if given in dtypes.UNSIGNED else np.int64)
+    return given
+
+
+def _reduce_axes(name: str, x: Operand, axes: Axes, dtype: DType) -> Array:
+    count = math.prod(x.shape[axis] for axis in axes)
+    if name in ("max", "min"):
+        if dtype in dtypes.COMPLEX:
+            raise TypeError(f"jax_ops.{name}: does not accept {dtype}, which has no order")
+        if count == 0:
+            raise ValueError(f"jax_ops.{name}: axes {axes} of shape {x.shape} hold no elements")
+    elif dtype in dtypes.COMPLEX and x.dtype not in dtypes.COMPLEX:
+        real = _reduce_axes(name, x, axes, np.finfo(dtype).dtype)
+        return cast(real, dtype)  # type: ignore[no-any-return]
+    elif name == "mean" and dtype == dtypes.BOOL:
+        raise TypeError("jax_ops.mean: there is no mean in bool")
+    elif name == "mean" and (count == 0 or dtype in dtypes.INTEGERS):
+        total = reduction.apply("sum", x, axes, dtype)
+        return lax.div(total, jnp.asarray(count).astype(dtype))
+    elif dtype == dtypes.BOOL and x.dtype in dtypes.COMPLEX:
+        x = cast(x, dtype)
+    return reduction.apply(name, x, axes, dtype)
+
+
+# `jit` makes an eager call cheap.
+@functools.partial(jax.jit, static_argnums=(1, 2, 3, 4), inline=INLINE)
+def _reduce(
+    x: ArrayOrView, name: str, axis: Axes | None, dtype: DTypeLike | None, keepdims: bool
+) -> Array:
+    x = _checked(name, x)
+    axes = _checked_axes(name, axis, x.ndim)
+    result = _reduce_axes(name, x, axes, _result_dtype(name, x.dtype, dtype))
+    return lax.expand_dims(result, axes) if keepdims else result
+
+
+@functools.partial(jax.jit, static_argnums=1, inline=INLINE)
+def _cumsum(x: ArrayOrView, axis: int | None) -> Array:
+    x = _checked("cumsum", x)
+    if axis is None or x.ndim == 0:
+        x = x.reshape(x.size)
+    (axis,) = _checked_axes("cumsum", (axis or 0,), x.ndim)
+    return scan.apply(x, axis, _default_integer(np.int64) if x.dtype == dtypes.BOOL else x.dtype)
+
+
+@functools.partial(jax.jit, static_argnums=2, inline=INLINE)
+def _segment_sum(data: ArrayOrView, segment_ids: ArrayLike, count: int) -> Array:
+    data, ids = (
+        _checked("segment_sum", data),
+        views.materialize(_checked("segment_sum", segment_ids)),
+    )
+    if ids.dtype not in dtypes.INTEGERS:
+        raise TypeError(f"jax_ops.segment_sum: segment_ids must be integers, not {ids.dtype}")
+    if data.shape[: ids.ndim] != ids.shape:
+        raise ValueError(
+            f"jax_ops.segment_sum: segment_ids of shape {ids.shape} do not match the first axes of "
+            f"data of shape {data.shape}"
+        )
+    if count < 0:
+        raise ValueError(f"jax_ops.segment_sum: num_segments must not be negative, but is {count}")
+    return segments.apply(data, segments.as_ids(ids, count), count)

@@ -1,0 +1,175 @@
+"""The primitives of `sum`, `mean`, `max` and `min`, with their rules.
+
+They bind the base of one operand, and drop its `axes`. `dtype` is the result's.
+"""
+
+import functools
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+from jax.extend.core import Primitive
+from jax.interpreters import ad, batching, xla
+
+from jax_ops import _native, autodiff, dtypes, lowering, primitive, reference, targets, views
+from jax_ops.autodiff import cast, is_zero
+from jax_ops.dtypes import DType
+from jax_ops.layout import Layout
+from jax_ops.record import call
+from jax_ops.views import Layouts, Operand
+
+Axes = tuple[int, ...]
+
+NAMES = ("sum", "mean", "max", "min")  # In the order of ReduceOp in xla_ffi/core/reduce_op.h.
+
+# Blocks of a GPU share the terms of an output as far as this scratch allows.
+_MOST_SCRATCH_BYTES = 4 << 20
+_FEWEST_TERMS_TO_SHARE = 8192
+
+
+def apply(name: str, x: Operand, axes: Axes, dtype: DType) -> Array:
+    return primitive.bind(_PRIMITIVES[name], [x], axes=axes, dtype=dtype)
+
+
+def define(
+    name: str, abstract_eval: Callable[..., Any], jvp: Callable[..., Any], batch: Callable[..., Any]
+) -> Primitive:
+    defined = Primitive(f"jax_ops_{name}")
+    defined.def_impl(functools.partial(xla.apply_primitive, defined))
+    defined.def_abstract_eval(abstract_eval)
+    ad.primitive_jvps[defined] = jvp
+    batching.primitive_batchers[defined] = batch
+    return defined
+
+
+def layout_of(base: Any, layouts: Layouts) -> Layout:
+    return layouts[0] or Layout.dense(base.shape)
+
+
+def call_engine(
+    target: str,
+    operands: Sequence[Array],
+    words: Sequence[int],
+    result: jax.ShapeDtypeStruct,
+    scratch_bytes: int | None,
+) -> Array:
+    """A GPU's handlers allocate nothing, so their scratch is a second result."""
+    scratch = [] if scratch_bytes is None else [jax.ShapeDtypeStruct((scratch_bytes,), np.uint8)]
+    encoded = np.array([_native.ENCODING_VERSION, *words], np.int64)
+    return jax.ffi.ffi_call(target, [result, *scratch])(*operands, call=encoded)[0]
+
+
+def scratch_for_sharing(size: int) -> int:
+    if jax.export.is_symbolic_dim(size):
+        return _MOST_SCRATCH_BYTES
+    return 0 if size < _FEWEST_TERMS_TO_SHARE else min(size, _MOST_SCRATCH_BYTES)
+
+
+def _without(values: Sequence[Any], axes: Axes) -> tuple[Any, ...]:
+    return tuple(value for axis, value in enumerate(values) if axis not in axes)
+
+
+def _abstract_eval(base: Any, *, layouts: Layouts, axes: Axes, dtype: DType) -> Any:
+    shape = _without(layout_of(base, layouts).shape, axes)
+    sharding = None if layouts[0] else base.sharding.update(spec=_without(base.sharding.spec, axes))
+    return base.update(shape=shape, dtype=dtype, weak_type=False, sharding=sharding)
+
+
+def _lower(
+    name: str, on_gpu: bool, base: Array, *, layouts: Layouts, axes: Axes, dtype: DType
+) -> Array:
+    layout = layout_of(base, layouts)
+    kept_first = layout.transpose([*_without(range(len(layout.shape)), axes), *axes])
+    extents = jnp.zeros_like(base, bool, shape=(0, *(layout.shape[axis] for axis in axes)))
+    return call_engine(
+        targets.REDUCE,
+        [base, extents],
+        [NAMES.index(name), *kept_first.words()],
+        jax.ShapeDtypeStruct(_without(layout.shape, axes), dtype),
+        scratch_for_sharing(math.prod(layout.shape)) if on_gpu else None,
+    )
+
+
+def _lower_to_reference(
+    name: str, base: Array, *, layouts: Layouts, axes: Axes, dtype: DType
+) -> Array:
+    x = views.gather(*views.join([base], layouts))
+    result: Array = getattr(reference, name)(x, axes, *[dtype] * (name in ("sum", "mean")))
+    return result
+
+
+def _jvp(
+    name: str, bases: Sequence[Array], tangents: Sequence[Any], **params: Any
+) -> tuple[Array, Any]:
+    result = _PRIMITIVES[name].bind(*bases, **params)
+    (x,), (tangent,) = (views.join(xs, params["layouts"]) for xs in (bases, tangents))
+    axes, dtype = params["axes"], params["dtype"]
+    if is_zero(tangent) or dtype not in dtypes.INEXACT:
+        return result, autodiff.add_up([], result)
+    if name in ("sum", "mean"):
+        return result, apply(name, tangent, axes, dtype)
+
+    # Ties share equally. If the result is NaN, so do the NaNs that made it so.
+    wins = call("logical_or", call("equal", x, lax.expand_dims(result, axes)), call("isnan", x))
+    wide = dtypes.accumulator(dtype)
+    total = apply("sum", call("where", wins, tangent, 0), axes, wide)
+    return result, cast(call("divide", total, apply("sum", wins, axes, wide)), dtype)
+
+
+def _transpose(
+    name: str, cotangent: Any, base: Any, *, layouts: Layouts, axes: Axes, dtype: DType
+) -> list[Array | None]:
+    (cotangent,) = views.join([cotangent], (None,))
+    if is_zero(cotangent):
+        return [None]
+    aval, layout = base.aval, layout_of(base.aval, layouts)
+    if name == "mean":
+        wide = jnp.promote_types(dtypes.accumulator(dtype), dtypes.accumulator(aval.dtype))
+        count = math.prod(layout.shape[axis] for axis in axes)
+        count = jnp.asarray(count if jax.export.is_symbolic_dim(count) else float(count), wide)
+        cotangent = call("divide", cast(cotangent, wide), count)
+    kept = _without(range(len(layout.shape)), axes)
+    if layouts[0]:
+        spread = lax.broadcast_in_dim(cotangent, layout.shape, kept)
+        return [cast(autodiff.pull_back(spread, layout), aval.dtype)]
+    cotangent = cast(cotangent, aval.dtype)
+    return [lax.broadcast_in_dim(cotangent, aval.shape, kept, out_sharding=aval.sharding)]
+
+
+def with_batch_axis(base: Array, layouts: Layouts, batch_axis: int) -> tuple[Operand, int]:
+    """The operand of a batching rule, and where its batch axis is. A plain array stays plain."""
+    return (views.batched(base, layouts[0], batch_axis), 0) if layouts[0] else (base, batch_axis)
+
+
+def _batch(
+    name: str,
+    bases: Sequence[Array],
+    batch_axes: Sequence[int],
+    *,
+    layouts: Layouts,
+    axes: Axes,
+    dtype: DType,
+) -> tuple[Array, int]:
+    x, at = with_batch_axis(bases[0], layouts, batch_axes[0])
+    shifted = tuple(axis + (axis >= at) for axis in axes)
+    return apply(name, x, shifted, dtype), at - sum(axis < at for axis in axes)
+
+
+def _define(name: str) -> Primitive:
+    def named(rule: Callable[..., Any], *arguments: Any) -> Callable[..., Any]:
+        return functools.partial(rule, name, *arguments)
+
+    defined = define(name, _abstract_eval, named(_jvp), named(_batch))
+    lowering.register_functions(
+        defined, named(_lower, False), named(_lower_to_reference), cuda=named(_lower, True)
+    )
+    if name in ("sum", "mean"):
+        ad.primitive_transposes[defined] = named(_transpose)
+    return defined
+
+
+_PRIMITIVES = {name: _define(name) for name in NAMES}

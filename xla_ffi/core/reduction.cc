@@ -1,0 +1,186 @@
+#include "core/reduction.h"
+
+#include <algorithm>
+#include <bit>
+#include <vector>
+
+#include "core/call.h"
+
+namespace jax_ops {
+namespace {
+
+using enum DType;
+using Shape = std::span<const int64_t>;
+
+struct Walk {
+  int64_t extent, stride;
+};
+using Walks = std::vector<Walk>;  // From the outermost inwards.
+
+DType part_of(DType dtype) {
+  return dtype == kComplex64 ? kFloat32 : dtype == kComplex128 ? kFloat64 : dtype;
+}
+
+// The input as real numbers, seen through the call's layout.
+struct Source {
+  Elements array;
+  int64_t offset;
+  Walks walks;
+};
+
+// If the output is complex, the last walk is over the two parts.
+Source read_source(Reader& reader, const Array& input, Shape first_axes, Shape last_axes,
+                   const Array& output) {
+  std::vector<int64_t> shape(first_axes.begin(), first_axes.end());
+  shape.insert(shape.end(), last_axes.begin(), last_axes.end());
+  if (const size_t rank = std::max(shape.size(), input.shape.size()); rank > kMaxRank) {
+    refuse("rank ", rank, " is over the limit of ", kMaxRank);
+  }
+  if (input.data == output.data && std::ranges::count(input.shape, 0) == 0) {
+    refuse("the input shares a buffer with the output");
+  }
+  if (is_complex(output.dtype) ? !is_complex(input.dtype)
+                               : is_complex(input.dtype) && output.dtype == kBool) {
+    refuse("there is no kernel from ", name_of(input.dtype), " to ", name_of(output.dtype));
+  }
+  const Layout layout = read_layout(reader, input, shape, std::ranges::count(shape, 0) > 0);
+  reader.expect_end();
+
+  const int parts = is_complex(input.dtype) ? 2 : 1;
+  Source source{{input.data, parts}, layout.offset * parts, {}};
+  for (const int64_t extent : input.shape) source.array.size *= extent;
+  int64_t bytes = size_of(kComplex128);
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    if (__builtin_mul_overflow(bytes, std::max<int64_t>(shape[axis], 1), &bytes)) {
+      refuse("the number of elements overflows");
+    }
+    source.walks.push_back({shape[axis], layout.strides[axis] * parts});
+  }
+  if (is_complex(output.dtype)) source.walks.push_back({2, 1});
+  return source;
+}
+
+Walks take(Walks& walks, size_t begin, size_t count) {
+  const Walks taken(walks.begin() + begin, walks.begin() + begin + count);
+  walks.erase(walks.begin() + begin, walks.begin() + begin + count);
+  return taken;
+}
+
+Loop loop_over(const Walks& walks, int64_t offset = 0) {
+  std::vector<int64_t> shape;
+  Layout layout{offset, {}};
+  for (const auto [extent, stride] : walks) {
+    if (extent == 1) continue;
+    if (shape.size() == kMaxRank) refuse("the rank is over the limit of ", kMaxRank);
+    layout.strides[shape.size()] = stride;
+    shape.push_back(extent);
+  }
+  return make_loop(shape, {layout});
+}
+
+// The order of the terms changes no result, so they are taken as they lie in memory.
+void put_in_memory_order(Walks& walks, int64_t& offset) {
+  for (auto& [extent, stride] : walks) {
+    if (stride >= 0) continue;
+    offset += (extent - 1) * stride;
+    stride = -stride;
+  }
+  // Repeats go outermost, by wrapping around.
+  std::ranges::sort(walks, std::greater(), [](Walk walk) { return uint64_t(walk.stride) - 1; });
+}
+
+DType widened(DType dtype) {
+  return size_of(dtype) >= 4 ? dtype : is_float(dtype) ? kFloat32 : kInt32;
+}
+
+// For a sum that is rounded. No float holds every 64-bit integer, so those stay as they are.
+DType exact_holder(DType dtype) {
+  return dtype == kInt32 || dtype == kUint32 ? kFloat64 : size_of(dtype) < 4 ? kFloat32 : dtype;
+}
+
+Route choose_route(ReduceOp op, DType input, DType result) {
+  if (op == ReduceOp::kMax || op == ReduceOp::kMin) {
+    if (input != result || is_complex(input)) {
+      refuse("there is no extremum of ", name_of(input), " as ", name_of(result));
+    }
+    return {input, input, widened(input), result};
+  }
+  input = part_of(input), result = part_of(result);
+  if (is_float(result)) return {input, input, exact_holder(input), result};
+  if (op == ReduceOp::kMean) refuse("there is no mean in ", name_of(result));
+  // Bools are counted, in a type that cannot wrap around to 0.
+  return {input, result, result == kBool ? kInt64 : widened(result), result};
+}
+
+}  // namespace
+
+bool Reduction::has_nearer_terms() const {
+  const auto distance = [](const Loop& loop) {  // An axis that stays in place is the farthest.
+    return uint64_t(std::abs(loop.layouts[0].strides[0])) - 1;
+  };
+  return distance(reduced) <= distance(kept);
+}
+
+int Scan::levels() const {
+  return std::max<int>(ceil_div(std::bit_width(uint64_t(along.size - 1)), kScanBits), 1);
+}
+
+Reduction decode_reduction(std::span<const int64_t> words, const Array& input, const Array& extents,
+                           const Array& output) {
+  Reader reader(words);
+  read_version(reader);
+  const auto op = ReduceOp(reader.next_within("reduction", 0, int(ReduceOp::kMin)));
+  if (extents.shape.empty() || extents.shape[0] != 0) {
+    refuse("the extents must be an array whose first axis is empty");
+  }
+  const Shape reduced_shape = extents.shape.subspan(1);
+  auto [array, offset, walks] = read_source(reader, input, output.shape, reduced_shape, output);
+  Walks terms = take(walks, output.shape.size(), reduced_shape.size());
+  put_in_memory_order(terms, offset);
+  const Route route = choose_route(op, input.dtype, output.dtype);
+  Reduction reduction{op, route, array, output.data, loop_over(walks, offset), loop_over(terms)};
+  if (reduction.reduced.size == 0 && op != ReduceOp::kSum) refuse("only a sum can have no terms");
+  return reduction;
+}
+
+Reduction decode_segment_sum(std::span<const int64_t> words, const Array& input, const Array& ids,
+                             const Array& output) {
+  Reader reader(words);
+  read_version(reader);
+  if (ids.dtype != kInt32 && ids.dtype != kInt64) {
+    refuse("segment ids must be int32 or int64, not ", name_of(ids.dtype));
+  }
+  if (output.shape.empty()) refuse("the output has no axis for the segments");
+  if (ids.data == output.data && std::ranges::count(ids.shape, 0) == 0) {
+    refuse("the segment ids share a buffer with the output");
+  }
+  auto [array, offset, walks] =
+      read_source(reader, input, ids.shape, output.shape.subspan(1), output);
+  const Walks terms = take(walks, 0, ids.shape.size());
+  return {ReduceOp::kSum,
+          choose_route(ReduceOp::kSum, input.dtype, output.dtype),
+          array,
+          output.data,
+          loop_over(walks, offset),
+          loop_over(terms),
+          ids,
+          output.shape[0]};
+}
+
+Scan decode_scan(std::span<const int64_t> words, const Array& input, const Array& output) {
+  Reader reader(words);
+  read_version(reader);
+  const int axis = reader.next_within("axis", 0, int(output.shape.size()) - 1);
+  auto [array, offset, walks] = read_source(reader, input, output.shape, {}, output);
+  const Walks outer = take(walks, 0, axis), along = take(walks, 0, 1);
+  const DType result = part_of(output.dtype);
+  if (result == kBool) refuse("there is no cumulative sum in bool");
+  return {{part_of(input.dtype), result, widened(result), result},
+          array,
+          output.data,
+          loop_over(outer, offset),
+          loop_over(along),
+          loop_over(walks)};
+}
+
+}  // namespace jax_ops

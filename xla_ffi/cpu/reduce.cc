@@ -1,0 +1,357 @@
+// Outputs are computed in blocks. Threads share the blocks or, if those are few, the terms of each.
+// Sums whose rounding is in doubt are done again, exactly.
+#include "cpu/reduce.h"
+
+#include <bit>
+#include <cstring>
+#include <mutex>
+
+#include "cpu/per_isa.h"
+#include "cpu/segments.h"
+#include "cpu/tiles.h"
+#include "math/common/long_accumulator.h"
+
+namespace jax_ops {
+JAX_OPS_PER_ISA(ReduceTable, reduce_table)
+}
+
+namespace jax_ops::cpu {
+namespace {
+
+// Less work than this is not worth waking a thread for.
+constexpr int64_t kTermsPerTask = 1 << 16;
+constexpr int kTasksPerThread = 4;
+
+// What an output costs, in terms.
+constexpr int kOutputCost = 4;
+
+// Shorter rows are turned into columns.
+constexpr int kShortestRow = 16;
+
+// Fewer adjacent outputs than this are interleaved, given enough terms to fill a few rows.
+constexpr int kNarrow = 64;
+constexpr int kShortestInterleaving = 1024;
+
+// Sums in doubt are redone so many at a time, since neighbours share cache lines.
+constexpr int kDoubtsAtOnce = 16;
+
+enum class Method {
+  kRows,         // Each output's terms are a row.
+  kColumns,      // Each row has one term of each output.
+  kInterleaved,  // Each row has several terms of each of a few outputs.
+};
+
+// Consecutive outputs, and their terms.
+struct Block {
+  int64_t segment;
+  int64_t first;  // In the kept loop.
+  int width;
+  int64_t begin, end;  // In the reduced loop, or in the sorted segments.
+};
+
+struct Scratch {
+  Tile tile;
+  Totals totals;
+  TileBuffer results;
+  int doubts[kTileWidth];
+};
+
+// A thread keeps it from call to call.
+Scratch& threads_scratch() {
+  static thread_local const auto scratch = std::make_unique<Scratch>();
+  return *scratch;
+}
+
+const ReduceKernels& choose_kernels(const Reduction& call) {
+  const ReduceTable& table = reduce_table();
+  const auto& kernels = call.op == ReduceOp::kMax     ? table.max
+                        : call.op == ReduceOp::kMin   ? table.min
+                        : is_float(call.route.result) ? table.rounded_sum
+                                                      : table.wrapping_sum;
+  return kernels[int(call.route.working)];
+}
+
+Method choose_method(const Reduction& call) {
+  const Loop &kept = call.kept, &reduced = call.reduced;
+  if (call.ids) return Method::kColumns;
+  if (call.has_nearer_terms()) {
+    return reduced.size >= kShortestRow ? Method::kRows : Method::kColumns;
+  }
+  const bool narrow = kept.extents[0] < kNarrow && reduced.rank < kMaxRank;
+  return narrow && kept.extents[0] * reduced.size >= kShortestInterleaving ? Method::kInterleaved
+                                                                           : Method::kColumns;
+}
+
+// The loop over the terms of the innermost outputs, which take turns.
+Loop interleave(const Loop& kept, const Loop& reduced) {
+  std::vector<int64_t> shape;
+  Layout layout{};
+  for (int axis = reduced.rank - 1; axis >= -1; --axis) {
+    const Loop& loop = axis < 0 ? kept : reduced;
+    layout.strides[shape.size()] = loop.layouts[0].strides[std::max(axis, 0)];
+    shape.push_back(loop.extents[std::max(axis, 0)]);
+  }
+  return make_loop(shape, {layout});
+}
+
+template <class T>
+void add_terms(LongAccumulator& sum, const void* const* rows, int row_count) {
+  static_assert(2 * kTileRows <= LongAccumulator::kAddsPerCarry);
+  for (int row = 0; row < row_count; ++row) sum.add(*static_cast<const T*>(rows[row]));
+}
+
+class Plan {
+ public:
+  Plan(const Reduction& call, const Workers& workers);
+  void run() const;
+
+ private:
+  Blocks cut_outputs() const;
+  Block block(int64_t index) const;
+  int64_t task_count(int64_t work) const;
+  void list_terms(int64_t begin, int count, int64_t start, int64_t* offsets) const;
+
+  void add_rows(const Block& block, Tile& tile, Totals& totals) const;
+  void add_columns(const Block& block, Tile& tile, Totals& totals, bool resume) const;
+  void add_interleaved(const Block& block, Tile& tile, Totals& totals) const;
+  void add(const Block& block, Scratch& scratch) const;
+  void add_exactly(const Block& block, std::span<const int> outputs, LongAccumulator* sums,
+                   Tile& tile) const;
+
+  template <class Run>
+  void for_each_part(const Block& block, int64_t parts, const Run& run) const;
+  void resolve_doubts(const Block& block, int count, int64_t parts, Scratch& scratch) const;
+  void compute(const Block& block, int64_t parts, Scratch& scratch) const;
+
+  const Reduction& call_;
+  const Workers& workers_;
+  const ReduceKernels& kernels_;
+  const TileReader reader_;
+  const Method method_;
+  const Loop interleaved_;
+  const Segments segments_;
+  const Blocks blocks_;
+  const RoundKernel round_;  // Null unless it is a sum or mean into a float.
+  const Kernel narrow_;      // For the other totals.
+  const int longest_row_;
+  const int64_t divisor_;
+};
+
+Plan::Plan(const Reduction& call, const Workers& workers)
+    : call_(call),
+      workers_(workers),
+      kernels_(choose_kernels(call)),
+      reader_(call.input, call.route),
+      method_(choose_method(call)),
+      interleaved_(method_ == Method::kInterleaved ? interleave(call.kept, call.reduced) : Loop{}),
+      segments_(call.ids ? sort_into_segments(call) : Segments{}),
+      blocks_(cut_outputs()),
+      round_(call.op <= ReduceOp::kMean ? reduce_table().round[int(call.route.result)] : nullptr),
+      narrow_(find_cast(call.route.working, call.route.result)),
+      longest_row_(std::min(kLongestRun * reduce_table().lanes, kTileSize - kOverrun)),
+      divisor_(call.op == ReduceOp::kMean ? call.reduced.size : 1) {}
+
+Blocks Plan::cut_outputs() const {
+  const Loop& kept = call_.kept;
+  if (method_ == Method::kInterleaved) return Blocks(kept, kept.extents[0]);
+  if (method_ == Method::kColumns) return Blocks(kept, kTileWidth);
+  const int length = std::min<int64_t>(call_.reduced.size, kTileSize);
+  const int capacity = reader_.capacity(call_.reduced, 0, length);
+  return Blocks(kept, std::clamp<int64_t>(kTermsPerTask / call_.reduced.size, 1, capacity));
+}
+
+Block Plan::block(int64_t index) const {
+  const int64_t segment = index / blocks_.count();
+  const auto [first, width] = blocks_[index % blocks_.count()];
+  if (!call_.ids) return {segment, first, width, 0, call_.reduced.size};
+  return {segment, first, width, segments_.starts[segment], segments_.starts[segment + 1]};
+}
+
+int64_t Plan::task_count(int64_t work) const {
+  return workers_.count() > 1
+             ? std::min(work / kTermsPerTask, 4 * kTasksPerThread * workers_.count())
+             : 1;
+}
+
+void Plan::list_terms(int64_t begin, int count, int64_t start, int64_t* offsets) const {
+  if (!call_.ids) return list_offsets(call_.reduced, begin, count, start, offsets);
+  for (int i = 0; i < count; ++i) offsets[i] = start + segments_.offsets[begin + i];
+}
+
+void Plan::add_rows(const Block& block, Tile& tile, Totals& totals) const {
+  list_offsets(call_.kept, block.first, block.width, 0, tile.offsets);
+  for (int64_t begin = block.begin; begin < block.end;) {
+    int length = std::min<int64_t>(longest_row_, block.end - begin);
+    if (reader_.capacity(call_.reduced, begin, length) < block.width) {
+      length = kTileSize / block.width;
+    }
+    reader_.read(tile, block.width, call_.reduced, begin, length);
+    kernels_.rows(tile.rows, block.width, length, totals, begin > block.begin);
+    begin += length;
+  }
+}
+
+void Plan::add_columns(const Block& block, Tile& tile, Totals& totals, bool resume) const {
+  const int capacity = reader_.capacity(call_.kept, block.first, block.width);
+  for (int64_t begin = block.begin; begin < block.end; begin += capacity, resume = true) {
+    const int count = std::min<int64_t>(capacity, block.end - begin);
+    list_terms(begin, count, 0, tile.offsets);
+    reader_.read(tile, count, call_.kept, block.first, block.width);
+    kernels_.columns(tile.rows, count, block.width, totals, resume);
+  }
+}
+
+void Plan::add_interleaved(const Block& block, Tile& tile, Totals& totals) const {
+  const int per_row = std::bit_floor(unsigned(4 * kNarrow / block.width));
+  const int length = per_row * block.width, row_bytes = length * size_of(call_.route.working);
+  Block rest = block;
+  while (rest.end - rest.begin >= per_row) {
+    const int count =
+        std::min<int64_t>((kTileSize - kOverrun) / length, (rest.end - rest.begin) / per_row);
+    tile.offsets[0] = offset_of(call_.kept, block.first);
+    reader_.read(tile, 1, interleaved_, rest.begin * block.width, count * length);
+    for (int row = 1; row < count; ++row) {
+      tile.rows[row] = static_cast<const std::byte*>(tile.rows[0]) + row * row_bytes;
+    }
+    kernels_.columns(tile.rows, count, length, totals, rest.begin > block.begin);
+    rest.begin += count * per_row;
+  }
+  const bool started = rest.begin > block.begin;
+  for (int half = length / 2; started && half >= block.width; half /= 2) {
+    kernels_.combine(totals, totals, half, half);
+  }
+  add_columns(rest, tile, totals, started);
+}
+
+void Plan::add(const Block& block, Scratch& scratch) const {
+  switch (method_) {
+    case Method::kRows:
+      return add_rows(block, scratch.tile, scratch.totals);
+    case Method::kColumns:
+      return add_columns(block, scratch.tile, scratch.totals, false);
+    case Method::kInterleaved:
+      return add_interleaved(block, scratch.tile, scratch.totals);
+  }
+}
+
+void Plan::add_exactly(const Block& block, std::span<const int> outputs, LongAccumulator* sums,
+                       Tile& tile) const {
+  const DType working = call_.route.working;
+  const auto add_all = working == DType::kFloat32   ? add_terms<float>
+                       : working == DType::kFloat64 ? add_terms<double>
+                       : working == DType::kInt64   ? add_terms<int64_t>
+                                                    : add_terms<uint64_t>;
+  for (int64_t begin = block.begin; begin < block.end; begin += kTileRows) {
+    const int count = std::min<int64_t>(kTileRows, block.end - begin);
+    list_terms(begin, count, 0, tile.offsets);
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      reader_.read(tile, count, call_.kept, block.first + outputs[i], 1);
+      if (begin > block.begin) sums[i].carry();
+      add_all(sums[i], tile.rows, count);
+    }
+  }
+}
+
+// Calls run(part of the block's terms, scratch, lock) on the pool; the lock is shared by all parts.
+template <class Run>
+void Plan::for_each_part(const Block& block, int64_t parts, const Run& run) const {
+  std::mutex mutex;
+  workers_.for_each_range(block.end - block.begin, parts, [&](int64_t begin, int64_t end) {
+    Block part = block;
+    part.begin = block.begin + begin, part.end = block.begin + end;
+    run(part, threads_scratch(), mutex);
+  });
+}
+
+void Plan::resolve_doubts(const Block& block, int count, int64_t parts, Scratch& scratch) const {
+  const DType result = call_.route.result;
+  const Kernel cast = find_cast(DType::kFloat64, result);
+  for (int done = 0; done < count; done += kDoubtsAtOnce) {
+    const std::span<const int> outputs(scratch.doubts + done,
+                                       std::min(kDoubtsAtOnce, count - done));
+    LongAccumulator sums[kDoubtsAtOnce];
+    std::fill_n(sums, outputs.size(), LongAccumulator{});
+    if (parts <= 1) {
+      add_exactly(block, outputs, sums, scratch.tile);
+    } else {
+      for_each_part(block, parts, [&](const Block& part, Scratch& own, std::mutex& mutex) {
+        LongAccumulator shares[kDoubtsAtOnce] = {};
+        add_exactly(part, outputs, shares, own.tile);
+        const std::lock_guard lock(mutex);
+        for (size_t i = 0; i < outputs.size(); ++i) {
+          shares[i].carry();
+          for (int k = 0; k < LongAccumulator::kWords; ++k) sums[i].words[k] += shares[i].words[k];
+        }
+      });
+    }
+    double values[kPadding] = {};
+    for (size_t i = 0; i < outputs.size(); ++i)
+      values[i] = sums[i].round(divisor_, cast != nullptr);
+    const std::byte* rounded = apply_cast(cast, values, scratch.tile.buffers[0], outputs.size());
+    const int size = size_of(result);
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      std::memcpy(scratch.results.bytes + outputs[i] * size, rounded + i * size, size);
+    }
+  }
+}
+
+void Plan::compute(const Block& block, int64_t parts, Scratch& scratch) const {
+  const int size = size_of(call_.route.result);
+  std::byte* const output = call_.output + (block.segment * call_.kept.size + block.first) * size;
+  if (block.begin == block.end) return void(std::memset(output, 0, block.width * size));
+
+  if (parts <= 1) {
+    add(block, scratch);
+  } else {
+    std::unique_ptr<Totals> merged;
+    for_each_part(block, parts, [&](const Block& part, Scratch& own, std::mutex& mutex) {
+      add(part, own);
+      const std::lock_guard lock(mutex);
+      if (merged) return kernels_.combine(*merged, own.totals, 0, block.width);
+      merged = std::make_unique<Totals>(own.totals);
+    });
+    scratch.totals = *merged;
+  }
+
+  const std::byte* results = scratch.results.bytes;
+  if (round_) {
+    const bool may_overflow = call_.route.working == DType::kFloat64;
+    const int doubt_count = round_(scratch.totals, block.width, divisor_, may_overflow,
+                                   scratch.results.bytes, scratch.doubts);
+    if (doubt_count > 0) resolve_doubts(block, doubt_count, parts, scratch);
+  } else {
+    results = apply_cast(narrow_, scratch.totals.planes[0], scratch.results, block.width);
+  }
+  std::memcpy(output, results, block.width * size);
+}
+
+void Plan::run() const {
+  const int64_t count = call_.segment_count * blocks_.count();
+  const int64_t work = call_.kept.size * call_.reduced.size + call_.output_count() * kOutputCost;
+  const bool share_terms =
+      count < kTasksPerThread * workers_.count() && task_count(work / count) >= kTasksPerThread;
+  workers_.for_each_range(count, share_terms ? 1 : task_count(work),
+                          [&](int64_t begin, int64_t end) {
+                            Scratch& scratch = threads_scratch();
+                            for (int64_t index = begin; index < end; ++index) {
+                              const Block next = block(index);
+                              // A segment may hold most of the terms.
+                              const int64_t terms = next.width * (next.end - next.begin);
+                              const bool large = share_terms || terms > work / workers_.count();
+                              compute(next, large ? task_count(terms) : 1, scratch);
+                            }
+                          });
+}
+
+}  // namespace
+
+void run_reduction(const Reduction& reduction, const Workers& workers) {
+  if (reduction.output_count() == 0) return;
+  if (reduction.reduced.size == 0) {
+    std::memset(reduction.output, 0, reduction.output_count() * size_of(reduction.route.result));
+  } else {
+    Plan(reduction, workers).run();
+  }
+}
+
+}  // namespace jax_ops::cpu

@@ -1,0 +1,199 @@
+// The loops that run each reducer along rows or down columns.
+#include "cpu/reduce_kernels.h"
+#include "math/common/reducers.h"
+
+namespace jax_ops::JAX_OPS_ISA {
+namespace {
+
+using cpu::Totals;
+static_assert(kLanes <= cpu::kOverrun);
+
+// So many rows are read side by side, which prefetchers can follow.
+constexpr int kSweepRows = 8;
+
+template <Vector V>
+V load_at(const void* row, int index) {
+  return load<V>(static_cast<const typename V::Element*>(row) + index);
+}
+
+template <class Total>
+Total load_total(const Totals& totals, int index) {
+  if constexpr (Vector<Total>) {
+    return load_at<Total>(totals.planes[0], index);
+  } else {
+    const auto& [hi, lo, error] = totals.planes;
+    return {load<F64>(hi + index), load<F64>(lo + index), load<F64>(error + index)};
+  }
+}
+
+template <Vector V>
+void store_total(Totals& totals, int index, V total) {
+  store(reinterpret_cast<typename V::Element*>(totals.planes[0]) + index, total);
+}
+void store_total(Totals& totals, int index, SumEstimate total) {
+  auto& [hi, lo, error] = totals.planes;
+  store(hi + index, total.hi), store(lo + index, total.lo), store(error + index, total.error);
+}
+
+template <class R>
+void deposit(R reducer, Totals& totals, int index, bool resume) {
+  auto total = reducer.total();
+  if (resume) total = R::combine(load_total<typename R::Total>(totals, index), total);
+  store_total(totals, index, total);
+}
+
+// Storage whose reducers are not initialised.
+template <class R, int kCount>
+union Reducers {
+  Reducers() {}
+  R at[kCount];
+};
+
+template <class R>
+[[gnu::flatten]] void reduce_columns(const void* const* rows, int row_count, int length,
+                                     Totals& totals, bool resume) {
+  Reducers<R, cpu::kTileWidth / kLanes> reducers;
+  // Short rows are as good as one stream.
+  const int sweep = length * sizeof(typename R::Term::Element) <= 64 ? kLongestRun : kSweepRows;
+  for (int first = 0; first < row_count; first += sweep) {
+    const int end = first + sweep < row_count ? first + sweep : row_count;
+    for (int column = 0; column < length; column += kLanes) {
+      R reducer;
+      if (first > 0) reducer = reducers.at[unsigned(column) / kLanes];
+      for (int row = first; row < end; ++row) {
+        reducer.add(load_at<typename R::Term>(rows[row], column));
+      }
+      if (end == row_count) {
+        deposit(reducer, totals, column, resume);
+      } else {
+        reducers.at[unsigned(column) / kLanes] = reducer;
+      }
+    }
+  }
+}
+
+// The even or odd lanes of a and b laid end to end.
+template <int kParity, class T, int N>
+Vec<T, N> every_other(Vec<T, N> a, Vec<T, N> b) {
+  Vec<T, N> result;
+  if constexpr (kSplit<T, N>) {
+    result.low = every_other<kParity>(a.low, a.high);
+    result.high = every_other<kParity>(b.low, b.high);
+  } else {
+    Register<T, N> parts[2];
+    native::deinterleave(a.reg, b.reg, parts[0], parts[1]);
+    result.reg = parts[kParity];
+  }
+  return result;
+}
+
+template <class R>
+R merge_neighbours(R a, R b) {
+  R even = R::zip([](auto x, auto y) { return every_other<0>(x, y); }, a, b);
+  even.merge(R::zip([](auto x, auto y) { return every_other<1>(x, y); }, a, b));
+  return even;
+}
+
+template <class R>
+R reduce_row(const void* row, int length) {
+  using Term = typename R::Term;
+  static constexpr int32_t kLaneNumbers[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+  R reducer;
+  int i = 0;
+  if constexpr (sizeof(R) == sizeof(Term)) {  // One chain of these would wait on itself.
+    R second, third, fourth;
+    for (; i + 4 * kLanes <= length; i += 4 * kLanes) {
+      reducer.add(load_at<Term>(row, i)), second.add(load_at<Term>(row, i + kLanes));
+      third.add(load_at<Term>(row, i + 2 * kLanes)), fourth.add(load_at<Term>(row, i + 3 * kLanes));
+    }
+    reducer.merge(second), third.merge(fourth), reducer.merge(third);
+  }
+  for (; i + kLanes <= length; i += kLanes) reducer.add(load_at<Term>(row, i));
+  if (i < length) {
+    reducer.add(select(load<I32>(kLaneNumbers) < length - i, load_at<Term>(row, i), R::neutral()));
+  }
+  return reducer;
+}
+
+// Merging neighbouring lanes again and again leaves each row in a lane of its own.
+template <class R>
+[[gnu::flatten]] void reduce_rows(const void* const* rows, int row_count, int length,
+                                  Totals& totals, bool resume) {
+  for (int first = 0; first < row_count; first += kLanes) {
+    Reducers<R, kLanes> reducers;
+    int count = row_count - first < kLanes ? row_count - first : kLanes;
+    for (int i = 0; i < count; ++i) reducers.at[i] = reduce_row<R>(rows[first + i], length);
+    for (int spread = kLanes; spread > 1; spread /= 2, count = (count + 1) / 2) {
+      for (int i = 0; i < count; i += 2) {
+        reducers.at[i / 2] = merge_neighbours(reducers.at[i], reducers.at[i + (i + 1 < count)]);
+      }
+    }
+    deposit(reducers.at[0], totals, first, resume);
+  }
+}
+
+template <class R>
+[[gnu::flatten]] void combine(Totals& into, const Totals& from, int first, int count) {
+  using Total = typename R::Total;
+  for (int i = 0; i < count; i += kLanes) {
+    store_total(into, i,
+                R::combine(load_total<Total>(into, i), load_total<Total>(from, first + i)));
+  }
+}
+
+template <DType kResult>
+[[gnu::flatten]] int round_totals(const Totals& totals, int count, double divisor,
+                                  bool may_overflow, void* results, int* doubts) {
+  constexpr int kSize = size_of(kResult);
+  int doubt_count = 0;
+  for (int i = 0; i < count; i += kLanes) {
+    SumEstimate sum = load_total<SumEstimate>(totals, i);
+    if (divisor != 1) sum = sum / divisor;
+    const auto [value, in_doubt] = round_estimate<LanesOf<kResult>>(sum, may_overflow);
+    store(static_cast<char*>(results) + i * kSize, value);
+    if (any(in_doubt)) [[unlikely]] {
+      int64_t flags[kLanes];
+      store(flags, in_doubt.bits);
+      for (int lane = 0; lane < kLanes && i + lane < count; ++lane) {
+        if (flags[lane]) doubts[doubt_count++] = i + lane;
+      }
+    }
+  }
+  return doubt_count;
+}
+
+template <class R>
+constexpr cpu::ReduceKernels kKernels = {reduce_rows<R>, reduce_columns<R>, combine<R>};
+
+template <DType... kDType>
+constexpr void add_extrema(cpu::ReduceTable& table) {
+  ((table.max[int(kDType)] = kKernels<Fold<LanesOf<kDType>, ReduceOp::kMax>>), ...);
+  ((table.min[int(kDType)] = kKernels<Fold<LanesOf<kDType>, ReduceOp::kMin>>), ...);
+}
+template <DType... kDType>
+constexpr void add_rounded_sums(cpu::ReduceTable& table) {
+  ((table.rounded_sum[int(kDType)] = kKernels<RoundedSum<LanesOf<kDType>>>), ...);
+}
+template <DType... kDType>
+constexpr void add_roundings(cpu::ReduceTable& table) {
+  ((table.round[int(kDType)] = round_totals<kDType>), ...);
+}
+
+constexpr cpu::ReduceTable make_table() {
+  using enum DType;
+  cpu::ReduceTable table{};
+  table.lanes = kLanes;
+  add_extrema<kInt32, kInt64, kUint32, kUint64, kFloat32, kFloat64>(table);
+  add_rounded_sums<kInt64, kUint64, kFloat32, kFloat64>(table);
+  add_roundings<kFloat8E4M3FN, kFloat8E5M2, kBfloat16, kFloat16, kFloat32, kFloat64>(table);
+  auto& wrapping = table.wrapping_sum;
+  wrapping[int(kInt32)] = wrapping[int(kUint32)] = kKernels<Fold<U32, ReduceOp::kSum>>;
+  wrapping[int(kInt64)] = wrapping[int(kUint64)] = kKernels<Fold<U64, ReduceOp::kSum>>;
+  return table;
+}
+
+}  // namespace
+
+extern constinit const cpu::ReduceTable reduce_table = make_table();
+
+}  // namespace jax_ops::JAX_OPS_ISA

@@ -1,0 +1,182 @@
+#include "cuda/reduce_plan.h"
+
+#include <algorithm>
+#include <bit>
+#include <cstring>
+
+#include "core/reduction.h"
+#include "cuda/launch.h"
+#include "cuda/reduce_arguments.h"
+#include "math/common/long_accumulator.h"
+
+namespace jax_ops::cuda {
+namespace {
+
+static_assert(Strided::kMaxRank == kMaxRank);
+
+// Enough to fill a large GPU.
+constexpr int64_t kBlocksWanted = 1024;
+
+// Fewer terms than this are one thread's work, and more than this are worth another thread.
+constexpr int64_t kTermsPerThread = 16;
+
+constexpr int64_t kTotalBytes = 3 * sizeof(double);
+constexpr int64_t kDoubtBytes = sizeof(int64_t) + sizeof(LongAccumulator);
+
+void expect_counts(std::span<const Array> inputs, size_t count, std::span<const Array> outputs) {
+  if (inputs.size() != count || outputs.size() != 2) {
+    refuse("this call takes ", count, " inputs and 2 outputs");
+  }
+  const Array& scratch = outputs[1];
+  if (scratch.dtype != DType::kUint8 || scratch.shape.size() != 1) {
+    refuse("the scratch must be a vector of uint8");
+  }
+}
+
+Strided to_strided(const Loop& loop) {
+  Strided strided{loop.size > 0 ? make_axis(loop.size, 64) : Axis{}, loop.rank, {}, {}};
+  for (int axis = 0; axis < loop.rank; ++axis) {
+    strided.axes[axis] = make_axis(loop.extents[axis], 64);
+    strided.strides[axis] = loop.layouts[0].strides[axis];
+  }
+  return strided;
+}
+
+const void* first_element(const Elements& input, Route route, const Loop& loop) {
+  return input.data + loop.layouts[0].offset * size_of(route.input);
+}
+
+template <class Arguments>
+void add_launch(Stages& stages, int64_t blocks, const Arguments& arguments) {
+  if (blocks > INT32_MAX) refuse(blocks, " blocks are too many for one CUDA grid");
+  std::vector<uint64_t> words(sizeof arguments / sizeof(uint64_t));
+  std::memcpy(words.data(), &arguments, sizeof arguments);
+  stages.launches.push_back({static_cast<unsigned>(blocks), std::move(words)});
+}
+
+// The kernel calls `function<first_parameters, the route>`. Its name tells it from any other.
+Source write_kernel(const std::string& op, const std::string& function,
+                    const std::string& arguments, std::string parameters, Route route) {
+  const std::string name =
+      "jax_ops_" + op + "_" + name_of(route.input) + "_to_" + name_of(route.result);
+  for (const DType dtype : {route.input, route.term, route.working, route.result}) {
+    parameters += (parameters.empty() ? "DType(" : ", DType(") + std::to_string(int(dtype)) + ")";
+  }
+  return {name, "#include \"cuda/" + function + "_kernel.h\"\n" +
+                    "namespace jax_ops::JAX_OPS_ISA {\n"
+                    "extern \"C\" __global__ void __launch_bounds__(cuda::kBlockThreads)\n" +
+                    name + "(const __grid_constant__ cuda::" + arguments + " arguments) {\n  " +
+                    function + "<" + parameters + ">(arguments);\n}\n}\n"};
+}
+
+int64_t choose_team_size(const Reduction& call, bool adjacent) {
+  const int64_t outputs = call.output_count();
+  const bool enough_outputs = outputs >= kBlocksWanted * kBlockThreads;
+  // One segment may hold all the terms, so the number of segments does not count here.
+  if (call.reduced.size < kTermsPerThread || (enough_outputs && !adjacent && !call.ids)) return 1;
+  const uint64_t wanted = adjacent ? call.reduced.size / call.segment_count / 4
+                                   : kBlockThreads / std::bit_ceil(uint64_t(outputs));
+  return std::clamp<int64_t>(std::bit_floor(wanted), kSmallestTeam, kBlockThreads);
+}
+
+Stages plan_teams(const Reduction& call, const int32_t* term_order, const Array& scratch) {
+  constexpr const char* kNames[] = {"sum", "mean", "max", "min"};
+  Stages stages{
+      write_kernel(call.ids ? "segment_sum" : kNames[int(call.op)], "reduce", "ReduceArguments",
+                   "ReduceOp(" + std::to_string(int(call.op)) + ")", call.route),
+      {}};
+  const int64_t outputs = call.output_count();
+  if (outputs == 0) return stages;
+
+  ReduceArguments arguments{};
+  arguments.input = first_element(call.input, call.route, call.kept);
+  arguments.output = call.output;
+  arguments.output_count = outputs;
+  arguments.kept = to_strided(call.kept);
+  arguments.reduced = to_strided(call.reduced);
+  if (call.ids) {
+    arguments.sorted_ids = call.ids->data;
+    arguments.ids_are_long = call.ids->dtype == DType::kInt64;
+    arguments.term_order = term_order;
+  }
+  // Neighbouring threads should read neighbouring elements.
+  const bool adjacent = call.ids ? call.kept.size == 1 : call.has_nearer_terms();
+  arguments.team_is_adjacent = adjacent;
+  arguments.team_bits = std::countr_zero(uint64_t(choose_team_size(call, adjacent)));
+
+  const bool rounds = call.op <= ReduceOp::kMean && is_float(call.route.result);
+  const int64_t doubt_bytes = rounds ? kDoubtBytes : 0;
+  const int64_t tiles = ceil_div(outputs, kBlockThreads >> arguments.team_bits);
+  const int64_t shares =
+      std::min({kBlocksWanted / tiles, (call.reduced.size >> arguments.team_bits) / kTermsPerThread,
+                (scratch.shape[0] / outputs - doubt_bytes) / kTotalBytes});
+  const auto launch = [&](ReduceStage stage, int64_t blocks) {
+    arguments.stage = stage;
+    add_launch(stages, blocks, arguments);
+  };
+  if (shares < 2) {
+    launch(ReduceStage::kWhole, tiles);
+    return stages;
+  }
+  arguments.shares = shares;
+  arguments.doubts = scratch.data;
+  arguments.totals = scratch.data + outputs * doubt_bytes;
+  launch(ReduceStage::kShare, tiles * shares);
+  launch(ReduceStage::kCombine, tiles);
+  if (rounds) {
+    launch(ReduceStage::kShareExactly, tiles * shares);
+    launch(ReduceStage::kRoundExactly, tiles);
+  }
+  return stages;
+}
+
+}  // namespace
+
+Stages plan_reduction(std::span<const int64_t> words, std::span<const Array> inputs,
+                      std::span<const Array> outputs) {
+  expect_counts(inputs, 2, outputs);
+  return plan_teams(decode_reduction(words, inputs[0], inputs[1], outputs[0]), nullptr, outputs[1]);
+}
+
+Stages plan_segment_sum(std::span<const int64_t> words, std::span<const Array> inputs,
+                        std::span<const Array> outputs) {
+  expect_counts(inputs, 3, outputs);
+  const Reduction call = decode_segment_sum(words, inputs[0], inputs[1], outputs[0]);
+  const Array& order = inputs[2];
+  if (order.dtype != DType::kInt32 || order.shape.size() != 1 ||
+      order.shape[0] != call.reduced.size) {
+    refuse("the order must be a vector of int32, with an element for each id");
+  }
+  return plan_teams(call, reinterpret_cast<const int32_t*>(order.data), outputs[1]);
+}
+
+Stages plan_scan(std::span<const int64_t> words, std::span<const Array> inputs,
+                 std::span<const Array> outputs) {
+  expect_counts(inputs, 1, outputs);
+  const Scan call = decode_scan(words, inputs[0], outputs[0]);
+  Stages stages{write_kernel("cumsum", "scan", "ScanArguments", "", call.route), {}};
+  const int64_t lines = call.outer.size * call.inner.size, length = call.along.size;
+  if (lines * length == 0) return stages;
+  const int64_t needed = length / (kScanGroup - 1) * lines * size_of(call.route.working);
+  if (outputs[1].shape[0] < needed) refuse("the scratch must have ", needed, " bytes");
+
+  ScanArguments arguments{};
+  arguments.levels = call.levels();
+  arguments.input = first_element(call.input, call.route, call.outer);
+  arguments.output = call.output;
+  arguments.sums = outputs[1].data;
+  arguments.length = length;
+  arguments.stride = call.along.layouts[0].strides[0];
+  arguments.outer = to_strided(call.outer);
+  arguments.inner = to_strided(call.inner);
+  for (int level = call.levels() == 1; level <= call.levels(); ++level) {
+    const int64_t groups = ceil_div(length >> (kScanBits * (level % call.levels())), kScanGroup);
+    arguments.level = level;
+    arguments.groups = make_axis(groups, 64);
+    arguments.thread_count = groups * lines;
+    add_launch(stages, ceil_div(arguments.thread_count, kBlockThreads), arguments);
+  }
+  return stages;
+}
+
+}  // namespace jax_ops::cuda
