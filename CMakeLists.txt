@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.24)
 project(jax_ops LANGUAGES CXX)
 
 option(JAX_OPS_WERROR "Treat warnings as errors" OFF)
+option(JAX_OPS_EMULATE_AVX512 "For tests: run the AVX-512 lanes on AVX2" OFF)
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   set(all_isas baseline avx2 avx512)
@@ -15,6 +16,13 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   # A register that is copied through memory in pieces stalls the load that follows.
   list(APPEND avx2_flags -mmove-max=256 -mstore-max=256)
   list(APPEND avx512_flags -mmove-max=512 -mstore-max=512)
+endif()
+if(JAX_OPS_EMULATE_AVX512)
+  set(JAX_OPS_ISAS baseline avx512)
+  set(avx512_flags -DJAX_OPS_USE_AVX512 -mavx2 -mfma -mf16c -Wno-psabi
+    -I${PROJECT_SOURCE_DIR}/tests/avx512_emulation)
+  set_source_files_properties(xla_ffi/cpu/dispatch.cc PROPERTIES
+    COMPILE_OPTIONS "-D__builtin_cpu_supports(feature)=true")
 endif()
 
 set(CMAKE_CXX_STANDARD 20)

@@ -40,6 +40,7 @@ def default_float(operands: Sequence[Any]) -> Promoted:
 
 
 def boolean(operands: Sequence[Any]) -> Promoted:
+    common(operands)  # JAX refuses dtypes that do not mix, even here.
     return dtypes.BOOL, False
 
 

@@ -17,9 +17,10 @@ from jax_ops import dtypes, promotion, views
 
 
 def _inexact(*operands: ArrayLike) -> list[Array]:
-    dtype, _ = promotion.inexact(operands)
     arrays = [jnp.asarray(x) for x in operands]
-    return [x if x.dtype == dtype else x.astype(dtype) for x in arrays]
+    dtype, weak = promotion.inexact(arrays)
+    # Multiplying makes a float that stays weak, which a cast would not.
+    return [x if x.dtype == dtype else x * 1.0 if weak else x.astype(dtype) for x in arrays]
 
 
 def _zero_where_undefined(result: Array, divisor: ArrayLike) -> Array:

@@ -27,8 +27,8 @@ def wrapping_power(x, y):
 NUMPY = {
     "pow": wrapping_power,
     "relu": lambda x: np.maximum(x, 0),
-    "imag": np.zeros_like,
-    **dict.fromkeys(["floor", "ceil", "trunc", "real", "conj"], np.copy),
+    "conj": lambda x: np.conj(x).astype(x.dtype),
+    **dict.fromkeys(["floor", "ceil", "trunc"], np.copy),
 }
 
 

@@ -231,3 +231,21 @@ for g in (jax.jit(f), jax.shard_map(f, mesh=mesh, in_specs=(P("d"), P()), out_sp
 """
     done = run_python("-c", script, JAX_NUM_CPU_DEVICES="4", JAX_PLATFORMS="cpu")
     assert done.returncode == 0, done.stderr
+
+
+def test_each_call_shows_under_its_name_in_a_trace(tmp_path):
+    x = random_array(64, 64)
+
+    @jax.jit
+    def function(x):
+        value, gradient = jax.vmap(jax.value_and_grad(jo.tan))(x[0])
+        return jo.sum(jo.matmul(x, jo.atan2(value, gradient)))
+
+    function(x).block_until_ready()
+    with jax.profiler.trace(tmp_path):
+        function(x).block_until_ready()
+    (path,) = tmp_path.rglob("*.xplane.pb")
+    planes = jax.profiler.ProfileData.from_file(str(path)).planes
+    events = " ".join(e.name for plane in planes for line in plane.lines for e in line.events)
+    for name in ("tan", "times_tan_derivative", "atan2", "matmul", "sum"):
+        assert f"jax_ops_{name}" in events

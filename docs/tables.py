@@ -1,0 +1,115 @@
+"""Fills in the generated tables of the manual, from the records and from measurements."""
+
+import argparse
+import itertools
+import json
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+
+import jax_ops
+from jax_ops import dtypes
+from jax_ops.dtypes import DType
+from jax_ops.ops import OPS
+from jax_ops.record import Op
+
+DOCS = Path(__file__).parent
+
+DTYPE_GROUPS: dict[str, Sequence[DType]] = {
+    "bool": [dtypes.BOOL],
+    "integers to 32 bits": [dtype for dtype in dtypes.INTEGERS if dtype.itemsize < 8],
+    "64-bit integers": [dtype for dtype in dtypes.INTEGERS if dtype.itemsize == 8],
+    "narrow floats": dtypes.NARROW,
+    "float32, float64": [dtypes.FLOAT32, dtypes.FLOAT64],
+    "complex": dtypes.COMPLEX,
+}
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    lines = [f"| {' | '.join(row)} |" for row in (header, *rows)]
+    return "\n".join([lines[0], "|" + "---|" * len(header), *lines[1:]])
+
+
+def ops_table() -> str:
+    def cell(op: Op, group: Sequence[DType]) -> str:
+        outcomes = set()
+        for dtype in group:
+            with jax.enable_x64():
+                promoted, _ = op.promote([dtype] * op.arity)
+            accepted = "✓" if promoted == dtype else promoted.name
+            outcomes.add(accepted if op.accepts(promoted) else "-")
+        return ", ".join(sorted(outcomes))
+
+    def names(op: Op) -> str:
+        public = getattr(jax_ops, op.name, None)
+        aliases = [k for k, value in vars(jax_ops).items() if value is public and k != op.name]
+        return " = ".join(f"`{name}`" for name in (op.name, *(sorted(aliases) if public else [])))
+
+    # The ops of a family that have the same dtypes share a row.
+    rows = defaultdict(list)
+    for op in sorted(OPS.values(), key=lambda op: (op.family, op.name)):
+        rows[op.family, *(cell(op, group) for group in DTYPE_GROUPS.values())].append(names(op))
+    return table(
+        ["family", "ops and their aliases", *DTYPE_GROUPS],
+        ([family, ", ".join(ops), *cells] for (family, *cells), ops in rows.items()),
+    )
+
+
+def accuracy_table(report: dict[str, Any]) -> str:
+    narrow = {dtype.name for dtype in dtypes.NARROW}
+    columns = ["narrow", "float32", "float64", "derivatives", "complex64", "complex128"]
+    worst: dict[str, dict[str, list[tuple[float, float]]]] = defaultdict(lambda: defaultdict(list))
+    for case in report["measurements"]:
+        dtype = "narrow" if case["dtype"] in narrow else case["dtype"]
+        stock = float(case["stock"]["typical_error"]) if case["stock"] else 0.0
+        column = dtype if case["quantity"] == "value" else "derivatives"
+        worst[case["op"]][column].append((float(case["jax_ops"]["error"]), stock))
+
+    def cell(errors: list[tuple[float, float]]) -> str:
+        if not errors:
+            return ""
+        ours, stock = np.max(errors, axis=0)
+        return f"{ours:.2f} ({stock:.2f})" if stock < 100 else f"{ours:.2f} ({stock:.0e})"
+
+    rows = [[f"`{op}`", *(cell(found[c]) for c in columns)] for op, found in sorted(worst.items())]
+    return table(["op", *columns], rows)
+
+
+def speed_table(reports: Sequence[dict[str, Any]]) -> str:
+    cells: dict[str, dict[str, str]] = defaultdict(dict)
+    for report, result in ((r, result) for r in reports for result in r["results"]):
+        column = result["dtype"] + (" grad" if report["gradients"] else "")
+        cells[result["op"]][column] = f"{result['speedup']:.2f}"
+    columns = list(dict.fromkeys(itertools.chain.from_iterable(cells.values())))
+    rows = [[f"`{op}`", *(row.get(c, "") for c in columns)] for op, row in sorted(cells.items())]
+    return table(["op", *columns], rows)
+
+
+def filled(page: str, section: str, text: str) -> str:
+    pattern = re.compile(rf"(?<=<!-- {section} -->\n).*?(?=<!-- end -->)", re.DOTALL)
+    return pattern.sub(lambda _: text + "\n", (DOCS / page).read_text(encoding="utf-8"))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--accuracy", type=Path, metavar="FILE", help="from `accuracy --json`")
+    parser.add_argument("--bench", type=Path, nargs="+", metavar="FILE", help="from `bench --json`")
+    args = parser.parse_args()
+    sections = [("ops.md", "ops", ops_table())]
+    if args.accuracy:
+        report = json.loads(args.accuracy.read_text())
+        sections.append(("accuracy.md", "accuracy", accuracy_table(report)))
+    if args.bench:
+        reports = [json.loads(path.read_text()) for path in args.bench]
+        sections.append(("performance.md", "speed", speed_table(reports)))
+    for page, section, text in sections:
+        (DOCS / page).write_text(filled(page, section, text), encoding="utf-8")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,31 @@
+// Stands in for the compiler's header, so that the AVX-512 lanes run on AVX2 through SIMDe.
+#pragma once
+#pragma GCC system_header
+
+#include_next <immintrin.h>
+
+#define SIMDE_ENABLE_NATIVE_ALIASES
+#include <simde/x86/avx512.h>
+
+// What SIMDe 0.7.4 lacks, from the AVX2 instruction on each half. We only pass full masks.
+#define JAX_OPS_BY_HALVES(name, half_intrinsic, Result, HalfOperand, ...)        \
+  static inline Result name(int, auto x, auto...) {                              \
+    HalfOperand in[2];                                                           \
+    static_assert(sizeof in == sizeof x);                                        \
+    __builtin_memcpy(in, &x, sizeof in);                                         \
+    const decltype(half_intrinsic(in[0] __VA_ARGS__)) out[2] = {                 \
+        half_intrinsic(in[0] __VA_ARGS__), half_intrinsic(in[1] __VA_ARGS__)};   \
+    return __builtin_bit_cast(Result, out);                                      \
+  }
+JAX_OPS_BY_HALVES(emulated_sqrt_ps, _mm256_sqrt_ps, __m512, __m256)
+JAX_OPS_BY_HALVES(emulated_sqrt_pd, _mm256_sqrt_pd, __m512d, __m256d)
+JAX_OPS_BY_HALVES(emulated_cvtps_pd, _mm256_cvtps_pd, __m512d, __m128)
+JAX_OPS_BY_HALVES(emulated_cvtepi32_pd, _mm256_cvtepi32_pd, __m512d, __m128i)
+JAX_OPS_BY_HALVES(emulated_cvtph_ps, _mm256_cvtph_ps, __m512, __m128i)
+JAX_OPS_BY_HALVES(emulated_cvtps_ph, _mm256_cvtps_ph, __m256i, __m256, , _MM_FROUND_TO_NEAREST_INT)
+#define _mm512_maskz_sqrt_ps emulated_sqrt_ps
+#define _mm512_maskz_sqrt_pd emulated_sqrt_pd
+#define _mm512_maskz_cvtps_pd emulated_cvtps_pd
+#define _mm512_maskz_cvtepi32_pd emulated_cvtepi32_pd
+#define _mm512_maskz_cvtph_ps emulated_cvtph_ps
+#define _mm512_maskz_cvtps_ph emulated_cvtps_ph
