@@ -20,6 +20,9 @@ DERIVATIVES, VIEWS = "derivatives", "views"
 # before `jax.Inline`.
 INLINE: Any = jax.Inline.JAX_EARLY if hasattr(jax, "Inline") else True
 
+# A derivative whose curvature calls it needs this annotation, or its type depends on itself.
+Derivative = Callable[..., Array]
+
 
 class Unary(Protocol):
     def __call__(self, x: ArrayOrView, *, inplace: int | None = None) -> Array: ...
@@ -111,7 +114,7 @@ class Family:
         return jitted
 
 
-def derivative(name: str, *curvatures: Callable[..., Array] | None) -> Callable[..., Array]:
+def derivative(name: str, *curvatures: Callable[..., Array] | None) -> Derivative:
     """Defines the kernel `f_derivative`, or `f_derivative_x` or `_y` of a binary f.
 
     `curvatures` are its own partial derivatives, written in our ops: one for each operand.

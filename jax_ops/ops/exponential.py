@@ -6,7 +6,7 @@ from dataclasses import replace
 from jax import Array
 
 from jax_ops import promotion
-from jax_ops.define import Family, derivative, product, times, times_swapped
+from jax_ops.define import Derivative, Family, derivative, product, times, times_swapped
 from jax_ops.ops.arithmetic import divide, multiply, negative, square
 from jax_ops.record import UNARY, Bound
 
@@ -18,12 +18,12 @@ _logarithm = Family("exponential", bound=UNARY, typical=[(0.01, 100)])
 
 exp = _family.unary("exp", "e to the power x.", partials=[lambda t, result, x: multiply(t, result)])
 
-_exp2_derivative = derivative(
+_exp2_derivative: Derivative = derivative(
     "exp2_derivative", lambda x: product(_exp2_derivative(x), math.log(2))
 )
 exp2 = _family.unary("exp2", "2 to the power x.", partials=[times("exp2_derivative")])
 
-_exp10_derivative = derivative(
+_exp10_derivative: Derivative = derivative(
     "exp10_derivative", lambda x: product(_exp10_derivative(x), math.log(10))
 )
 exp10 = _family.unary("exp10", "10 to the power x.", partials=[times("exp10_derivative")])
@@ -35,13 +35,17 @@ expm1 = _family.unary(
     partials=[times("exp")],
 )
 
-_log_derivative = derivative("log_derivative", lambda x: negative(square(_log_derivative(x))))
+_log_derivative: Derivative = derivative(
+    "log_derivative", lambda x: negative(square(_log_derivative(x)))
+)
 log = _logarithm.unary("log", "The natural logarithm of x.", partials=[times("log_derivative")])
 
-_log2_derivative = derivative("log2_derivative", lambda x: negative(divide(_log2_derivative(x), x)))
+_log2_derivative: Derivative = derivative(
+    "log2_derivative", lambda x: negative(divide(_log2_derivative(x), x))
+)
 log2 = _logarithm.unary("log2", "The base-2 logarithm of x.", partials=[times("log2_derivative")])
 
-_log10_derivative = derivative(
+_log10_derivative: Derivative = derivative(
     "log10_derivative", lambda x: negative(divide(_log10_derivative(x), x))
 )
 log10 = _logarithm.unary(
@@ -51,7 +55,9 @@ log10 = _logarithm.unary(
     partials=[times("log10_derivative")],
 )
 
-_log1p_derivative = derivative("log1p_derivative", lambda x: negative(square(_log1p_derivative(x))))
+_log1p_derivative: Derivative = derivative(
+    "log1p_derivative", lambda x: negative(square(_log1p_derivative(x)))
+)
 log1p = _logarithm.unary(
     "log1p",
     "log(1 + x), accurate near 0.",
@@ -64,7 +70,7 @@ def _logaddexp_curvature(x: Array, y: Array) -> Array:
     return product(_logaddexp_derivative_x(x, y), _logaddexp_derivative_x(y, x))
 
 
-_logaddexp_derivative_x = derivative(
+_logaddexp_derivative_x: Derivative = derivative(
     "logaddexp_derivative_x",
     _logaddexp_curvature,
     lambda x, y: negative(_logaddexp_curvature(x, y)),

@@ -9,7 +9,7 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from jax_ops import dtypes, promotion
-from jax_ops.define import Family, derivative, product, times, times_swapped
+from jax_ops.define import Derivative, Family, derivative, product, times, times_swapped
 from jax_ops.dtypes import DType
 from jax_ops.ops.arithmetic import add, divide, multiply, negative, square, subtract
 from jax_ops.ops.casts import astype
@@ -28,14 +28,14 @@ def _one_for_zero(x: Array) -> Array:
     return where(equal(x, 0), 1, x)
 
 
-_rsqrt_derivative = derivative(
+_rsqrt_derivative: Derivative = derivative(
     "rsqrt_derivative", lambda x: product(divide(_rsqrt_derivative(x), x), -1.5)
 )
 rsqrt = _family.unary(
     "rsqrt", "1 / sqrt(x).", partials=[times("rsqrt_derivative")], typical=[(0.01, 100)]
 )
 
-_cbrt_derivative = derivative(
+_cbrt_derivative: Derivative = derivative(
     "cbrt_derivative", lambda x: divide(product(_cbrt_derivative(x), -2 / 3), x)
 )
 cbrt = _family.unary("cbrt", "The real cube root of x.", partials=[times("cbrt_derivative")])
@@ -45,7 +45,7 @@ def _over_hypot(numerator: Array, x: Array, y: Array) -> Array:
     return divide(numerator, _one_for_zero(hypot(x, y)))
 
 
-_hypot_derivative_x = derivative(
+_hypot_derivative_x: Derivative = derivative(
     "hypot_derivative_x",
     lambda x, y: _over_hypot(square(_hypot_derivative_x(y, x)), x, y),
     lambda x, y: _over_hypot(
@@ -72,8 +72,10 @@ def _pow_curvature_mixed(x: Array, y: Array) -> Array:
     return product(_pow(x, subtract(y, 1)), add(product(y, log(_one_for_zero(x))), 1))
 
 
-_pow_derivative_x = derivative("pow_derivative_x", _pow_curvature_x, _pow_curvature_mixed)
-_pow_derivative_y = derivative(
+_pow_derivative_x: Derivative = derivative(
+    "pow_derivative_x", _pow_curvature_x, _pow_curvature_mixed
+)
+_pow_derivative_y: Derivative = derivative(
     "pow_derivative_y",
     _pow_curvature_mixed,
     lambda x, y: product(_pow_derivative_y(x, y), log(_one_for_zero(x))),
@@ -136,4 +138,4 @@ def _whole_power(x: ArrayOrView, exponent: int, dtype: DType, inplace: int | Non
 
 @functools.cache
 def _precision(dtype: DType) -> int:
-    return int(jnp.finfo(dtype).nmant) + 1
+    return int(jnp.finfo(dtype).nmant) + 1  # type: ignore[no-untyped-call]
