@@ -1,8 +1,9 @@
 """A hash of each op's results and derivatives in each dtype, which every machine must match."""
 
+import functools
 import hashlib
 import json
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
 import jax
@@ -12,6 +13,7 @@ from jax import Array
 from jax_ops import dtypes, samples
 from jax_ops.dtypes import DType
 from jax_ops.record import Op
+from jax_ops.trials import ArrayOp
 
 SHIPPED = Path(__file__).with_name("digests.json")
 _SAMPLE_SIZE = 2048
@@ -53,9 +55,28 @@ def hash_of(arrays: Iterable[Array]) -> str:
     return hashed.hexdigest()[:16]
 
 
-def compute(op: Op, chosen: Sequence[DType]) -> dict[str, str]:
+def _trial_results(op: ArrayOp, dtype: DType) -> list[Array]:
+    """Each trial's value, and its derivative along its first operand."""
+    trials = list(op.digested(dtype))
+
+    def run(all_operands: Sequence[Sequence[Array]]) -> Iterator[Array]:
+        for trial, (x, *others) in zip(trials, all_operands, strict=True):
+            function = functools.partial(_with_others, trial.bound(op.function), others)
+            yield from jax.jvp(function, [x], [x]) if dtype in dtypes.INEXACT else [function(x)]
+
+    outputs: list[Array] = jax.jit(lambda xs: list(run(xs)))([trial.operands for trial in trials])
+    return outputs
+
+
+def _with_others(function: Callable[..., Array], others: Sequence[Array], x: Array) -> Array:
+    return function(x, *others)
+
+
+def compute(op: Op | ArrayOp, chosen: Sequence[DType]) -> dict[str, str]:
     """By the name of each chosen dtype that the op computes in."""
     with jax.enable_x64():
+        if isinstance(op, ArrayOp):
+            return {d.name: hash_of(_trial_results(op, d)) for d in op.dtypes if d in chosen}
         inputs = {dtype.name: operands(op, dtype) for dtype in op.dtypes if dtype in chosen}
         run = jax.jit(lambda inputs: {name: results(op, xs) for name, xs in inputs.items()})
         outputs = run(inputs)

@@ -17,7 +17,7 @@ Operands = list[NDArray[Any]]
 def typical_operands(op: Op, dtype: DType, size: int) -> Operands:
     """Uniform over the range where each operand usually lies."""
     return [
-        _uniform(operand_dtype, low, high, size, stream)
+        uniform(operand_dtype, low, high, size, stream)
         for stream, (operand_dtype, (low, high)) in enumerate(
             zip(op.operand_dtypes(dtype), op.typical, strict=True)
         )
@@ -35,6 +35,50 @@ def varied_operands(op: Op, dtype: DType, size: int) -> Operands:
             zip(types, grid, typical_operands(op, dtype, size), strict=True)
         )
     ]
+
+
+def hard_terms(dtype: DType, rows: int, length: int, stream: int = 0) -> NDArray[Any]:
+    """Rows to add up. They take turns at being ordinary, and hard in each of seven ways."""
+    if dtype in dtypes.COMPLEX:
+        parts = [hard_terms(np.finfo(dtype).dtype, rows, length, stream + k) for k in (0, 100)]
+        return np.stack(parts, axis=-1).view(dtype)[..., 0]
+    anything = arbitrary(dtype, rows * length, stream).reshape(rows, length)
+    if dtype not in dtypes.FLOATS:
+        return anything
+
+    def drawn(values: Any, offset: int) -> NDArray[Any]:
+        picks = _words(rows * length, stream + offset) % np.uint64(len(values))
+        return np.asarray(values, np.float64)[picks].reshape(rows, length)
+
+    info: Any = jnp.finfo(dtype)  # type: ignore[no-untyped-call]
+    tiny, huge, ulp = float(info.smallest_subnormal), float(info.max), float(info.eps)
+    with np.errstate(invalid="ignore"):
+        wild = np.nan_to_num(anything.astype(np.float64), nan=1, posinf=huge, neginf=-huge)
+    ordinary = uniform(dtype, -2, 2, rows * length, stream + 1).reshape(rows, length)
+    pairs = max(length - 3, 0) // 2
+
+    def cancelling(terms: NDArray[Any], survivors: NDArray[Any]) -> NDArray[Any]:
+        return np.hstack([terms[:, :pairs], -terms[:, :pairs], survivors[:, : length - 2 * pairs]])
+
+    near_tie = drawn([0, 0, tiny, -tiny], 2)
+    near_tie[:, :2] = np.stack([drawn([1, 1 + ulp], 3), drawn([ulp / 2], 3)], -1)[:, 0, :length]
+    kinds = [
+        ordinary,
+        wild,
+        cancelling(wild, ordinary),
+        cancelling(ordinary, near_tie),
+        cancelling(wild, drawn([tiny, -tiny, 3 * tiny, 0], 4)),
+        cancelling(
+            drawn([huge, -huge], 5), drawn([huge, -huge, 2.0 ** (info.maxexp - 1) * ulp / 2], 6)
+        ),
+        drawn([-0.0] * 4 * length + [0.0, tiny], 7),
+        drawn([1.5] * 2 * length + [np.inf, -np.inf, np.nan], 8),
+    ]
+    chosen = np.stack([kind.astype(np.float64) for kind in kinds])[
+        np.arange(rows) % len(kinds), np.arange(rows)
+    ]
+    order = np.argsort(_words(rows * length, stream + 9).reshape(rows, length), kind="stable")
+    return canonical_nans(np.take_along_axis(chosen, order, axis=1).astype(dtype))
 
 
 def special_values(dtype: DType) -> NDArray[Any]:
@@ -70,11 +114,11 @@ def canonical_nans(x: NDArray[Any]) -> NDArray[Any]:
     return parts.view(x.dtype)
 
 
-def _uniform(dtype: DType, low: float, high: float, size: int, stream: int) -> NDArray[Any]:
+def uniform(dtype: DType, low: float, high: float, size: int, stream: int = 0) -> NDArray[Any]:
     if dtype == dtypes.BOOL:
         return arbitrary(dtype, size, stream)
     if dtype in dtypes.COMPLEX:
-        return _uniform(np.finfo(dtype).dtype, low, high, 2 * size, stream).view(dtype)
+        return uniform(np.finfo(dtype).dtype, low, high, 2 * size, stream).view(dtype)
     low = max(low, 0) if dtype in dtypes.UNSIGNED else low
     values = low + (high - low) * ((_words(size, stream) >> 11) * 2.0**-53)
     # By way of float32, so that it does not matter how ml_dtypes rounds a float64.

@@ -9,6 +9,7 @@ import pytest
 from helpers import FULL, assert_same_bits, run_python
 from jax_ops import _native, digest, dtypes, samples
 from jax_ops.ops import OPS
+from jax_ops.trials import ALL_OPS
 
 pytestmark = pytest.mark.usefixtures("x64")
 
@@ -24,7 +25,7 @@ def test_each_instruction_set_gives_the_shipped_digests(isa):
 
 
 def test_digests_are_shipped_for_just_the_ops_and_dtypes_that_exist():
-    wanted = {name: {dtype.name for dtype in op.dtypes} for name, op in OPS.items()}
+    wanted = {name: {dtype.name for dtype in op.dtypes} for name, op in ALL_OPS.items()}
     assert {name: set(hashes) for name, hashes in digest.shipped().items()} == wanted
 
 

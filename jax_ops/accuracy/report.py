@@ -8,13 +8,16 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import jax
 from tqdm import tqdm
 
-from jax_ops.accuracy import storage
+from jax_ops.accuracy import storage, sums
 from jax_ops.accuracy.cases import Case
 from jax_ops.accuracy.check import Checker, Finding, Measurement, hex_list, is_enumerated
 from jax_ops.accuracy.formats import to_hex
 from jax_ops.accuracy.sweep import BINADES, Sweep, sweep
+from jax_ops.dtypes import DType
+from jax_ops.trials import ArrayOp
 
 _ROW = "{:<13}{:<14}{:<6}{:>8}{:>7}{:>9}{:>11}{:>10}  {}"
 _COLUMNS = ("op", "dtype", "", "inputs", "bound", "jax_ops", "stock JAX", "typical", "our worst at")
@@ -124,6 +127,40 @@ def run_searches(cases: Sequence[Case], samples: int, plot_directory: Path | Non
         if op.bound and (limit := op.bound.complex_exponent_limit):
             _show(f"The error of complex {op}(z, w) is divided by max(1, |w log z| / {limit:g}).")
     return report
+
+
+def run_trials(report: Report, cases: Sequence[tuple[ArrayOp, DType]], samples: int) -> None:
+    """Adds the ops that are not elementwise."""
+    if not cases:
+        return
+    _show(_ROW.format(*_COLUMNS[:-2], "", "").rstrip())
+    for op, dtype in tqdm(cases, unit="case", leave=False, disable=None):
+        with jax.enable_x64():
+            count, (ours, stock) = sums.worst_errors(
+                op, dtype, samples, [op.function, op.reference]
+            )
+        bound = sums.BOUNDS[op.name]
+        figures = (f"{count:,}", f"{bound:g}", _error_text(ours), _error_text(stock))
+        verdict = "" if ours <= bound else "BREACH"
+        _show(_ROW.format(op.name, dtype.name, "value", *figures, "", verdict).rstrip())
+        report.measurements.append(
+            {
+                "op": op.name,
+                "dtype": dtype.name,
+                "quantity": "value",
+                "inputs": count,
+                "every_input": False,
+                "bound": bound,
+                "holds": ours <= bound,
+                "jax_ops": {"error": _error_json(ours)},
+                "stock": {"error": _error_json(stock)},
+            }
+        )
+        if ours > bound:
+            report.breaches.append(f"{op.name} in {dtype} is off by {_error_text(ours)} ULP.")
+    _show(
+        "Errors are in ULP from the exact value or, for an op with a fixed order, from its result."
+    )
 
 
 def _add_sweep(report: Report, result: Sweep, resumed: bool) -> None:

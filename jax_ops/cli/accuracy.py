@@ -8,7 +8,8 @@ from pathlib import Path
 import jax
 
 from jax_ops.cli.options import UsageError, add_filters, choose, prepare_paths
-from jax_ops.ops import OPS
+from jax_ops.record import Op
+from jax_ops.trials import ALL_OPS, ArrayOp
 
 _DEFAULT_SAMPLES = 20_000
 
@@ -60,29 +61,37 @@ def run(args: argparse.Namespace) -> int:
     _check_options(args)
     # These need the packages that were just checked for.
     from jax_ops.accuracy.cases import MEASURED_DTYPES, cases_of
-    from jax_ops.accuracy.report import run_searches, run_sweeps
+    from jax_ops.accuracy.report import Report, run_searches, run_sweeps, run_trials
+    from jax_ops.accuracy.sums import BOUNDS
     from jax_ops.accuracy.sweep import can_sweep
 
-    ops, dtypes = choose(args, [op for op in OPS.values() if op.bound], MEASURED_DTYPES)
+    covered = [
+        op for op in ALL_OPS.values() if (op.bound if isinstance(op, Op) else op.name in BOUNDS)
+    ]
+    ops, dtypes = choose(args, covered, MEASURED_DTYPES)
+    array_ops = [op for op in ops if isinstance(op, ArrayOp) and not args.exhaustive]
+    trials = [(op, dtype) for op in array_ops for dtype in dtypes if dtype in op.dtypes]
     cases = [
         case
-        for case in cases_of(ops)
+        for case in cases_of([op for op in ops if isinstance(op, Op)])
         if case.dtype in dtypes and (not args.exhaustive or can_sweep(case))
     ]
     if not cases and args.exhaustive:
         raise UsageError("--exhaustive covers unary functions in float32, and none was chosen")
-    if not cases:
+    if not cases and not trials:
         raise UsageError("none of these ops computes in any of these dtypes")
     prepare_paths([args.json, args.hard_cases], [args.plot, args.resume])
 
     if args.exhaustive:
         report = run_sweeps(cases, args.resume, args.hard_cases)
     else:
-        report = run_searches(cases, args.samples, args.plot)
+        report = run_searches(cases, args.samples, args.plot) if cases else Report()
+        run_trials(report, trials, args.samples)
     if args.json:
         results = {"measurements": report.measurements, "sweeps": report.sweeps}
         args.json.write_text(json.dumps({"jax": jax.__version__, **results}, indent=1) + "\n")
     for breach in report.breaches:
         print(f"\n{breach}")
-    print(f"\nThe contract holds in {len(cases) - len(report.breaches)} of {len(cases)} cases.")
+    total = len(cases) + len(trials)
+    print(f"\nThe contract holds in {total - len(report.breaches)} of {total} cases.")
     return 1 if report.breaches else 0

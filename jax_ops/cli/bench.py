@@ -20,9 +20,9 @@ from jax_ops import dtypes, samples
 from jax_ops.cli.machine import describe_machine
 from jax_ops.cli.options import UsageError, add_filters, choose, prepare_paths
 from jax_ops.dtypes import DType
-from jax_ops.ops import OPS
 from jax_ops.record import Op
 from jax_ops.timing import race
+from jax_ops.trials import ALL_OPS, ArrayOp, Trial
 
 _FUNCTION_FAMILIES = {
     "activations",
@@ -45,6 +45,7 @@ class Result:
     xla_ns: float
     speedup: float
     share_of_copy_bandwidth: float
+    label: str  # Of an op that has shapes of its own.
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -54,19 +55,23 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--grad", action="store_true", help="time vmap(grad(op)) instead")
     parser.add_argument("--json", type=Path, metavar="FILE", help="also write the results as JSON")
-    parser.epilog = "Without --dtype, it times float32 and float64."
+    parser.epilog = (
+        "Without --dtype, it times float32 and float64. --size and --grad are for elementwise ops."
+    )
 
 
 def run(args: argparse.Namespace) -> int:
     args.dtype = args.dtype or ["float32", "float64"]
-    ops, chosen = choose(args, OPS.values(), dtypes.ALL)
+    ops, chosen = choose(args, ALL_OPS.values(), dtypes.ALL)
     if min(args.size) < 1:
         raise UsageError(f"--size must be positive, not {min(args.size)}")
     prepare_paths([args.json])
     cases = [
         (op, dtype, size)
         for size, op, dtype in itertools.product(args.size, ops, chosen)
-        if dtype in op.dtypes and (not args.grad or _has_gradient(op, dtype))
+        if dtype in op.dtypes
+        and (not args.grad or _has_gradient(op, dtype))
+        and (isinstance(op, Op) or size == args.size[0])
     ]
     if not cases:
         raise UsageError("none of these ops can be timed in any of these dtypes")
@@ -94,32 +99,46 @@ def run(args: argparse.Namespace) -> int:
     return 0
 
 
-def _has_gradient(op: Op, dtype: DType) -> bool:
+def _has_gradient(op: Op | ArrayOp, dtype: DType) -> bool:
+    if isinstance(op, ArrayOp):
+        return False
     types = {*op.operand_dtypes(dtype), op.result_dtype(dtype)}
     return op.differentiable and types <= set(dtypes.FLOATS)
 
 
-def _group(op: Op) -> str:
+def _group(op: Op | ArrayOp) -> str:
+    if isinstance(op, ArrayOp):
+        return op.group
     if op.family in _FUNCTION_FAMILIES or op.name == "fmod":
         return "functions"
     return "other costly ops" if op.name in {"angle", "floor_divide", "remainder"} else "cheap ops"
 
 
-def _measure_all(cases: Sequence[tuple[Op, DType, int]], grad: bool) -> Iterator[Result]:
-    for op, dtype, size in tqdm(cases, unit="case", leave=False, disable=None):
+def _trials(op: Op | ArrayOp, dtype: DType, size: int) -> Iterator[Trial]:
+    if isinstance(op, ArrayOp):
+        return op.timed(dtype)
+    other = dtypes.FLOAT64 if dtype == dtypes.FLOAT32 else dtypes.FLOAT32
+    options = {} if op.kernel else {"dtype": other}
+    return iter([Trial(samples.typical_operands(op, dtype, size), options)])
+
+
+def _measure_all(cases: Sequence[tuple[Op | ArrayOp, DType, int]], grad: bool) -> Iterator[Result]:
+    progress = tqdm(cases, unit="case", leave=False, disable=None)
+    trials = ((case, trial) for case in progress for trial in _trials(*case))
+    for (op, dtype, _), trial in trials:
         try:
-            result = _measure(op, dtype, size, grad)
+            result = _measure(op, dtype, trial, grad)
         except _NoTwin:
             tqdm.write(f"{op.name:<15}{dtype.name:<15}jax.numpy refuses this")
             continue
         figures = (
-            f"{size:,}",
+            f"{result.size:,}",
             f"{result.jax_ops_ns:.3f}",
             f"{result.xla_ns:.3f}",
             f"{result.speedup:.2f}x",
             f"{result.share_of_copy_bandwidth:.0%}",
         )
-        tqdm.write(_ROW.format(op.name, dtype.name, *figures))
+        tqdm.write(_ROW.format(op.name, dtype.name, *figures) + f"  {trial.label}".rstrip())
         yield result
 
 
@@ -127,13 +146,12 @@ class _NoTwin(Exception):
     """There is nothing to compare with."""
 
 
-def _measure(op: Op, dtype: DType, size: int, grad: bool) -> Result:
-    operands = [jnp.asarray(x) for x in samples.typical_operands(op, dtype, size)]
+def _measure(op: Op | ArrayOp, dtype: DType, trial: Trial, grad: bool) -> Result:
+    operands = [jnp.asarray(x) for x in trial.operands]
+    size = operands[0].size
 
     def compiled(function: Callable[..., Array]) -> Callable[[], Array]:
-        if op.kernel is None:
-            other = dtypes.FLOAT64 if dtype == dtypes.FLOAT32 else dtypes.FLOAT32
-            function = functools.partial(function, dtype=other)
+        function = trial.bound(function)
         return functools.partial(
             jax.jit(jax.vmap(jax.grad(function)) if grad else function), *operands
         )
@@ -154,6 +172,7 @@ def _measure(op: Op, dtype: DType, size: int, grad: bool) -> Result:
         timed.their_seconds / size * 1e9,
         timed.speedup,
         bandwidth / _copy_bandwidth(size * dtype.itemsize),
+        trial.label,
     )
 
 
@@ -167,13 +186,15 @@ def _copy_bandwidth(byte_count: int) -> float:
 def _summarise(results: Sequence[Result]) -> list[str]:
     groups = defaultdict(list)
     for result in results:
-        groups[result.size, result.group].append(result)
+        groups[0 if result.label else result.size, result.group].append(result)
     lines = []
     for (size, group), members in sorted(groups.items()):
         mean = statistics.geometric_mean(member.speedup for member in members)
         worst = min(members, key=lambda member: member.speedup)
+        cases = f"{len(members)} cases" + (f" of {size:,} elements" if size else "")
+        where = ", ".join(filter(None, [worst.op, worst.dtype, worst.label]))
         lines.append(
-            f"{group.capitalize()}, {len(members)} cases of {size:,} elements: {mean:.2f}x XLA in "
-            f"geometric mean; worst {worst.speedup:.2f}x ({worst.op}, {worst.dtype})."
+            f"{group.capitalize()}, {cases}: {mean:.2f}x XLA in geometric mean; "
+            f"worst {worst.speedup:.2f}x ({where})."
         )
     return lines

@@ -9,7 +9,7 @@ from tqdm import tqdm
 from jax_ops import digest, dtypes
 from jax_ops.cli.machine import describe_machine
 from jax_ops.cli.options import UsageError, add_filters, choose, prepare_paths
-from jax_ops.ops import OPS
+from jax_ops.trials import ALL_OPS
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -18,7 +18,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    ops, chosen = choose(args, OPS.values(), dtypes.ALL)
+    ops, chosen = choose(args, ALL_OPS.values(), dtypes.ALL)
     prepare_paths([args.json])
     shipped, found = digest.shipped(), {}
     matches = []

@@ -4,12 +4,17 @@ import argparse
 import difflib
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import TypeVar
+from typing import Protocol, TypeVar
 
 from jax_ops.dtypes import DType
-from jax_ops.record import Op
 
-Named = TypeVar("Named", Op, DType)
+
+class _HasName(Protocol):
+    @property
+    def name(self) -> str: ...
+
+
+Named = TypeVar("Named", bound=_HasName)
 
 
 class UsageError(Exception):
@@ -24,8 +29,8 @@ def add_filters(parser: argparse.ArgumentParser) -> None:
 
 
 def choose(
-    args: argparse.Namespace, ops: Iterable[Op], dtypes: Iterable[DType]
-) -> tuple[list[Op], list[DType]]:
+    args: argparse.Namespace, ops: Iterable[Named], dtypes: Iterable[DType]
+) -> tuple[list[Named], list[DType]]:
     """Those that the filters name; all, where there is no filter."""
     return _named("op", args.op, ops), _named("dtype", args.dtype, dtypes)
 
