@@ -73,6 +73,8 @@ list(TRANSFORM simd_sources REPLACE ".*/(.*)\\.cc" "\\1")
 add_library(engine STATIC
   xla_ffi/core/call.cc xla_ffi/core/catalog.cc xla_ffi/core/layout.cc xla_ffi/core/program.cc
   xla_ffi/cpu/dispatch.cc xla_ffi/cpu/gather.cc xla_ffi/cpu/interpreter.cc xla_ffi/cpu/tiling.cc)
+target_sources(engine PRIVATE
+  xla_ffi/core/product.cc xla_ffi/cpu/product.cc xla_ffi/cpu/product_blocks.cc)
 foreach(isa IN LISTS JAX_OPS_ISAS)
   foreach(family IN LISTS families)
     add_library(${isa}_${family} OBJECT xla_ffi/cpu/kernels.cc)
@@ -102,6 +104,8 @@ list(APPEND device_headers
   core/dtype.h core/op_kind.h core/types.h cuda/kernel.h cuda/loops.h cuda/pack.h)
 list(APPEND device_headers
   core/reduce_op.h cuda/reduce_arguments.h cuda/reduce_kernel.h cuda/scan_kernel.h cuda/terms.h)
+list(APPEND device_headers core/product_order.h
+  cuda/product_arguments.h cuda/product_skinny.h cuda/product_terms.h cuda/product_tiled.h)
 list(TRANSFORM device_headers PREPEND ${sources}/ OUTPUT_VARIABLE device_header_files)
 add_custom_command(OUTPUT ${generated}/device_headers.cc
   COMMAND ${CMAKE_COMMAND} "-DHEADERS=${device_headers}" -DOUTPUT=${generated}/device_headers.cc
@@ -111,7 +115,8 @@ add_custom_command(OUTPUT ${generated}/device_headers.cc
 add_library(cuda_backend STATIC ${generated}/device_headers.cc
   xla_ffi/cuda/compiler.cc xla_ffi/cuda/disk_cache.cc xla_ffi/cuda/driver.cc
   xla_ffi/cuda/elementwise.cc xla_ffi/cuda/launch.cc xla_ffi/cuda/source.cc)
-target_sources(cuda_backend PRIVATE xla_ffi/cuda/functions.cc xla_ffi/cuda/reduce_plan.cc)
+target_sources(cuda_backend PRIVATE xla_ffi/cuda/functions.cc xla_ffi/cuda/product.cc
+  xla_ffi/cuda/reduce_plan.cc)
 target_link_libraries(cuda_backend PUBLIC engine ${CMAKE_DL_LIBS})
 
 find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)

@@ -16,6 +16,7 @@ from jax_ops.ops.hyperbolic import *
 from jax_ops.ops.logic import *
 from jax_ops.ops.power import *
 from jax_ops.ops.predicates import *
+from jax_ops.ops.products import *
 from jax_ops.ops.reductions import *
 from jax_ops.ops.special import *
 from jax_ops.ops.trigonometric import *

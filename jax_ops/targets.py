@@ -11,6 +11,7 @@ from jax_ops import _native, cuda
 
 ELEMENTWISE = "jax_ops_elementwise"
 REDUCE, SEGMENT_SUM, CUMSUM = "jax_ops_reduce", "jax_ops_segment_sum", "jax_ops_cumsum"
+PRODUCT = "jax_ops_product"
 
 
 def check_ffi_version(built: tuple[int, int], header: str) -> None:
@@ -29,9 +30,11 @@ def register() -> None:
     check_ffi_version(_native.FFI_API_VERSION, header)
     _native.active_isa()  # A bad JAX_OPS_ISA fails here, rather than in the first call.
     jax.ffi.register_ffi_target(ELEMENTWISE, _native.CPU_ELEMENTWISE, platform="cpu")
+    jax.ffi.register_ffi_target(PRODUCT, _native.CPU_PRODUCT, platform="cpu")
     # JAX holds this until its CUDA plugin starts, if it ever does, and loads nothing for it.
     jax.ffi.register_ffi_target(ELEMENTWISE, _native.CUDA_ELEMENTWISE, platform="CUDA")
     for kind, (for_cpu, for_cuda) in _native.REDUCTION_HANDLERS.items():
         jax.ffi.register_ffi_target(f"jax_ops_{kind}", for_cpu, platform="cpu")
         jax.ffi.register_ffi_target(f"jax_ops_{kind}", for_cuda, platform="CUDA")
+    jax.ffi.register_ffi_target(PRODUCT, _native.CUDA_PRODUCT, platform="CUDA")
     _native.set_nvrtc_paths([os.fsencode(path) for path in cuda.nvrtc_paths()])

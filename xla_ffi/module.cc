@@ -10,6 +10,7 @@
 #include "cuda/compiler.h"
 #include "cuda/disk_cache.h"
 #include "cuda/handlers.h"
+#include "cuda/product.h"
 #include "cuda/reduce_handlers.h"
 #include "cuda/reduce_plan.h"
 #include "cuda/source.h"
@@ -77,6 +78,17 @@ py::tuple capsules(XLA_FFI_Handler* for_cpu, XLA_FFI_Handler* for_cuda) {
                         py::capsule(reinterpret_cast<void*>(for_cuda)));
 }
 
+py::tuple plan_cuda_product(const std::vector<int64_t>& words, const std::vector<Buffer>& inputs,
+                            const std::vector<Buffer>& outputs) {
+  const Product product = decode_product(words, to_arrays(inputs), to_arrays(outputs));
+  if (product.size() == 0) refuse("an empty call launches nothing");
+  const cuda::ProductLaunch launch = cuda::plan_launch(product);
+  const cuda::Source source = cuda::write_source(launch.variant);
+  using Words = std::array<uint64_t, sizeof launch.arguments / sizeof(uint64_t)>;
+  return py::make_tuple(source.name, source.text, launch.blocks,
+                        __builtin_bit_cast(Words, launch.arguments));
+}
+
 py::tuple compile_for_cuda(const std::string& source, int architecture) {
   const cuda::Compiled compiled = [&] {
     const py::gil_scoped_release release;
@@ -104,6 +116,8 @@ PYBIND11_MODULE(_native, module) {
       py::arg("segment_sum") = capsules(cpu::segment_sum_handler, cuda::segment_sum_handler),
       py::arg("cumsum") = capsules(cpu::cumsum_handler, cuda::cumsum_handler));
   module.def("plan_cuda_stages", plan_cuda_stages);
+  module.attr("CPU_PRODUCT") = py::capsule(reinterpret_cast<void*>(cpu::product_handler));
+  module.attr("CUDA_PRODUCT") = py::capsule(reinterpret_cast<void*>(cuda::product_handler));
   module.def("catalog", catalog);
   module.def("available_isas", cpu::available_isas);
   module.def("active_isa", cpu::active_isa);
@@ -112,4 +126,5 @@ PYBIND11_MODULE(_native, module) {
   module.def("cuda_cache_folder", cuda::cache_folder);
   module.def("compile_for_cuda", compile_for_cuda);
   module.def("plan_cuda_launch", plan_cuda_launch);
+  module.def("plan_cuda_product", plan_cuda_product);
 }

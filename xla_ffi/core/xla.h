@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "core/call.h"
+#include "core/product.h"
 #include "xla/ffi/api/ffi.h"
 
 namespace jax_ops {
@@ -64,6 +65,16 @@ ffi::Error run_call(ffi::Span<const int64_t> words, const ffi::RemainingArgs& in
     const Call call =
         decode_call({words.begin(), words.size()}, to_arrays(inputs), to_arrays(outputs));
     if (call.loop.size > 0) run(call);
+  });
+}
+
+template <class Run>
+ffi::Error run_product_call(ffi::Span<const int64_t> words, const ffi::RemainingArgs& inputs,
+                            const ffi::RemainingRets& outputs, Run run) {
+  return catch_errors([&] {
+    const Product product =
+        decode_product({words.begin(), words.size()}, to_arrays(inputs), to_arrays(outputs));
+    if (product.size() > 0) run(product);
   });
 }
 

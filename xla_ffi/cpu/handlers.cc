@@ -2,6 +2,7 @@
 
 #include "core/xla.h"
 #include "cpu/elementwise.h"
+#include "cpu/product.h"
 
 namespace jax_ops::cpu {
 
@@ -18,6 +19,22 @@ XLA_FFI_Error* elementwise_handler(XLA_FFI_CallFrame* frame) {
                                      });
                                    })
                                    .release();
+  return handler->Call(frame);
+}
+
+XLA_FFI_Error* product_handler(XLA_FFI_CallFrame* frame) {
+  static const auto* handler =
+      ffi::Ffi::Bind()
+          .Ctx<ffi::ThreadPool>()
+          .Attr<ffi::Span<const int64_t>>("call")
+          .RemainingArgs()
+          .RemainingRets()
+          .To([](ffi::ThreadPool pool, ffi::Span<const int64_t> words, ffi::RemainingArgs inputs,
+                 ffi::RemainingRets outputs) {
+            return run_product_call(words, inputs, outputs,
+                                    [&](const Product& product) { run_product(product, pool); });
+          })
+          .release();
   return handler->Call(frame);
 }
 

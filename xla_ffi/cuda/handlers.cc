@@ -2,6 +2,7 @@
 
 #include "core/xla.h"
 #include "cuda/elementwise.h"
+#include "cuda/product.h"
 
 namespace jax_ops::cuda {
 
@@ -20,6 +21,22 @@ XLA_FFI_Error* elementwise_handler(XLA_FFI_CallFrame* frame) {
                                      });
                                    })
                                    .release();
+  return handler->Call(frame);
+}
+
+XLA_FFI_Error* product_handler(XLA_FFI_CallFrame* frame) {
+  static const auto* handler =
+      ffi::Ffi::Bind()
+          .Ctx<ffi::PlatformStream<Stream>>()
+          .Attr<ffi::Span<const int64_t>>("call")
+          .RemainingArgs()
+          .RemainingRets()
+          .To([](Stream stream, ffi::Span<const int64_t> words, ffi::RemainingArgs inputs,
+                 ffi::RemainingRets outputs) {
+            return run_product_call(words, inputs, outputs,
+                                    [&](const Product& product) { run_product(product, stream); });
+          })
+          .release();
   return handler->Call(frame);
 }
 

@@ -6,5 +6,6 @@
 namespace jax_ops::cuda {
 
 XLA_FFI_Error* elementwise_handler(XLA_FFI_CallFrame* frame);
+XLA_FFI_Error* product_handler(XLA_FFI_CallFrame* frame);
 
 }  // namespace jax_ops::cuda

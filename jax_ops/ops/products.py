@@ -1,0 +1,106 @@
+"""Matrix products, in the one order that docs/products.md describes."""
+
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+from jax.typing import ArrayLike, DTypeLike
+
+from jax_ops import primitive, product, promotion, views
+from jax_ops.define import INLINE
+from jax_ops.layout import Shape
+from jax_ops.views import ArrayOrView, Operand
+
+__all__ = ["gemm", "matmul"]
+
+_jit = functools.partial(jax.jit, static_argnames="preferred_element_type", inline=INLINE)
+
+
+@_jit
+def matmul(
+    a: ArrayOrView, b: ArrayOrView, *, preferred_element_type: DTypeLike | None = None
+) -> Array:
+    """The matrix product, with `jax.numpy.matmul`'s vectors, batches and dtypes.
+
+    Each element is summed in one order, which depends on the inner length alone. So a row has the
+    same bits alone or in a batch, transposed or not, on any device. Floats narrower than float32
+    accumulate in float32, and are rounded once.
+    """
+    return _apply("matmul", [a, b], [], preferred_element_type)
+
+
+@_jit
+def gemm(
+    a: ArrayOrView,
+    b: ArrayOrView,
+    c: ArrayOrView | None = None,
+    *,
+    alpha: ArrayLike = 1,
+    beta: ArrayLike = 1,
+    preferred_element_type: DTypeLike | None = None,
+) -> Array:
+    """`alpha * a @ b + beta * c` in one call, with the product summed as `matmul` sums it.
+
+    `c` broadcasts to the shape of the product. `alpha` and `beta` are scalars, and may be traced.
+    A `beta` of 0 ignores `c`, even its NaNs.
+    """
+    if c is None:
+        return _apply("gemm", [a, b], [alpha], preferred_element_type)
+    return _apply("gemm", [a, b, c], [alpha, beta], preferred_element_type)
+
+
+def _apply(name: str, given: Sequence[Any], given_scales: Sequence[Any], preferred: Any) -> Array:
+    arrays, scales = (
+        [primitive.checked_operand(name, x) for x in xs] for xs in (given, given_scales)
+    )
+    a, b, *addends = arrays
+    shape = _result_shape(name, a.shape, b.shape)
+    for label, scale in zip(("alpha", "beta"), scales, strict=False):
+        if scale.shape:
+            raise ValueError(
+                f"jax_ops.{name}: {label} must be a scalar, not of shape {scale.shape}"
+            )
+    if preferred is not None:
+        preferred = jax.dtypes.canonicalize_dtype(preferred)
+        primitive.check_supported(name, preferred)
+    try:
+        types = promotion.product(views.split(arrays)[0], views.split(scales)[0], preferred)
+    except (TypeError, ValueError) as error:
+        raise type(error)(f"jax_ops.{name}: {error}") from None
+
+    # A vector becomes a row of a, or a column of b.
+    rows = slice(None) if a.ndim > 1 else None
+    columns = slice(None) if b.ndim > 1 else None
+    operands: list[Operand] = [views.view(a)[..., rows, :], views.view(b)[..., columns]]
+    if addends:
+        operands += [_fitted(addends[0], shape)[..., rows, columns], *scales]
+    elif scales:
+        operands = product.scaled(*operands, *scales)
+    return product.apply(operands, *types).reshape(shape)
+
+
+def _result_shape(name: str, a: Shape, b: Shape) -> Shape:
+    if not a or not b:
+        raise ValueError(f"jax_ops.{name}: needs vectors or matrices, not shapes {a} and {b}")
+    if a[-1] != b[-2 if len(b) > 1 else 0]:
+        raise TypeError(f"jax_ops.{name}: the inner lengths of shapes {a} and {b} differ")
+    try:
+        batch = jnp.broadcast_shapes(a[:-2], b[:-2])
+    except (TypeError, ValueError):
+        raise ValueError(
+            f"jax_ops.{name}: the batch axes of shapes {a} and {b} do not broadcast"
+        ) from None
+    return (*batch, *a[-2:-1], *b[1:][-1:])
+
+
+def _fitted(c: Operand, shape: Shape) -> views.View:
+    """c, with the rank of the product."""
+    lengths = zip(reversed(c.shape), reversed(shape), strict=False)
+    if c.ndim > len(shape) or any(have not in (1, wanted) for have, wanted in lengths):
+        raise ValueError(
+            f"jax_ops.gemm: c has shape {c.shape}, which does not broadcast to the result's {shape}"
+        )
+    return views.view(c)[(None,) * (len(shape) - c.ndim)]

@@ -1,0 +1,116 @@
+#include "cuda/product.h"
+
+#include <algorithm>
+#include <bit>
+#include <cstdlib>
+
+#include "core/reader.h"
+#include "cuda/functions.h"
+#include "cuda/hash.h"
+
+namespace jax_ops::cuda {
+namespace {
+
+static_assert(kMaxBatchRank == kMaxRank - 2);
+
+// About the number of multiprocessors of a large GPU.
+constexpr int kEnoughBlocks = 128;
+
+// With fewer rows or columns, a product is skinny.
+constexpr int kFewestTileLines = 8;
+
+constexpr int kSmallestSide = 2;
+constexpr int kWarp = 32;
+
+int64_t divide_up(int64_t count, int64_t unit) { return (count + unit - 1) / unit; }
+
+int64_t count_tiles(const Product& product, int side) {
+  return product.batch_size() * divide_up(product.rows.extent, side * kThreadSide) *
+         divide_up(product.columns.extent, side * kThreadSide);
+}
+
+// A thread's chains and totals take up to 128 of its 255 registers.
+int choose_side(const Product& product) {
+  const int64_t lines = std::min(product.rows.extent, product.columns.extent);
+  if (lines < kFewestTileLines) return 0;
+  int side = 32 / size_of(product.accumulator());
+  while (side > kSmallestSide &&
+         (count_tiles(product, side) < kEnoughBlocks || lines <= side / 2 * kThreadSide)) {
+    side /= 2;
+  }
+  return side;
+}
+
+// As many threads share a result as it has chains, unless neighbouring results lie side by side in
+// b: then a warp's loads coalesce if it takes one chain of each.
+int choose_block_results(const Product& product) {
+  const uint64_t chains = divide_up(product.inner.extent, kChainLength);
+  const int sharing = std::bit_floor(std::clamp<uint64_t>(chains, 1, kBlockThreads));
+  const bool adjacent = std::abs(product.columns.strides[kB]) == 1;
+  const uint64_t coalescing = adjacent ? std::min<int64_t>(product.columns.extent, kWarp) : 1;
+  return std::max<int>(kBlockThreads / sharing, std::bit_floor(coalescing));
+}
+
+ProductAxis to_argument(const Product::Axis& axis) {
+  ProductAxis argument = {axis.extent, {}};
+  std::ranges::copy(axis.strides, argument.strides);
+  return argument;
+}
+
+}  // namespace
+
+ProductLaunch plan_launch(Product product) {
+  const int side = choose_side(product);
+  // Neighbouring threads take neighbouring columns.
+  if (side ? product.rows.strides[kResult] == 1 : product.rows.extent > product.columns.extent) {
+    product.exchange_operands();
+  }
+  ProductLaunch launch = {{uint8_t(side), product.dtype, {}}, 0, {}};
+  ProductArguments& arguments = launch.arguments;
+  for (int role = 0; role < kRoleCount; ++role) {
+    const Array& array = product.arrays[role];
+    const bool present = product.scaled || role == kA || role == kB || role == kResult;
+    launch.variant.arrays[role] = present ? array.dtype : DType::kNone;
+    arguments.data[role] = array.data + product.offsets[role] * size_of(array.dtype);
+  }
+  arguments.rows = to_argument(product.rows);
+  arguments.columns = to_argument(product.columns);
+  arguments.inner = to_argument(product.inner);
+  arguments.size = product.size();
+  arguments.block_results = choose_block_results(product);
+  arguments.batch_rank = product.batch.size();
+  std::ranges::transform(product.batch, arguments.batch, to_argument);
+
+  const int64_t blocks =
+      side ? count_tiles(product, side) : divide_up(arguments.size, arguments.block_results);
+  if (blocks > INT32_MAX) refuse(arguments.size, " elements are too many for one CUDA grid");
+  launch.blocks = static_cast<unsigned>(blocks);
+  return launch;
+}
+
+Source write_source(const ProductVariant& variant) {
+  const auto spelled = [](DType dtype) { return "DType(" + std::to_string(int(dtype)) + ")"; };
+  std::string parameters = "ProductTypes<" + spelled(variant.dtype);
+  for (const DType dtype : variant.arrays) parameters += ", " + spelled(dtype);
+  parameters += variant.side ? ">, " + std::to_string(variant.side) : ">";
+
+  const std::string kind = variant.side ? "tiled" : "skinny";
+  const std::string op = variant.arrays[kC] == DType::kNone ? "matmul" : "gemm";
+  const std::string name =
+      "jax_ops_" + op + "_" + name_of(variant.dtype) + "_" + kind + "_" + hash_of(parameters);
+  std::string text = "#include \"cuda/product_" + kind + ".h\"\n";
+  text += "namespace jax_ops::JAX_OPS_ISA {\n";
+  text += "extern \"C\" __global__ void __launch_bounds__(cuda::kBlockThreads)\n";
+  text += name + "(const __grid_constant__ cuda::ProductArguments arguments) {\n";
+  text += "  multiply_" + kind + "<" + parameters + ">(arguments);\n}\n}\n";
+  return {name, text};
+}
+
+void run_product(const Product& product, Stream stream) {
+  ProductLaunch launch = plan_launch(product);
+  const StreamScope scope(stream);
+  const Function function = find_function(scope, write_source(launch.variant));
+  scope.launch(function, launch.blocks, kBlockThreads, &launch.arguments);
+}
+
+}  // namespace jax_ops::cuda
