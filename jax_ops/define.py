@@ -24,6 +24,9 @@ INLINE: Any = jax.Inline.JAX_EARLY if hasattr(jax, "Inline") else True
 Derivative = Callable[..., Array]
 
 
+Derivative = Callable[..., Array]
+
+
 class Unary(Protocol):
     def __call__(self, x: ArrayOrView, *, inplace: int | None = None) -> Array: ...
 

@@ -8,7 +8,6 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import jax
 import numpy as np
 from jax import Array
 from jax.extend.core import Primitive
@@ -108,7 +107,7 @@ def _plain_cast(x: Array, dtype: DType) -> Array:
 
 
 def check_supported(name: str, dtype: Any) -> None:
-    if jax.dtypes.issubdtype(dtype, jax.dtypes.extended) or dtype not in dtypes.ALL:
+    if not isinstance(dtype, np.dtype) or dtype not in dtypes.ALL:
         supported = ", ".join(dtype.name for dtype in dtypes.ALL)
         raise TypeError(f"jax_ops.{name}: {dtype} is not supported; the dtypes are {supported}")
 

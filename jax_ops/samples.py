@@ -91,7 +91,7 @@ def special_values(dtype: DType) -> NDArray[Any]:
     if dtype in dtypes.COMPLEX:
         parts = special_values(np.finfo(dtype).dtype)
         return np.array([complex(*pair) for pair in itertools.product(parts, parts)], dtype)
-    info: Any = jnp.finfo(dtype)  # type: ignore[no-untyped-call]
+    info: Any = jnp.finfo(dtype)
     sizes = [0, info.smallest_subnormal, info.smallest_normal, 0.5, 1, 2, 3, info.max, np.inf]
     values = np.array([*(sign * float(x) for x in sizes for sign in (1, -1)), np.nan])
     return canonical_nans(values.astype(dtype))

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 import jax
-import jaxlib
+import jaxlib.version
 
 from jax_ops import _native, cuda
 
@@ -20,7 +20,7 @@ def check_ffi_version(built: tuple[int, int], header: str) -> None:
     if major != built[0] or minor < built[1]:
         raise ImportError(
             f"jax_ops was built for XLA's FFI {built[0]}.{built[1]}, but jaxlib "
-            f"{jaxlib.__version__} has {major}.{minor}. Upgrade jax and jaxlib, or reinstall "
+            f"{jaxlib.version.__version__} has {major}.{minor}. Upgrade jax and jaxlib, or reinstall "
             "jax_ops with `pip install --force-reinstall --no-cache-dir`, with build isolation."
         )
 

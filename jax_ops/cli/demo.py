@@ -2,6 +2,8 @@
 
 import argparse
 import functools
+from collections.abc import Callable
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -12,6 +14,8 @@ from jax_ops import dtypes, samples
 from jax_ops.cli.machine import describe_machine
 from jax_ops.ops import OPS
 from jax_ops.timing import race
+
+Function = Callable[..., Any]
 
 _SIZE = 2**20
 _RACED = ("tan", "sin", "atan2", "pow", "cbrt", "tanh", "log", "exp")
@@ -31,7 +35,7 @@ def run(args: argparse.Namespace) -> int:
 def _show_values() -> None:
     row = "{:<28}{:>18}{:>18}{:>18}"
     print("\n" + row.format("float32", "jax_ops", "jax.numpy", "in float64"))
-    cases = [
+    cases: list[tuple[str, Function, Function, Function, float]] = [
         ("tanh(6.9)", jo.tanh, jnp.tanh, np.tanh, 6.9),
         ("log(1e-40)", jo.log, jnp.log, np.log, 1e-40),
         ("grad(tan)(1.5)", jax.grad(jo.tan), jax.grad(jnp.tan), lambda x: np.cos(x) ** -2, 1.5),
@@ -48,9 +52,9 @@ def _show_values() -> None:
 def _show_speed_and_error() -> None:
     row = "{:<28}{:>18}{:>18}{:>18}"
     print("\n" + row.format(f"{_SIZE:,} float32", "our worst ULP", "jax.numpy's", "speed-up"))
-    cases = [(name, OPS[name], OPS[name].function, OPS[name].reference) for name in _RACED]
+    cases = [(name, OPS[name], [OPS[name].function, OPS[name].reference]) for name in _RACED]
     gradients = [jax.vmap(jax.grad(f)) for f in (jo.tan, jnp.tan)]
-    for label, op, *functions in [*cases, ("jit(vmap(grad(tan)))", OPS["tan"], *gradients)]:
+    for label, op, functions in [*cases, ("jit(vmap(grad(tan)))", OPS["tan"], gradients)]:
         operands = samples.typical_operands(op, dtypes.FLOAT32, _SIZE)
         wide = [x.astype(np.float64) for x in operands]
         exact = getattr(np, label)(*wide) if label in _RACED else np.cos(*wide) ** -2

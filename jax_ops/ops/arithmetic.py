@@ -5,7 +5,17 @@ from dataclasses import replace
 from jax import Array
 
 from jax_ops import dtypes, promotion, tangent
-from jax_ops.define import Family, derivative, product, times, times_swapped, unchanged
+from jax_ops.define import (
+    Binary,
+    Derivative,
+    Family,
+    Unary,
+    derivative,
+    product,
+    times,
+    times_swapped,
+    unchanged,
+)
 from jax_ops.ops.complex import modulus_tangent
 from jax_ops.ops.logic import logical_xor
 from jax_ops.ops.predicates import greater_equal, less, signbit, where
@@ -54,10 +64,10 @@ subtract = _family.binary(
     linear=[0, 1],
     additive=True,
 )
-negative = _family.unary(
+negative: Unary = _family.unary(
     "negative", "-x.", refuses=[dtypes.BOOL], partials=[lambda t, *_: negative(t)], linear=[0]
 )
-multiply = _family.binary(
+multiply: Binary = _family.binary(
     "multiply",
     "x * y.",
     bound=_IN_NORM,
@@ -80,25 +90,26 @@ fma = _float.ternary(
     ],
 )
 
-_divide_derivative_y = derivative(
+_divide_derivative_y: Derivative = derivative(
     "divide_derivative_y",
     lambda x, y: _reciprocal_derivative(y),
     lambda x, y: product(divide(_divide_derivative_y(x, y), y), -2),
 )
-divide = true_divide = _float.binary(
+divide: Binary = _float.binary(
     "divide",
     "x / y.",
     bound=_IN_NORM,
     partials=[lambda t, result, x, y: divide(t, y), times("divide_derivative_y")],
     linear=[0],
 )
+true_divide = divide
 
-_reciprocal_derivative = derivative(
+_reciprocal_derivative: Derivative = derivative(
     "reciprocal_derivative", lambda x: product(divide(_reciprocal_derivative(x), x), -2)
 )
 reciprocal = _float.unary("reciprocal", "1 / x.", partials=[times("reciprocal_derivative")])
 
-_sqrt_derivative = derivative(
+_sqrt_derivative: Derivative = derivative(
     "sqrt_derivative", lambda x: divide(product(_sqrt_derivative(x), -0.5), x)
 )
 sqrt = _float.unary(

@@ -7,7 +7,7 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from jax_ops import dtypes, promotion, tangent
-from jax_ops.define import DERIVATIVES, Family, product, unchanged
+from jax_ops.define import DERIVATIVES, Binary, Family, Unary, product, unchanged
 from jax_ops.ops.predicates import equal, where
 from jax_ops.record import EXACT, RECORDS, call
 
@@ -23,7 +23,7 @@ def _imag_transpose(cotangent: Array, *_: object) -> Array:
     return complex(0.0, call("negative", cotangent))
 
 
-complex = _family.binary(
+complex: Binary = _family.binary(
     "complex",
     "The complex number x + iy, from float32 or float64 parts.",
     promote=promotion.inexact,
@@ -32,18 +32,17 @@ complex = _family.binary(
     linear=[0, 1],
     transposes=[lambda t, *_: real(t), lambda t, *_: call("negative", imag(t))],
 )
-real = _family.unary(
+real: Unary = _family.unary(
     "real", "The real part of x.", partials=[lambda t, *_: real(t)], transposes=[unchanged]
 )
-imag = _family.unary(
+imag: Unary = _family.unary(
     "imag",
     "The imaginary part of x.",
     partials=[lambda t, *_: imag(t)],
     transposes=[_imag_transpose],
 )
-conj = conjugate = _family.unary(
-    "conj", "The complex conjugate of x.", partials=[lambda t, *_: conj(t)]
-)
+conj: Unary = _family.unary("conj", "The complex conjugate of x.", partials=[lambda t, *_: conj(t)])
+conjugate = conj
 
 
 def _angle_tangent(t: Array, _: Array, z: Array) -> Array:

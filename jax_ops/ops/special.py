@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from jax import Array
 
-from jax_ops.define import Family, derivative, product, times
+from jax_ops.define import Family, Unary, derivative, product, times
 from jax_ops.ops.arithmetic import clip
 from jax_ops.record import COMPOSITE, UNARY
 
@@ -40,7 +40,7 @@ _erfinv_derivative: Callable[..., Array] = derivative(
     "erfinv_derivative",
     lambda x: product(2.0, erfinv(x), _erfinv_derivative(x), _erfinv_derivative(x)),
 )
-erfinv = _family.unary(
+erfinv: Unary = _family.unary(
     "erfinv",
     "The inverse of `erf`: infinite at -1 and 1, and NaN beyond them.",
     bound=COMPOSITE,
