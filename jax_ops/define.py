@@ -24,9 +24,6 @@ INLINE: Any = jax.Inline.JAX_EARLY if hasattr(jax, "Inline") else True
 Derivative = Callable[..., Array]
 
 
-Derivative = Callable[..., Array]
-
-
 class Unary(Protocol):
     def __call__(self, x: ArrayOrView, *, inplace: int | None = None) -> Array: ...
 
@@ -152,7 +149,7 @@ def times_swapped(name: str) -> Partial:
     return lambda t, result, x, y: tangent.scale(t, RECORDS[name], y, x)
 
 
-def unchanged(t: Array, *_: Any) -> Array:
+def unchanged(t: Array, *_: Any, **__: Any) -> Array:
     """The partial derivative is 1."""
     return t
 

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 import jax
-import jaxlib.version
+from jaxlib.version import __version__ as jaxlib_version
 
 from jax_ops import _native, cuda
 
@@ -20,7 +20,7 @@ def check_ffi_version(built: tuple[int, int], header: str) -> None:
     if major != built[0] or minor < built[1]:
         raise ImportError(
             f"jax_ops was built for XLA's FFI {built[0]}.{built[1]}, but jaxlib "
-            f"{jaxlib.version.__version__} has {major}.{minor}. Upgrade jax and jaxlib, or reinstall "
+            f"{jaxlib_version} has {major}.{minor}. Upgrade jax and jaxlib, or reinstall "
             "jax_ops with `pip install --force-reinstall --no-cache-dir`, with build isolation."
         )
 

@@ -201,7 +201,7 @@ def _naming(name: str) -> Iterator[None]:
         raise TypeError(f"jax_ops.{name}: {error}") from None
 
 
-def _integers(*numbers: Any) -> Shape:
+def _integers(*numbers: Any) -> tuple[Any, ...]:
     """Given one by one, or as one sequence."""
     given = numbers[0] if len(numbers) == 1 and np.iterable(numbers[0]) else numbers
     return tuple(n if jax.export.is_symbolic_dim(n) else operator.index(n) for n in given)

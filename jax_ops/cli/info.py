@@ -8,7 +8,7 @@ import sys
 from collections.abc import Iterator
 
 import jax
-import jaxlib
+import jaxlib.version
 import numpy as np
 
 import jax_ops
@@ -43,7 +43,8 @@ def _architecture(text: str) -> int:
 
 def _report(architecture: int | None) -> Iterator[tuple[str, str]]:
     yield "jax_ops", "{} (XLA FFI {}.{})".format(jax_ops.__version__, *_native.FFI_API_VERSION)
-    yield "jax", f"{jax.__version__} (jaxlib {jaxlib.__version__}, NumPy {np.__version__})"
+    companions = f"jaxlib {jaxlib.version.__version__}, NumPy {np.__version__}"
+    yield "jax", f"{jax.__version__} ({companions})"
     yield "Python", f"{platform.python_version()} on {platform.system()} {platform.machine()}"
     available = ", ".join(_native.available_isas())
     yield "CPU", f"{cpu_name()}: using {_native.active_isa()} (available: {available})"
@@ -57,7 +58,7 @@ def _report(architecture: int | None) -> Iterator[tuple[str, str]]:
 
 def _cuda_devices() -> list[jax.Device]:
     try:
-        return jax.local_devices(backend="cuda")
+        return list(jax.local_devices(backend="cuda"))
     except RuntimeError:
         return []
 
