@@ -50,7 +50,7 @@ def hard_terms(dtype: DType, rows: int, length: int, stream: int = 0) -> NDArray
         picks = _words(rows * length, stream + offset) % np.uint64(len(values))
         return np.asarray(values, np.float64)[picks].reshape(rows, length)
 
-    info: Any = jnp.finfo(dtype)  # type: ignore[no-untyped-call]
+    info: Any = jnp.finfo(dtype)
     tiny, huge, ulp = float(info.smallest_subnormal), float(info.max), float(info.eps)
     with np.errstate(invalid="ignore"):
         wild = np.nan_to_num(anything.astype(np.float64), nan=1, posinf=huge, neginf=-huge)

@@ -92,7 +92,7 @@ class Format:
 @functools.cache
 def format_of(dtype: np.dtype[Any]) -> Format:
     """The format of a real dtype, or of each part of a complex one."""
-    info = ml_dtypes.finfo(dtype)  # type: ignore[no-untyped-call]
+    info = ml_dtypes.finfo(dtype)
     part = np.dtype(info.dtype)
     with ignoring_float_errors():
         has_infinity = bool(np.isinf(np.array(np.inf).astype(part).astype(np.float64)))

@@ -138,4 +138,4 @@ def _whole_power(x: ArrayOrView, exponent: int, dtype: DType, inplace: int | Non
 
 @functools.cache
 def _precision(dtype: DType) -> int:
-    return int(jnp.finfo(dtype).nmant) + 1  # type: ignore[no-untyped-call]
+    return int(jnp.finfo(dtype).nmant) + 1

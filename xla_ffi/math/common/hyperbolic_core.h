@@ -28,7 +28,7 @@ inline Scaled exp_sum_scaled(F64 x, double sign) {
 
 // (e^x + sign e^-x) / 2 for x >= 0, under 1 ULP.
 inline F64 half_exp_sum(F64 x, double sign) {
-  const auto [mantissa, k] = exp_sum_scaled(min(kHyperbolicLimit, x), sign);
+  auto [mantissa, k] = exp_sum_scaled(min(kHyperbolicLimit, x), sign);
   const F64 sum = mantissa.rounded();
   return (sum + sum) * power_of_two(k - 2);  // 2^(k - 1) itself may overflow.
 }

@@ -11,7 +11,7 @@ inline constexpr double kLinearLimit = 0x1p-28;
 
 // ln(2^doublings x), where the lo of x is within a few ULP of its hi.
 inline F64 log_of_scaled(Pair x, double doublings) {
-  const auto [k, f] = log_argument(x);
+  auto [k, f] = log_argument(x);
   return log_reduced(k + doublings, f.hi, f.lo).rounded();
 }
 

@@ -31,7 +31,7 @@ JAX_OPS_RARE F64 third_stage(F64 x) {
 
 template <F64 (*kFloat64)(F64), Pair (*kPrecise)(F64), class V>
 JAX_OPS_RARE V settle_doubt(V x) {
-  const auto [value, doubtful] = try_rounding<V, 49>(second_stage<kFloat64>(to_f64(x)));
+  auto [value, doubtful] = try_rounding<V, 49>(second_stage<kFloat64>(to_f64(x)));
   if (!any(doubtful)) return value;
   return select(doubtful, round_to<V>(third_stage<kPrecise>(to_f64(x))), value);
 }
@@ -45,7 +45,7 @@ JAX_OPS_RARE V settle_doubt(V x) {
 template <F64 (*kEstimate)(F64), int kGoodBits, F64 (*kFloat64)(F64), Pair (*kPrecise)(F64),
           ShortFloat V>
 V correctly_rounded(V x) {
-  const auto [value, doubtful] = try_rounding<V, kGoodBits>(kEstimate(to_f64(x)));
+  auto [value, doubtful] = try_rounding<V, kGoodBits>(kEstimate(to_f64(x)));
   if (any(doubtful)) [[unlikely]] {
     return select(doubtful, settle_doubt<kFloat64, kPrecise>(x), value);
   }

@@ -24,7 +24,7 @@ SinCosOf<Value> rotate_to_quadrant(const ReducedAngle& angle, Value sin_r, Value
 // Each under 1 ULP, for any float64.
 inline SinCos sincos(F64 x) {
   const ReducedAngle angle = reduce_angle(abs(x));
-  const auto [r, r_lo] = angle.r;
+  auto [r, r_lo] = angle.r;
   const F64 z = r * r;
   const F64 minus_half_r = r * -0.5;
   const F64 cos_hi = fma(minus_half_r, r, 1.0);
@@ -55,7 +55,7 @@ JAX_OPS_RARE SinCosOf<Pair> sincos_precise(F64 x) {
 template <F64 (*kEstimate)(F64), int kGoodBits, F64 (*kFloat64)(F64), Pair (*kPrecise)(F64),
           ShortFloat V>
 V correctly_rounded_periodic(V x) {
-  const auto [value, doubtful] = try_rounding<V, kGoodBits>(kEstimate(to_f64(x)));
+  auto [value, doubtful] = try_rounding<V, kGoodBits>(kEstimate(to_f64(x)));
   const Mask32 unsettled = resize<4>(doubtful) | (abs(to_f32(x)) > kModerateShortAngle);
   if (any(unsettled)) [[unlikely]] {
     return select(unsettled, settle_doubt<kFloat64, kPrecise>(x), value);

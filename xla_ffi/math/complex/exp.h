@@ -64,7 +64,7 @@ JAX_OPS_RARE C128 distant_expm1(C128 z) { return subtract(exp(z), {1.0, 0.0}); }
 // The real part is e^x cos y - 1, with both factors as pairs. Near 1, what rounding took from the
 // cosine shows in 1 - cos^2 - sin^2.
 inline C128 expm1(C128 z) {
-  const auto [sin, cos] = sincos(z.im);
+  auto [sin, cos] = sincos(z.im);
   const F64 cos_lo = select(cos > 0.75, 0.5 * fma(-sin, sin, fma(-cos, cos, 1.0)), 0.0);
   const Scaled size = exp_scaled(z.re);
   const Pair mantissa = normalized(size.mantissa);
@@ -81,7 +81,7 @@ inline C128 expm1(C128 z) {
 
 // The real part is (e^x - 1) cos y - (1 - cos y). One polynomial gives both e^x and e^x - 1.
 inline C64 expm1(C64 z) {
-  const auto [sin, cos] = sincos_estimate(to_f64(z.im));
+  auto [sin, cos] = sincos_estimate(to_f64(z.im));
   const F64 versine = select(cos > 0.0, sin * sin / (1.0 + cos), 1.0 - cos);
   const F64 x = short_growth(z);
   const RoundedInteger k = round_product(x, kLog2E.hi);

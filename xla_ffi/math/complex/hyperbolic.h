@@ -39,7 +39,7 @@ inline C128 cosh(C128 z) {
 
 // cosh z for a sign of 1, and sinh z for -1, in the lanes that are not hard.
 inline C64 hyperbolic_product(C64 z, double sign) {
-  const auto [sin, cos] = sincos_estimate(to_f64(z.im));
+  auto [sin, cos] = sincos_estimate(to_f64(z.im));
   const F64 x = to_f64(abs(z.re));
   const C64 w = to_c64({half_exp_sum_estimate(x, sign, kComplexExpShortLimit) * cos,
                         half_exp_sum_estimate(x, -sign, kComplexExpShortLimit) * sin});

@@ -17,7 +17,7 @@ inline constexpr double kModerateShortExponent = 128;
 // nearest to a / b, atan(a / b) = atan c + atan((a - c b) / (b + c a)), whose numerator is exact.
 inline Pair angle_for_pow(C128 z) {
   constexpr double kPivots = sizeof kPivotAngles / sizeof kPivotAngles[0];
-  const auto [a, b, quarter_turns] = fold_to_octant(z.im, z.re);
+  auto [a, b, quarter_turns] = fold_to_octant(z.im, z.re);
   const RoundedInteger index = round_product(min(a / b, 1 - 1 / kPivots), kPivots);
   const Row<2> base = lookup(kPivotAngles, index.bits);
   const F64 pivot = index.value * (1 / kPivots), bottom = fma(pivot, a, b);
@@ -34,8 +34,8 @@ inline Pair angle_for_pow(C128 z) {
 inline C128 exp_for_pow(Pair x, Pair y) {
   const F64 turns = rint(y.hi * (0.5 * kInversePi));
   const Pair angle = exact_sum(fma(turns, -2 * kPi.hi, y.hi), fma(turns, -2 * kPi.lo, y.lo));
-  const auto [sin, cos] = sincos(angle.hi);
-  const auto [mantissa, k] = exp_for_pow(x);
+  auto [sin, cos] = sincos(angle.hi);
+  auto [mantissa, k] = exp_for_pow(x);
   const Pair size = normalized(mantissa);
   // The clamp acts only where no bit of the phase is known, and keeps the modulus right there.
   const F64 sideways = size.hi * clamp(angle.lo, -0x1p-30, 0x1p-30);

@@ -16,7 +16,7 @@ inline constexpr double kComplexTanhLimit = 380;
 inline C128 tanh_quotient(C128 z) {
   constexpr int kLift = 200;  // Keeps the low parts of tiny numerators normal.
   constexpr double kLifted = 0x1p200;
-  const auto [sin, cos] = sincos(z.im);
+  auto [sin, cos] = sincos(z.im);
   const F64 x = min(kComplexTanhLimit, abs(z.re));
   const Scaled decay = exp_scaled(-2.0 * x);
   const Pair mantissa = normalized(decay.mantissa);
@@ -44,7 +44,7 @@ inline C128 tanh(C128 z) {
 
 // The formula times 1 / q^2, so that one exponential gives both 1 / q and 1 / q - 1.
 inline C64 tanh(C64 z) {
-  const auto [sin, cos] = sincos_estimate(to_f64(z.im));
+  auto [sin, cos] = sincos_estimate(to_f64(z.im));
   const F64 excess = expm1_estimate_in_range(to_f64(2.0 * min(kComplexTanhShortLimit, abs(z.re))));
   const F64 weighted_cos = fma(excess, 4.0, 4.0) * cos;
   const F64 inverse = 1.0 / fma(weighted_cos, cos, excess * excess);

@@ -23,7 +23,7 @@ inline F32 erf(F32 x) {
   const F32 a = min(kErfShortLimit, abs(x));
   const F32 shifted = a + kShift;
   const F32 r = shifted - kShift, d = a - r, r2 = r * r;
-  const auto [value, value_lo, slope, slope_lo] = lookup(kErfNodes, to_bits(shifted)).column;
+  auto [value, value_lo, slope, slope_lo] = lookup(kErfNodes, to_bits(shifted)).column;
   const F32 cubic = fma(r2, 2.0 / 3, -1.0 / 3), quartic = r * fma(r2, -1.0 / 3, 0.5);
   const F32 bend = d * fma(d, fma(d, quartic, cubic), -r);
   const F32 hi = fma(slope, d, value);

@@ -24,14 +24,14 @@ Octant<V> fold_to_octant(V y, V x) {
 // Gives 0/0 and inf/inf the values that IEEE 754 asks of atan2.
 template <FloatVector V>
 Octant<V> settle_ties(Octant<V> octant) {
-  const auto [a, b, quarter_turns] = octant;
+  auto [a, b, quarter_turns] = octant;
   return {select(a == b, select(b > 0, V(1), V(0)), a), select(a == b, V(1), b), quarter_turns};
 }
 
 // The angle, up to its sign. b must be in [2^-900, 2^1020], and a not under that unless b >= 1.
 // From 1/4 up, atan(a / b) = atan(1/2) + atan((a - b/2) / (b + a/2)), whose numerator is exact.
 inline F64 octant_angle(Octant<F64> octant) {
-  const auto [a, b, quarter_turns] = octant;
+  auto [a, b, quarter_turns] = octant;
   const Mask64 upper = a * 4.0 >= b;
   const F64 pivot = select(upper, 0.5, 0.0);
   const F64 top = fma(-pivot, b, a), bottom = fma(pivot, a, b);
@@ -53,7 +53,7 @@ inline F64 octant_angle_estimate(Octant<F64> octant) {
 
 // The same angle, with operands that suit octant_angle.
 inline Octant<F64> rescale(Octant<F64> octant) {
-  const auto [a, b, quarter_turns] = settle_ties(octant);
+  auto [a, b, quarter_turns] = settle_ties(octant);
   const F64 factor = select(b > 0x1p800, 0x1p-4, 0x1p200);
   return {a * select(isinf(b), 0.0, factor), select(isinf(b), 1.0, b * factor), quarter_turns};
 }
@@ -75,7 +75,7 @@ inline F64 atan2_estimate(F64 y, F64 x) {
 }
 
 inline F32 atan2(F32 y, F32 x) {
-  const auto [a, b, quarter_turns] = settle_ties(fold_to_octant(y, x));
+  auto [a, b, quarter_turns] = settle_ties(fold_to_octant(y, x));
   const F64 angle = octant_angle_estimate({to_f64(a), to_f64(b), to_f64(quarter_turns)});
   return copysign(round_to<F32>(angle), y);
 }
@@ -83,7 +83,7 @@ inline F32 atan2(F32 y, F32 x) {
 // One step of Newton's method from the float64 angle, for finite operands in float32's range.
 JAX_OPS_RARE Pair atan2_precise(Pair y, Pair x) {
   const F64 angle = atan2(y.hi, x.hi);
-  const auto [sine, cosine] = sincos_precise(angle);
+  auto [sine, cosine] = sincos_precise(angle);
   return {angle, (y * cosine - x * sine).hi / fma(x.hi, cosine.hi, y.hi * sine.hi)};
 }
 

@@ -10,7 +10,7 @@ namespace jax_ops::JAX_OPS_ISA {
 
 inline F64 tan(F64 x) {
   const ReducedAngle angle = reduce_angle(abs(x));
-  const auto [r, r_lo] = angle.r;
+  auto [r, r_lo] = angle.r;
   const Pair z = exact_product(r, r);
   constexpr double kSlope = kTanDenominator[1];
   const F64 q_hi = fma(z.hi, kSlope, 1.0);
