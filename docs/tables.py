@@ -83,6 +83,8 @@ def accuracy_table(report: dict[str, Any]) -> str:
 def speed_table(reports: Sequence[dict[str, Any]]) -> str:
     cells: dict[str, dict[str, str]] = defaultdict(dict)
     for report, result in ((r, result) for r in reports for result in r["results"]):
+        if result["group"] != "functions":
+            continue
         column = result["dtype"] + (" grad" if report["gradients"] else "")
         cells[result["op"]][column] = f"{result['speedup']:.2f}"
     columns = list(dict.fromkeys(itertools.chain.from_iterable(cells.values())))

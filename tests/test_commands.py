@@ -8,17 +8,17 @@ from jax_ops import digest
 from jax_ops.__main__ import main
 
 
-@pytest.mark.parametrize("mode", [[], ["--grad"]])
+@pytest.mark.parametrize("mode", [[], ["--grad"], ["--view", "transposed"]])
 def test_bench_filters_and_writes_json(mode, tmp_path, capsys):
     path = tmp_path / "bench.json"
-    options = ["--op", "tan", "add", "--dtype", "float32", "--size", "1000", "--json", str(path)]
+    options = ["--op", "tan", "add", "--dtype", "float32", "--size", "1024", "--json", str(path)]
     assert main(["bench", *options, *mode]) == 0
     results = json.loads(path.read_text())["results"]
     assert [(r["op"], r["dtype"], r["size"], r["group"]) for r in results] == [
-        ("tan", "float32", 1000, "functions"),
-        ("add", "float32", 1000, "cheap ops"),
+        ("tan", "float32", 1024, "functions"),
+        ("add", "float32", 1024, "cheap ops"),
     ]
-    assert f"Functions, 1 cases of 1,000 elements: {results[0]['speedup']:.2f}x" in (
+    assert f"Functions, 1 cases of 1,024 elements: {results[0]['speedup']:.2f}x" in (
         capsys.readouterr().out
     )
 

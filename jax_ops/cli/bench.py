@@ -4,11 +4,13 @@ import argparse
 import functools
 import itertools
 import json
+import math
 import statistics
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -32,6 +34,11 @@ _FUNCTION_FAMILIES = {
     "special",
     "trigonometric",
 }
+_VIEWS: dict[str, Callable[[Any], Any]] = {
+    "transposed": lambda x: x.T,
+    "sliced": lambda x: x[::-1, 1:-1],
+    "stepped": lambda x: x[:, ::2],
+}
 _ROW = "{:<15}{:<15}{:>11}{:>10}{:>10}{:>10}{:>9}"
 
 
@@ -53,10 +60,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--size", type=int, nargs="+", default=[2**20], metavar="N", help="elements (default: 2^20)"
     )
-    parser.add_argument("--grad", action="store_true", help="time vmap(grad(op)) instead")
+    mode = parser.add_mutually_exclusive_group()
+    mode.add_argument("--grad", action="store_true", help="time vmap(grad(op)) instead")
+    mode.add_argument("--view", choices=_VIEWS, help="time the op on this view of square operands")
     parser.add_argument("--json", type=Path, metavar="FILE", help="also write the results as JSON")
     parser.epilog = (
-        "Without --dtype, it times float32 and float64. --size and --grad are for elementwise ops."
+        "Without --dtype, it times float32 and float64. The other options are for elementwise ops."
     )
 
 
@@ -71,7 +80,7 @@ def run(args: argparse.Namespace) -> int:
         for size, op, dtype in itertools.product(args.size, ops, chosen)
         if dtype in op.dtypes
         and (not args.grad or _has_gradient(op, dtype))
-        and (isinstance(op, Op) or size == args.size[0])
+        and (isinstance(op, Op) or (size == args.size[0] and not args.view))
     ]
     if not cases:
         raise UsageError("none of these ops can be timed in any of these dtypes")
@@ -79,7 +88,7 @@ def run(args: argparse.Namespace) -> int:
     print(describe_machine())
     print(_ROW.format("op", "dtype", "elements", "ns each", "XLA's", "speed-up", "of copy"))
     with jax.enable_x64():
-        results = list(_measure_all(cases, args.grad))
+        results = list(_measure_all(cases, args.grad, args.view))
     summary = _summarise(results)
     tiny = jnp.ones(4, jnp.float32)
     eager = race(lambda: jax_ops.sin(tiny), lambda: jnp.sin(tiny))
@@ -92,6 +101,7 @@ def run(args: argparse.Namespace) -> int:
         report = {
             "machine": describe_machine(),
             "gradients": args.grad,
+            "view": args.view,
             "results": [asdict(result) for result in results],
             "eager": asdict(eager),
         }
@@ -122,12 +132,14 @@ def _trials(op: Op | ArrayOp, dtype: DType, size: int) -> Iterator[Trial]:
     return iter([Trial(samples.typical_operands(op, dtype, size), options)])
 
 
-def _measure_all(cases: Sequence[tuple[Op | ArrayOp, DType, int]], grad: bool) -> Iterator[Result]:
+def _measure_all(
+    cases: Sequence[tuple[Op | ArrayOp, DType, int]], grad: bool, view: str | None
+) -> Iterator[Result]:
     progress = tqdm(cases, unit="case", leave=False, disable=None)
     trials = ((case, trial) for case in progress for trial in _trials(*case))
     for (op, dtype, _), trial in trials:
         try:
-            result = _measure(op, dtype, trial, grad)
+            result = _measure(op, dtype, trial, grad, view)
         except _NoTwin:
             tqdm.write(f"{op.name:<15}{dtype.name:<15}jax.numpy refuses this")
             continue
@@ -146,17 +158,25 @@ class _NoTwin(Exception):
     """There is nothing to compare with."""
 
 
-def _measure(op: Op | ArrayOp, dtype: DType, trial: Trial, grad: bool) -> Result:
+def _measure(op: Op | ArrayOp, dtype: DType, trial: Trial, grad: bool, view: str | None) -> Result:
     operands = [jnp.asarray(x) for x in trial.operands]
     size = operands[0].size
+    if view:
+        side = math.isqrt(size)
+        operands = [x[: side * side].reshape(side, side) for x in operands]
+        size = max(_VIEWS[view](operands[0]).size, 1)
 
-    def compiled(function: Callable[..., Array]) -> Callable[[], Array]:
+    def compiled(function: Callable[..., Array], wrap: Callable[..., Any]) -> Callable[[], Array]:
         function = trial.bound(function)
+        if view:
+            return functools.partial(
+                jax.jit(lambda *xs: function(*(_VIEWS[view](wrap(x)) for x in xs))), *operands
+            )
         return functools.partial(
             jax.jit(jax.vmap(jax.grad(function)) if grad else function), *operands
         )
 
-    ours, theirs = compiled(op.function), compiled(op.reference)
+    ours, theirs = compiled(op.function, jax_ops.view), compiled(op.reference, jnp.asarray)
     try:
         theirs()
     except (NotImplementedError, TypeError):
