@@ -49,10 +49,14 @@ def nvrtc_paths() -> list[str]:
 
 
 def plan_launch(
-    call: NDArray[np.int64], inputs: Sequence[Buffer], outputs: Sequence[Buffer]
+    call: NDArray[np.int64],
+    inputs: Sequence[Buffer],
+    outputs: Sequence[Buffer],
+    is_product: bool = False,
 ) -> Launch:
     """What the handler would launch for an encoded call. The buffers are not touched."""
-    return Launch(*_native.plan_cuda_launch(call.tolist(), inputs, outputs))
+    plan = _native.plan_cuda_product if is_product else _native.plan_cuda_launch
+    return Launch(*plan(call.tolist(), inputs, outputs))
 
 
 def kernel_source(name: str, dtype: DType) -> str:

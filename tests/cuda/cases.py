@@ -22,10 +22,13 @@ class Case:
     inputs: list[np.ndarray]
     results: list[jax.ShapeDtypeStruct]
     aliases: dict[int, int] = field(default_factory=dict)
+    target: str = targets.ELEMENTWISE
 
-    def run(self, device, target=targets.ELEMENTWISE):
+    def run(self, device, target=None):
         with jax.enable_x64():
-            call = jax.ffi.ffi_call(target, self.results, input_output_aliases=self.aliases)
+            call = jax.ffi.ffi_call(
+                target or self.target, self.results, input_output_aliases=self.aliases
+            )
             results = call(*jax.device_put(self.inputs, device), call=self.call)
             return [np.asarray(result) for result in results]
 

@@ -6,7 +6,7 @@ import subprocess
 from pathlib import Path
 
 import helpers
-from jax_ops import cuda
+from jax_ops import cuda, targets
 
 HERE = Path(__file__).parent
 COMPILER = shlex.split(os.environ.get("CXX", "c++"))
@@ -19,11 +19,13 @@ def plan(case, addresses=None):
     buffers = [
         cuda.Buffer(a, x.dtype.name, x.shape) for a, x in zip(addresses, arrays, strict=True)
     ]
-    return cuda.plan_launch(case.call, buffers[:count], buffers[count:])
+    return cuda.plan_launch(
+        case.call, buffers[:count], buffers[count:], case.target == targets.PRODUCT
+    )
 
 
 def build_library(source, library, *flags):
-    common = ["-std=c++20", "-shared", "-fPIC", "-ffp-contract=off", f"-I{HERE}"]
+    common = ["-std=c++20", "-shared", "-fPIC", "-pthread", "-ffp-contract=off", f"-I{HERE}"]
     common += [f"-I{HERE.parents[1] / 'xla_ffi'}"]
     subprocess.run([*COMPILER, *common, *flags, source, "-o", library], check=True)
     return library
@@ -33,7 +35,9 @@ def build_kernels(launches, folder, *flags):
     """A library with `run_NAME(parameter, first_block, end_block)` for each kernel."""
     text = '#include "host_cuda.h"\n'
     for launch in {launch.name: launch for launch in launches}.values():
-        text += f"{launch.source}EXPORT_KERNEL({launch.name}, {len(launch.arguments)})\n"
+        has_barriers = int("cuda/loops.h" not in launch.source)
+        text += launch.source
+        text += f"EXPORT_KERNEL({launch.name}, {len(launch.arguments)}, {has_barriers})\n"
     (folder / "kernels.cc").write_text(text)
     return build_library(folder / "kernels.cc", folder / "kernels.so", *flags)
 

@@ -1,9 +1,12 @@
-// Enough of CUDA to compile the kernels' source for the host, and to run a grid one thread at a
+// Enough of CUDA to compile the kernels' source for the host, and to run a grid one block at a
 // time.
 #pragma once
 
+#include <barrier>
 #include <cstdint>
 #include <cstring>
+#include <thread>
+#include <vector>
 
 #include "cpu/float_mode.h"
 #include "cuda/kernel.h"
@@ -11,23 +14,46 @@
 #define __global__
 #define __grid_constant__
 #define __forceinline__ inline
+#define __shared__ static
 #define __launch_bounds__(threads)
 
 inline thread_local struct {
   unsigned x;
 } blockIdx, threadIdx;
 
+inline thread_local std::barrier<>* block_barrier;
+inline void __syncthreads() { block_barrier->arrive_and_wait(); }
+
 inline uint32_t __umulhi(uint32_t a, uint32_t b) { return uint64_t{a} * b >> 32; }
 inline uint64_t __umul64hi(uint64_t a, uint64_t b) {
   return static_cast<unsigned __int128>(a) * b >> 64;
 }
 
-template <int kWords, class Arguments>
+// A host thread for each CUDA thread. Blocks take turns, since they have one shared memory.
+template <class Arguments>
+void run_in_threads(void (*kernel)(Arguments), Arguments arguments, unsigned begin, unsigned end) {
+  std::barrier<> barrier(jax_ops::cuda::kBlockThreads);
+  std::vector<std::jthread> threads;
+  for (unsigned index = 0; index < jax_ops::cuda::kBlockThreads; ++index) {
+    threads.emplace_back([&, index] {
+      const jax_ops::cpu::DefaultFloatMode keep_subnormals;
+      block_barrier = &barrier;
+      threadIdx.x = index;
+      for (blockIdx.x = begin; blockIdx.x < end; ++blockIdx.x) {
+        kernel(arguments);
+        __syncthreads();
+      }
+    });
+  }
+}
+
+template <int kWords, bool kHasBarriers, class Arguments>
 void run_blocks(void (*kernel)(Arguments), const void* parameter, unsigned begin, unsigned end) {
   static_assert(sizeof(Arguments) == 8 * kWords, "the host packs another number of words");
   const jax_ops::cpu::DefaultFloatMode keep_subnormals;
   Arguments arguments;
   std::memcpy(&arguments, parameter, sizeof arguments);
+  if constexpr (kHasBarriers) return run_in_threads(kernel, arguments, begin, end);
   for (blockIdx.x = begin; blockIdx.x < end; ++blockIdx.x) {
     for (threadIdx.x = 0; threadIdx.x < jax_ops::cuda::kBlockThreads; ++threadIdx.x) {
       kernel(arguments);
@@ -35,7 +61,7 @@ void run_blocks(void (*kernel)(Arguments), const void* parameter, unsigned begin
   }
 }
 
-#define EXPORT_KERNEL(name, words)                                                  \
-  extern "C" void run_##name(const void* parameter, unsigned begin, unsigned end) { \
-    run_blocks<words>(jax_ops::baseline::name, parameter, begin, end);              \
+#define EXPORT_KERNEL(name, words, has_barriers)                                     \
+  extern "C" void run_##name(const void* parameter, unsigned begin, unsigned end) {  \
+    run_blocks<words, has_barriers>(jax_ops::baseline::name, parameter, begin, end); \
   }

@@ -15,12 +15,14 @@ import pytest
 
 from cases import CASES
 from jax_ops import _native, cuda
+from product_cases import PRODUCTS
 
 TARGET = "mock_cuda_elementwise"
 ORDINARY = "contiguous-float32-1024"
 VARIED = [ORDINARY, "contiguous-int8-4099", "scalar-operand", "row-float32", "rank-6"]
 VARIED += ["several-outputs-broadcast", "exp-float32"]
 CACHED = VARIED[:5]
+SOME_PRODUCTS = ["tiles-broadcast", "tiles-shared-a", "tiny-matrices"]
 HOPPER, SECOND_HOPPER, AMPERE, PASCAL = range(4)
 FAILURE = (jax.errors.JaxRuntimeError, ValueError)
 
@@ -30,12 +32,15 @@ class Mock:
 
     def __init__(self, folder):
         library = vars(self)["library"] = ctypes.CDLL(f"{folder}/libcuda.so.1")
-        unwrap = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
-        handler = unwrap(("PyCapsule_GetPointer", ctypes.pythonapi))(_native.CUDA_ELEMENTWISE, None)
+        self.use(_native.CUDA_ELEMENTWISE)
         kernels = ctypes.CDLL(f"{folder}/kernels.so")._handle
-        ctypes.c_void_p.in_dll(library, "mock_real_handler").value = handler
         ctypes.c_void_p.in_dll(library, "mock_kernels").value = kernels
         jax.ffi.register_ffi_target(TARGET, jax.ffi.pycapsule(library.mock_handler))
+
+    def use(self, handler):
+        unwrap = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
+        address = unwrap(("PyCapsule_GetPointer", ctypes.pythonapi))(handler, None)
+        ctypes.c_void_p.in_dll(self.library, "mock_real_handler").value = address
 
     def __getattr__(self, name):
         return ctypes.c_int.in_dll(self.library, f"mock_{name}").value
@@ -45,7 +50,7 @@ class Mock:
 
 
 def check(name):
-    case = CASES[name]()
+    case = (CASES | PRODUCTS)[name]()
     case.check(case.run(jax.devices()[0], TARGET))
 
 
@@ -83,6 +88,13 @@ def each_kernel_is_loaded_once(mock):
     launches = mock.launches
     check("empty-broadcast")
     assert mock.launches == launches
+
+
+def products_load_each_kernel_once(mock):
+    mock.use(_native.CUDA_PRODUCT)
+    for name in SOME_PRODUCTS * 2:
+        check(name)
+    assert (mock.loads, mock.launches) == (2, 2 * len(SOME_PRODUCTS))
 
 
 def each_context_has_its_own_modules(mock):

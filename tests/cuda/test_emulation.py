@@ -17,7 +17,10 @@ from jax_ops.layout import Layout
 from jax_ops.program import Program
 
 # A GPU faults on a misaligned access, which x86 would let pass.
-SANITIZERS = ["-fsanitize=address,alignment,signed-integer-overflow", "-fno-sanitize-recover=all"]
+SANITIZERS = [
+    "-fsanitize=address,alignment,bounds,signed-integer-overflow",
+    "-fno-sanitize-recover=all",
+]
 EMPTY = [name for name in CASES if name.endswith("-0") and name != "rank-0"] + ["empty-broadcast"]
 NOT_EMPTY = [name for name in CASES if name not in EMPTY]
 
@@ -39,15 +42,18 @@ def emulate(library, cases):
     return pickle.loads((folder / "results").read_bytes())
 
 
-def test_same_bits_as_the_cpu(tmp_path):
-    cases = {name: CASES[name]() for name in NOT_EMPTY}
-    results = emulate(build_kernels(map(plan, cases.values()), tmp_path, *SANITIZERS), cases)
+def check_sanitized(cases, folder):
+    results = emulate(build_kernels(map(plan, cases.values()), folder, *SANITIZERS), cases)
     for name, case in cases.items():
         try:
             case.check(results[name])
         except AssertionError as error:
             error.add_note(f"in the case {name}")
             raise
+
+
+def test_same_bits_as_the_cpu(tmp_path):
+    check_sanitized({name: CASES[name]() for name in NOT_EMPTY}, tmp_path)
 
 
 @pytest.mark.parametrize("name", EMPTY)

@@ -12,6 +12,7 @@ import jax_ops as jo
 from cases import CASES, random_bits
 from helpers import assert_same_bits
 from jax_ops import dtypes
+from product_cases import LARGE_PRODUCTS, PRODUCTS, values
 
 
 @pytest.fixture(scope="module")
@@ -42,6 +43,20 @@ def every_value(dtype):
 def test_layout(gpus, name):
     case = CASES[name]()
     case.check(case.run(gpus[0]))
+
+
+@pytest.mark.parametrize("name", PRODUCTS | LARGE_PRODUCTS)
+def test_product(gpus, name):
+    case = (PRODUCTS | LARGE_PRODUCTS)[name]()
+    case.check(case.run(gpus[0]))
+
+
+def test_gradient_of_a_product(gpus):
+    def loss(a, b, c, alpha):
+        return jo.sum(jo.square(jo.gemm(a, b, c, alpha=alpha)))
+
+    operands = [values("float32", s, 0) for s in [(3, 200, 700), (700, 300), (300,), ()]]
+    check(gpus[0], jax.value_and_grad(loss, range(4)), *operands)
 
 
 @pytest.mark.parametrize("dtype", dtypes.NARROW, ids=str)

@@ -10,7 +10,8 @@ import pytest
 from cases import CASES
 from host import HERE, build_kernels, build_library, plan, run_python
 from jax_ops import _native, cuda
-from mock_scenarios import VARIED
+from mock_scenarios import SOME_PRODUCTS, VARIED
+from product_cases import PRODUCTS
 
 
 def cuda_header_folder():
@@ -31,7 +32,7 @@ def build_driver(folder, *flags):
 def libraries(tmp_path_factory):
     folder = tmp_path_factory.mktemp("mock")
     build_driver(folder)
-    build_kernels([plan(CASES[name]()) for name in VARIED], folder)
+    build_kernels([plan((CASES | PRODUCTS)[name]()) for name in VARIED + SOME_PRODUCTS], folder)
     return folder
 
 
@@ -44,6 +45,7 @@ def play(scenario, libraries, cache):
     "scenario",
     [
         "each_kernel_is_loaded_once",
+        "products_load_each_kernel_once",
         "each_context_has_its_own_modules",
         "threads_share_first_use",
         "failures_name_cause_and_remedy",
