@@ -1,8 +1,9 @@
 """The ops that are not elementwise, with the calls that time them and that pin their bits."""
 
 import functools
+import math
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from jax import Array
 import jax_ops
 from jax_ops import dtypes, samples
 from jax_ops.dtypes import DType
+from jax_ops.layout import Shape
 from jax_ops.ops import OPS
 from jax_ops.record import Op
 
@@ -20,6 +22,7 @@ class Trial:
     operands: samples.Operands
     options: dict[str, Any] = field(default_factory=dict)
     label: str = ""  # For the benchmark's table.
+    group: str = ""  # Where the benchmark counts it, if not with the rest of its op.
 
     def bound(self, function: Callable[..., Array]) -> Callable[..., Array]:
         return functools.partial(function, **self.options)
@@ -75,6 +78,42 @@ def _digested_segments(dtype: DType) -> Iterator[Trial]:
         yield Trial([data, ids], {"num_segments": count - 2})
 
 
+def product_trial(dtype: DType, a: Shape, b: Shape, scaled: bool = False) -> Trial:
+    """The operands of `matmul` or, if `scaled`, of `gemm`."""
+    shapes = [a, b, b[-1:]] if scaled else [a, b]
+    reach = 100 if dtype in dtypes.INTEGERS else 2
+    operands = [
+        samples.uniform(dtype, -reach, reach, math.prod(shape), stream).reshape(shape)
+        for stream, shape in enumerate(shapes)
+    ]
+    scales = {"alpha": 0.7, "beta": -1.3} if dtype in dtypes.INEXACT else {"alpha": 3, "beta": 5}
+    label = " @ ".join("x".join(map(str, shape)) for shape in (a, b))
+    return Trial(operands, scales if scaled else {}, label)
+
+
+def _timed_products(dtype: DType, scaled: bool = False) -> Iterator[Trial]:
+    for side in (192, 256, 512, 1024, 2048):
+        yield product_trial(dtype, (side, side), (side, side), scaled)
+    if not scaled:
+        skinny = [((2048, 2048), (2048,)), ((2048,), (2048, 2048)), ((2**22,), (2**22,))]
+        for a, b in (*skinny, ((4, 2048), (2048, 2048)), ((100_000, 4, 4), (100_000, 4, 4))):
+            yield replace(product_trial(dtype, a, b), group="skinny products")
+
+
+def _digested_products(dtype: DType, scaled: bool = False) -> Iterator[Trial]:
+    for a, b in (((35, 531), (531, 37)), ((70, 2400), (2400, 1)), ((50, 3, 5), (50, 5, 2))):
+        yield product_trial(dtype, a, b, scaled)
+    special = samples.special_values(dtype)[:40]
+    yield Trial([np.stack([special, special[::-1]], axis=1), np.stack([special, special])])
+
+
+def _product_op(name: str, scaled: bool) -> ArrayOp:
+    timed, digested = (
+        functools.partial(f, scaled=scaled) for f in (_timed_products, _digested_products)
+    )
+    return ArrayOp(name, "square products", dtypes.ALL, timed, digested)
+
+
 _REAL = [dtype for dtype in dtypes.ALL if dtype not in dtypes.COMPLEX]
 
 ARRAY_OPS = {
@@ -86,6 +125,8 @@ ARRAY_OPS = {
         ArrayOp("min", "reductions", _REAL, _timed_axes, _digested_axes),
         ArrayOp("cumsum", "cumulative sums", dtypes.ALL, _timed_axes, _digested_axes),
         ArrayOp("segment_sum", "segment sums", dtypes.ALL, _timed_segments, _digested_segments),
+        _product_op("matmul", scaled=False),
+        _product_op("gemm", scaled=True),
     )
 }
 ALL_OPS: dict[str, Op | ArrayOp] = {**OPS, **ARRAY_OPS}

@@ -9,13 +9,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from jax_ops import dtypes, samples
-from jax_ops.accuracy.formats import Format, format_of, ignoring_float_errors
+from jax_ops.accuracy import product_model
+from jax_ops.accuracy.formats import Format, format_of, ignoring_float_errors, split_parts
 from jax_ops.dtypes import DType
-from jax_ops.trials import ArrayOp, Trial
+from jax_ops.trials import ArrayOp, Trial, product_trial
 
 Exact = Fraction | float  # A float is a zero, an infinity or NaN.
 
-BOUNDS = {"sum": 0.5, "mean": 0.5, "segment_sum": 0.5, "cumsum": 0.0}
+BOUNDS = {"sum": 0.5, "mean": 0.5, "segment_sum": 0.5, "cumsum": 0.0, "matmul": 0.0, "gemm": 0.0}
 _UNIT = 1074  # Every float is a whole number of 2^-1074.
 _GROUP = 16
 
@@ -90,14 +91,32 @@ def _trials(op: ArrayOp, dtype: DType, count: int) -> Iterator[tuple[NDArray[Any
             yield rows, Trial([rows], {"axis": 1})
 
 
+def _worst_product_errors(
+    op: ArrayOp, dtype: DType, count: int, functions: Sequence[Callable[..., Any]]
+) -> tuple[int, list[float]]:
+    to, terms, worst = format_of(dtype), 0, [0.0] * len(functions)
+    for inner, columns in ((5, 3), (300, 17), (700, 1), (2400, 2)):
+        rows = max(count // (inner * columns), 2)
+        trial = product_trial(dtype, (rows, inner), (inner, columns), scaled=op.name == "gemm")
+        terms += rows * inner * columns
+        wanted = np.ravel(split_parts(product_model.gemm(*trial.operands, **trial.options)))
+        exact = [Fraction(x) if x and math.isfinite(x) else x for x in wanted.tolist()]
+        for k, function in enumerate(functions):
+            got = np.ravel(split_parts(np.asarray(trial.bound(function)(*trial.operands))))
+            worst[k] = max(worst[k], *map(_error, got.tolist(), exact, [to] * len(exact)))
+    return terms, worst
+
+
 @ignoring_float_errors()
 def worst_errors(
     op: ArrayOp, dtype: DType, count: int, functions: Sequence[Callable[..., Any]]
 ) -> tuple[int, list[float]]:
     """The number of terms, and each function's worst error in ULP.
 
-    That is from the exact value or, for `cumsum`, from the result of its order.
+    That is from the exact value or, for `cumsum` and the products, from the result of their order.
     """
+    if op.name in ("matmul", "gemm"):
+        return _worst_product_errors(op, dtype, count, functions)
     to, terms, worst = format_of(dtype), 0, [0.0] * len(functions)
     for rows, trial in _trials(op, dtype, count):
         terms += rows.size

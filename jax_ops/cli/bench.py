@@ -187,7 +187,7 @@ def _measure(op: Op | ArrayOp, dtype: DType, trial: Trial, grad: bool, view: str
         op.name,
         dtype.name,
         size,
-        _group(op),
+        trial.group or _group(op),
         timed.our_seconds / size * 1e9,
         timed.their_seconds / size * 1e9,
         timed.speedup,
