@@ -1,4 +1,5 @@
 // The inner loops of products. A lane is always one chain, so the width changes no bit.
+#include "core/product_order.h"
 #include "cpu/simd/product_registers.h"
 #include "math/common/product_scaling.h"
 
@@ -39,7 +40,9 @@ void pack(Grid b, int depth, int columns, void* packed) {
   }
   for (int j = done * kColumns; j < columns; j += kColumns) {
     T* panel = panels + j / kColumns * size;
-    if (columns - j < kColumns) __builtin_memset(panel, 0, depth * kColumns * sizeof(T));
+    // Stale lanes would change no result, but subnormal ones might be slow.
+    if (columns - j < kColumns && columns - j != kWidth<T>)
+      __builtin_memset(panel, 0, depth * kColumns * sizeof(T));
     const Grid part = {reinterpret_cast<const char*>(elements<T>(b) + j * b.column_stride),
                        b.row_stride, b.column_stride};
     copy<sizeof(T)>(part, depth, lesser(columns - j, kColumns), reinterpret_cast<char*>(panel),
@@ -175,6 +178,20 @@ int add_adjacent_chains(Grid a, Grid b, int lanes, int depth, T* totals) {
   return lanes;
 }
 
+// Hardware prefetchers follow few streams. Long rows go on to their next chains. Short ones give
+// way to those `lanes` further on, which are fetched in the order of their addresses.
+template <class T>
+[[gnu::always_inline]] inline void prefetch_rows(const T* rows, int64_t stride, int k, int lanes) {
+  const bool is_long = stride > kChainLength;
+  const int64_t first = is_long ? k + kChainLength : lanes * stride + k * kWidth<T>;
+  const int64_t step = is_long ? stride : 64 / sizeof(T);
+  JAX_OPS_UNROLL
+  for (int i = 0; i < kWidth<T>; ++i) {
+    const uintptr_t address = reinterpret_cast<uintptr_t>(rows) + (first + i * step) * sizeof(T);
+    __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2);
+  }
+}
+
 // The terms of each chain of a are adjacent, so registers transpose them. Those of b are too, or
 // all its lanes are one (kShared). Returns the lane that it stopped at.
 template <class T, bool kShared, int kRegisters>
@@ -202,6 +219,9 @@ int add_transposed_chains(Grid a, Grid b, int lane, int lanes, int depth, T* tot
       const int end = lesser(line + kLine, whole);
       JAX_OPS_UNROLL
       for (int r = 0; r < kRegisters; ++r) {
+        prefetch_rows(x + r * N * a.row_stride, a.row_stride, line, kRegisters * N);
+        if constexpr (!kShared)
+          prefetch_rows(y + r * N * b.row_stride, b.row_stride, line, kRegisters * N);
         for (int k = line; k < end; k += G) extend(r, k, 0);
       }
     }

@@ -101,11 +101,24 @@ template <class T>
 template <int kSize>
 void copy_singly(Grid from, int rows, int columns, char* to, int64_t row_stride,
                  int64_t column_stride) {
+  // Rows are short, so pieces beat a call to memcpy. The last may overlap the one before.
+  constexpr int kPiece = 32;
+  const bool in_pieces = (from.column_stride == 0 || from.column_stride == 1) &&
+                         column_stride == 1 && columns * kSize >= kPiece;
   for (int i = 0; i < rows; ++i) {
     const char* source = from.data + i * from.row_stride * kSize;
     char* target = to + i * row_stride * kSize;
-    if (from.column_stride == 1 && column_stride == 1 && columns * kSize >= 32) {
-      __builtin_memcpy(target, source, int64_t{columns} * kSize);
+    if (in_pieces) {
+      char repeated[kPiece];
+      if (from.column_stride == 0) {
+        for (int at = 0; at < kPiece; at += kSize) __builtin_memcpy(repeated + at, source, kSize);
+        source = repeated;
+      }
+      const int last = columns * kSize - kPiece;
+      for (int at = 0; at < last; at += kPiece) {
+        __builtin_memcpy(target + at, source + at * from.column_stride, kPiece);
+      }
+      __builtin_memcpy(target + last, source + last * from.column_stride, kPiece);
       continue;
     }
     for (int j = 0; j < columns; ++j) {
