@@ -207,3 +207,22 @@ def test_each_instruction_set_and_thread_count(isa, cores, threads):
     arguments = ["-c", ELSEWHERE, os.path.dirname(__file__), *map(str, cores)]
     done = run_python(*arguments, JAX_OPS_ISA=isa, NPROC=str(threads), JAX_PLATFORMS="cpu")
     assert done.returncode == 0, done.stderr
+
+
+def test_scratch_does_not_grow_with_the_operands():
+    """A packed or widened copy of any large operand here would take 256 MiB."""
+    script = """
+import resource, numpy as np, jax_ops as jo
+
+def run(size):
+    line = jo.view(np.ones(1, np.float16))
+    for rows, inner, columns in [(2**13, size, 8), (8, size, 2**13), (1, 2**13 * size, 1)]:
+        a, b = line.broadcast_to((rows, inner)), line.broadcast_to((inner, columns))
+        jo.matmul(a, b).block_until_ready()
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+
+before = run(2**8)
+assert run(2**13) - before < 64 * 1024
+"""
+    done = run_python("-c", script, NPROC="2", JAX_PLATFORMS="cpu")
+    assert done.returncode == 0, done.stderr
