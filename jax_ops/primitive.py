@@ -26,6 +26,10 @@ def bind(primitive: Primitive, operands: Sequence[Operand], **params: Any) -> Ar
     return result
 
 
+# jax.numpy refuses these in 8-bit floats, where going through float32 is exact.
+_WITHOUT_FLOAT8_TWIN = {"copysign", "signbit"}
+
+
 def broadcasting_primitive(name: str, abstract_eval: Callable[..., Any]) -> Primitive:
     primitive = Primitive(f"jax_ops_{name}")
     primitive.def_impl(functools.partial(xla.apply_primitive, primitive))
@@ -61,7 +65,12 @@ def primitive_of(op: Op) -> Primitive:
     def reference(*operands: Array, dtype: DType, weak_type: bool) -> Array:
         wanted = op.operand_dtypes(dtype)
         promoted = [_plain_cast(x, to) for x, to in zip(operands, wanted, strict=True)]
-        return op.reference(*promoted) if op.kernel else promoted[0]
+        if not op.kernel:
+            return promoted[0]
+        if dtype in dtypes.NARROW and dtype.itemsize == 1 and op.name in _WITHOUT_FLOAT8_TWIN:
+            wide = op.reference(*(x.astype(dtypes.FLOAT32) for x in promoted))
+            return wide.astype(op.result_dtype(dtype))
+        return op.reference(*promoted)
 
     def jvp(bases: Sequence[Array], tangents: Sequence[Any], **params: Any) -> Any:
         result = primitive.bind(*bases, **params)
