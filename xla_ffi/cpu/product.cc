@@ -27,6 +27,8 @@ constexpr double kTaskCost = 1 << 22;
 constexpr int kLaneCost = 8;
 constexpr int kFinishCost = 16;
 
+constexpr int kWidestRegisterBytes = 64;
+
 // A matrix of the batch with no more multiply-adds, or no more results, does not repay packing.
 constexpr int kTinyWork = 256;
 constexpr int kTinyResult = 4;
@@ -84,7 +86,8 @@ Plan plan_lanes(const Product& product, const Axis& lanes, std::vector<Axis> ins
     count = even_block(lanes.extent, blocks, kPadding);
   } else {
     // Each lane is a stream of its own, and prefetchers follow few.
-    count = round_up(std::min<int64_t>(divide_up(4096, product.inner.extent + 1), 256), 16);
+    const int64_t wanted = std::min<int64_t>(divide_up(4096, product.inner.extent + 1), 256);
+    count = round_up(wanted, kWidestRegisterBytes / size_of(product.accumulator()));
   }
   return {false, kNoAxis, lanes, 1, count, std::move(inside), std::move(outer)};
 }

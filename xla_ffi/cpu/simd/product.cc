@@ -178,17 +178,18 @@ int add_adjacent_chains(Grid a, Grid b, int lanes, int depth, T* totals) {
   return lanes;
 }
 
-// Hardware prefetchers follow few streams. Long rows go on to their next chains. Short ones give
-// way to those `lanes` further on, which are fetched in the order of their addresses.
+// Hardware prefetchers follow few streams. Long rows are fetched a little further along. Short ones
+// give way to those `lanes` further on, which are fetched in the order of their addresses.
 template <class T>
 [[gnu::always_inline]] inline void prefetch_rows(const T* rows, int64_t stride, int k, int lanes) {
+  constexpr int kAhead = 256 / sizeof(T);
   const bool is_long = stride > kChainLength;
-  const int64_t first = is_long ? k + kChainLength : lanes * stride + k * kWidth<T>;
+  const int64_t first = is_long ? k + kAhead : lanes * stride + k * kWidth<T>;
   const int64_t step = is_long ? stride : 64 / sizeof(T);
   JAX_OPS_UNROLL
   for (int i = 0; i < kWidth<T>; ++i) {
     const uintptr_t address = reinterpret_cast<uintptr_t>(rows) + (first + i * step) * sizeof(T);
-    __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2);
+    __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 3);
   }
 }
 
