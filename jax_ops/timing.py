@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
+import jax
 from jax import Array
 
 Call = Callable[[], Array]
@@ -41,8 +42,13 @@ def race(ours: Call, theirs: Call, seconds: float = 0.25) -> Race:
 
 
 def _time(call: Call, repeats: int) -> float:
+    on_cpu = jax.default_backend() == "cpu"
     time.sleep(_PAUSE_SECONDS)
     start = time.perf_counter()
     for _ in range(repeats):
-        call().block_until_ready()
+        result = call()
+        # A GPU runs its queue in order, and waiting for each call would time the host's latency.
+        if on_cpu:
+            result.block_until_ready()
+    result.block_until_ready()
     return (time.perf_counter() - start) / repeats
