@@ -37,6 +37,7 @@ constexpr int kDoubtsAtOnce = 16;
 
 enum class Method {
   kRows,         // Each output's terms are a row.
+  kPacked,       // Likewise, but the rows have 2 or 4 terms, and no gaps between them.
   kColumns,      // Each row has one term of each output.
   kInterleaved,  // Each row has several terms of each of a few outputs.
 };
@@ -75,6 +76,10 @@ Method choose_method(const Reduction& call) {
   const Loop &kept = call.kept, &reduced = call.reduced;
   if (call.ids) return Method::kColumns;
   if (call.has_nearer_terms()) {
+    const int64_t stride = reduced.layouts[0].strides[0];
+    const bool packed =
+        kept.rank == 1 && reduced.rank == 1 && kept.layouts[0].strides[0] == reduced.size * stride;
+    if (packed && (reduced.size == 2 || reduced.size == 4)) return Method::kPacked;
     return reduced.size >= kShortestRow ? Method::kRows : Method::kColumns;
   }
   const bool narrow = kept.extents[0] < kNarrow && reduced.rank < kMaxRank;
@@ -82,8 +87,13 @@ Method choose_method(const Reduction& call) {
                                                                            : Method::kColumns;
 }
 
-// The loop over the terms of the innermost outputs, which take turns.
-Loop interleave(const Loop& kept, const Loop& reduced) {
+Loop make_stream(const Reduction& call, Method method) {
+  const Loop &kept = call.kept, &reduced = call.reduced;
+  if (method == Method::kPacked) {
+    return make_loop(std::array{kept.size * reduced.size}, {{0, {reduced.layouts[0].strides[0]}}});
+  }
+  if (method != Method::kInterleaved) return {};
+  // The innermost outputs take turns.
   std::vector<int64_t> shape;
   Layout layout{};
   for (int axis = reduced.rank - 1; axis >= -1; --axis) {
@@ -112,6 +122,7 @@ class Plan {
   void list_terms(int64_t begin, int count, int64_t start, int64_t* offsets) const;
 
   void add_rows(const Block& block, Tile& tile, Totals& totals) const;
+  void add_packed(const Block& block, Tile& tile, Totals& totals) const;
   void add_columns(const Block& block, Tile& tile, Totals& totals, bool resume) const;
   void add_interleaved(const Block& block, Tile& tile, Totals& totals) const;
   void add(const Block& block, Scratch& scratch) const;
@@ -128,7 +139,7 @@ class Plan {
   const ReduceKernels& kernels_;
   const TileReader reader_;
   const Method method_;
-  const Loop interleaved_;
+  const Loop stream_;  // All the terms of a block, for the methods that read them as one row.
   const Segments segments_;
   const Blocks blocks_;
   const RoundKernel round_;  // Null unless it is a sum or mean into a float.
@@ -143,7 +154,7 @@ Plan::Plan(const Reduction& call, const Workers& workers)
       kernels_(choose_kernels(call)),
       reader_(call.input, call.route),
       method_(choose_method(call)),
-      interleaved_(method_ == Method::kInterleaved ? interleave(call.kept, call.reduced) : Loop{}),
+      stream_(make_stream(call, method_)),
       segments_(call.ids ? sort_into_segments(call) : Segments{}),
       blocks_(cut_outputs()),
       round_(call.op <= ReduceOp::kMean ? reduce_table().round[int(call.route.result)] : nullptr),
@@ -154,7 +165,7 @@ Plan::Plan(const Reduction& call, const Workers& workers)
 Blocks Plan::cut_outputs() const {
   const Loop& kept = call_.kept;
   if (method_ == Method::kInterleaved) return Blocks(kept, kept.extents[0]);
-  if (method_ == Method::kColumns) return Blocks(kept, kTileWidth);
+  if (method_ != Method::kRows) return Blocks(kept, kTileWidth);
   const int length = std::min<int64_t>(call_.reduced.size, kTileSize);
   const int capacity = reader_.capacity(call_.reduced, 0, length);
   return Blocks(kept, std::clamp<int64_t>(kTermsPerTask / call_.reduced.size, 1, capacity));
@@ -201,17 +212,33 @@ void Plan::add_columns(const Block& block, Tile& tile, Totals& totals, bool resu
   }
 }
 
+void Plan::add_packed(const Block& block, Tile& tile, Totals& totals) const {
+  if (block.width % kOverrun != 0) return add_columns(block, tile, totals, false);
+  const int length = call_.reduced.size;
+  tile.offsets[0] = call_.kept.layouts[0].offset;
+  reader_.read(tile, 1, stream_, block.first * length, block.width * length);
+  kernels_.packed[length == 4](tile.rows[0], block.width, totals);
+}
+
 void Plan::add_interleaved(const Block& block, Tile& tile, Totals& totals) const {
   const int per_row = std::bit_floor(unsigned(4 * kNarrow / block.width));
   const int length = per_row * block.width, row_bytes = length * size_of(call_.route.working);
   Block rest = block;
+  const int64_t start = offset_of(call_.kept, block.first);
+  const int capacity =
+      stream_.rank == 1 ? reader_.capacity(stream_, 0, length) : (kTileSize - kOverrun) / length;
   while (rest.end - rest.begin >= per_row) {
-    const int count =
-        std::min<int64_t>((kTileSize - kOverrun) / length, (rest.end - rest.begin) / per_row);
-    tile.offsets[0] = offset_of(call_.kept, block.first);
-    reader_.read(tile, 1, interleaved_, rest.begin * block.width, count * length);
-    for (int row = 1; row < count; ++row) {
-      tile.rows[row] = static_cast<const std::byte*>(tile.rows[0]) + row * row_bytes;
+    const int count = std::min<int64_t>(capacity, (rest.end - rest.begin) / per_row);
+    if (stream_.rank == 1) {
+      const int64_t row_stride = length * stream_.layouts[0].strides[0];
+      for (int row = 0; row < count; ++row) tile.offsets[row] = start + row * row_stride;
+      reader_.read(tile, count, stream_, rest.begin * block.width, length);
+    } else {  // The rows differ in shape, so they are read as one.
+      tile.offsets[0] = start;
+      reader_.read(tile, 1, stream_, rest.begin * block.width, count * length);
+      for (int row = 1; row < count; ++row) {
+        tile.rows[row] = static_cast<const std::byte*>(tile.rows[0]) + row * row_bytes;
+      }
     }
     kernels_.columns(tile.rows, count, length, totals, rest.begin > block.begin);
     rest.begin += count * per_row;
@@ -227,6 +254,8 @@ void Plan::add(const Block& block, Scratch& scratch) const {
   switch (method_) {
     case Method::kRows:
       return add_rows(block, scratch.tile, scratch.totals);
+    case Method::kPacked:
+      return add_packed(block, scratch.tile, scratch.totals);
     case Method::kColumns:
       return add_columns(block, scratch.tile, scratch.totals, false);
     case Method::kInterleaved:

@@ -27,6 +27,10 @@ struct ReduceKernels {
   // Total i is of element i of each row, of which there are at most kLongestRun.
   void (*columns)(const void* const* rows, int row_count, int length, Totals& totals, bool resume);
 
+  // Total i is of row i, where the rows have 2 or 4 terms, and no gaps. Their number must be a
+  // multiple of kOverrun.
+  void (*packed[2])(const void* terms, int row_count, Totals& totals);
+
   // Combines total `first + i` of `from` into total i of `into`, which may be the same object.
   void (*combine)(Totals& into, const Totals& from, int first, int count);
 };

@@ -11,6 +11,14 @@ static_assert(kLanes <= cpu::kOverrun);
 // So many rows are read side by side, which prefetchers can follow.
 constexpr int kSweepRows = 8;
 
+// The hardware's prefetchers stop at each page, and these loops are too busy to run far ahead.
+constexpr int kPrefetchBytes = 4096;
+
+// The address need not be valid.
+void prefetch(const void* start, intptr_t bytes) {
+  __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(start) + bytes));
+}
+
 template <Vector V>
 V load_at(const void* row, int index) {
   return load<V>(static_cast<const typename V::Element*>(row) + index);
@@ -54,13 +62,24 @@ template <class R>
                                      Totals& totals, bool resume) {
   Reducers<R, cpu::kTileWidth / kLanes> reducers;
   // Short rows are as good as one stream.
-  const int sweep = length * sizeof(typename R::Term::Element) <= 64 ? kLongestRun : kSweepRows;
+  constexpr int kSize = sizeof(typename R::Term::Element);
+  const int sweep = length * kSize <= 64 ? kLongestRun : kSweepRows;
+  // A sweep fetches the next one. The last guesses that the rows go on, or if they are few, that
+  // the next call takes the columns that follow.
+  intptr_t ahead[kLongestRun];
+  for (int row = 0; row < row_count; ++row) {
+    ahead[row] = row + kSweepRows < row_count
+                     ? intptr_t(rows[row + kSweepRows]) - intptr_t(rows[row])
+                 : row > 0 ? ahead[row - 1]
+                           : length * kSize;
+  }
   for (int first = 0; first < row_count; first += sweep) {
     const int end = first + sweep < row_count ? first + sweep : row_count;
     for (int column = 0; column < length; column += kLanes) {
       R reducer;
       if (first > 0) reducer = reducers.at[unsigned(column) / kLanes];
       for (int row = first; row < end; ++row) {
+        prefetch(rows[row], ahead[row] + column * kSize);
         reducer.add(load_at<typename R::Term>(rows[row], column));
       }
       if (end == row_count) {
@@ -98,17 +117,21 @@ template <class R>
 R reduce_row(const void* row, int length) {
   using Term = typename R::Term;
   static constexpr int32_t kLaneNumbers[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+  const auto take = [row](R& reducer, int index) {
+    prefetch(row, index * sizeof(typename Term::Element) + kPrefetchBytes);
+    reducer.add(load_at<Term>(row, index));
+  };
   R reducer;
   int i = 0;
   if constexpr (sizeof(R) == sizeof(Term)) {  // One chain of these would wait on itself.
     R second, third, fourth;
     for (; i + 4 * kLanes <= length; i += 4 * kLanes) {
-      reducer.add(load_at<Term>(row, i)), second.add(load_at<Term>(row, i + kLanes));
-      third.add(load_at<Term>(row, i + 2 * kLanes)), fourth.add(load_at<Term>(row, i + 3 * kLanes));
+      take(reducer, i), take(second, i + kLanes);
+      take(third, i + 2 * kLanes), take(fourth, i + 3 * kLanes);
     }
     reducer.merge(second), third.merge(fourth), reducer.merge(third);
   }
-  for (; i + kLanes <= length; i += kLanes) reducer.add(load_at<Term>(row, i));
+  for (; i + kLanes <= length; i += kLanes) take(reducer, i);
   if (i < length) {
     reducer.add(select(load<I32>(kLaneNumbers) < length - i, load_at<Term>(row, i), R::neutral()));
   }
@@ -129,6 +152,41 @@ template <class R>
       }
     }
     deposit(reducers.at[0], totals, first, resume);
+  }
+}
+
+// Deals the elements of kCount vectors out to them in turn.
+template <int kCount, class V>
+void deal(V (&x)[kCount]) {
+  JAX_OPS_UNROLL
+  for (int hands = 1; hands < kCount; hands *= 2) {
+    V dealt[kCount];
+    JAX_OPS_UNROLL
+    for (int i = 0; i < kCount / 2; ++i) {
+      dealt[i] = every_other<0>(x[2 * i], x[2 * i + 1]);
+      dealt[kCount / 2 + i] = every_other<1>(x[2 * i], x[2 * i + 1]);
+    }
+    JAX_OPS_UNROLL
+    for (int i = 0; i < kCount; ++i) x[i] = dealt[i];
+  }
+}
+
+template <class R, int kLength>
+[[gnu::flatten]] void reduce_packed(const void* terms, int row_count, Totals& totals) {
+  using Term = typename R::Term;
+  for (int first = 0; first < row_count; first += kLanes) {
+    Term x[kLength];
+    JAX_OPS_UNROLL
+    for (int i = 0; i < kLength; ++i) {
+      const int index = first * kLength + i * kLanes;
+      prefetch(terms, index * sizeof(typename Term::Element) + kPrefetchBytes);
+      x[i] = load_at<Term>(terms, index);
+    }
+    deal(x);
+    R reducer;
+    JAX_OPS_UNROLL
+    for (int i = 0; i < kLength; ++i) reducer.add(x[i]);
+    store_total(totals, first, reducer.total());
   }
 }
 
@@ -163,7 +221,8 @@ template <DType kResult>
 }
 
 template <class R>
-constexpr cpu::ReduceKernels kKernels = {reduce_rows<R>, reduce_columns<R>, combine<R>};
+constexpr cpu::ReduceKernels kKernels = {
+    reduce_rows<R>, reduce_columns<R>, {reduce_packed<R, 2>, reduce_packed<R, 4>}, combine<R>};
 
 template <DType... kDType>
 constexpr void add_extrema(cpu::ReduceTable& table) {
