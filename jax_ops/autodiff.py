@@ -64,14 +64,21 @@ def pull_back(cotangent: Array, layout: Layout) -> Array:
     return lax.pad(forwards, jnp.zeros((), cotangent.dtype), padding)
 
 
+def sharded_like(cotangent: Array, aval: Any) -> Array:
+    """Where mesh axes are explicit, a cotangent must be sharded as its operand is."""
+    if jax.typeof(cotangent).sharding.spec == aval.sharding.spec:
+        return cotangent
+    resharded: Array = jax.sharding.reshard(cotangent, aval.sharding)
+    return resharded
+
+
 def operand_cotangent(cotangent: Array, base: Any, layout: Layout | None) -> Array:
     """Takes a cotangent of the result's shape to an operand that was viewed and broadcast."""
     if layout:
         summed = pull_back(cotangent, layout.broadcast_to(cotangent.shape))
     else:
         summed = unbroadcast(cotangent, base.aval.shape)
-    result: Array = cast(summed, base.aval.dtype)
-    return result
+    return sharded_like(cast(summed, base.aval.dtype), base.aval)
 
 
 def tangent_terms(

@@ -13,11 +13,16 @@ from jax_ops.record import call
 from jax_ops.views import Layouts, Operand
 
 
+def replicated(aval: Any, shape: tuple[int, ...]) -> Any:
+    """With another shape, and not sharded. It keeps its mesh, which `shard_map` needs."""
+    return aval.update(shape=shape, sharding=aval.sharding.update(spec=jax.P()))
+
+
 def result_aval(
     name: str, bases: Sequence[Any], layouts: Layouts, dtype: DType, weak_type: bool
 ) -> Any:
     avals = [
-        base.update(shape=layout.shape, sharding=None) if layout else base
+        replicated(base, layout.shape) if layout else base
         for base, layout in zip(bases, layouts, strict=True)
     ]
     try:

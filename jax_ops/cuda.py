@@ -59,6 +59,16 @@ def plan_launch(
     return Launch(*plan(call.tolist(), inputs, outputs))
 
 
+def plan_stages(
+    target: str, call: NDArray[np.int64], inputs: Sequence[Buffer], outputs: Sequence[Buffer]
+) -> list[Launch]:
+    """Likewise for a reduction or a scan, which may launch its kernel several times."""
+    stages = _native.plan_cuda_stages(
+        target.removeprefix("jax_ops_"), call.tolist(), inputs, outputs
+    )
+    return [Launch(*stage) for stage in stages]
+
+
 def kernel_source(name: str, dtype: DType) -> str:
     """The contiguous kernel of one op, in a dtype that the catalog lists for it."""
     kernel, shape = KERNELS[name], (2,)

@@ -51,10 +51,7 @@ def register(
         _warn_of_reference()
         return mlir.lower_fun(on_views, multiple_results=False)(ctx, *operands, **params)
 
-    # A cached rule is emitted into a function of its own, from which no reducer can be seen.
-    mlir.register_lowering(primitive, lower_to_reference, cacheable=False)
-    for platform in PLATFORMS:
-        mlir.register_lowering(primitive, lower_to_engine, platform=platform, cacheable=False)
+    _register_rules(primitive, lower_to_engine, lower_to_reference)
 
 
 def register_functions(
@@ -66,17 +63,40 @@ def register_functions(
 ) -> None:
     """Lowers to traceable functions of the bases and parameters. `cuda` replaces `engine` there."""
 
-    def rule(function: Callable[..., Array], before: Callable[[], None]) -> Callable[..., Any]:
-        def lower(ctx: Any, *operands: Any, **params: Any) -> Any:
-            before()
-            return mlir.lower_fun(function, multiple_results=False)(ctx, *operands, **params)
+    functions = {"cpu": engine, "cuda": cuda or engine}
 
-        return lower
+    def lower_to_engine(ctx: Any, *operands: Any, **params: Any) -> Any:
+        _refuse_reducer_body(primitive)
+        branches = {p: functools.partial(functions[p], **params) for p in _platforms(ctx)}
+        function, *others = branches.values()
+        if cuda and others:
+            function = functools.partial(jax.lax.platform_dependent, **branches)
+        return mlir.lower_fun(function, multiple_results=False)(ctx, *operands)
 
-    mlir.register_lowering(primitive, rule(reference, _warn_of_reference), cacheable=False)
-    for platform, function in {"cpu": engine, "cuda": cuda or engine}.items():
-        lower = rule(function, functools.partial(_refuse_reducer_body, primitive))
-        mlir.register_lowering(primitive, lower, platform=platform, cacheable=False)
+    def lower_to_reference(ctx: Any, *operands: Any, **params: Any) -> Any:
+        _warn_of_reference()
+        return mlir.lower_fun(reference, multiple_results=False)(ctx, *operands, **params)
+
+    _register_rules(primitive, lower_to_engine, lower_to_reference)
+
+
+def _platforms(ctx: Any) -> list[str]:
+    return list(ctx.platforms or ctx.module_context.platforms)
+
+
+def _register_rules(
+    primitive: Primitive, to_engine: Callable[..., Any], to_reference: Callable[..., Any]
+) -> None:
+    """Our platforms share the default rule: JAX 0.12 cannot export two uncached ones at once."""
+
+    def lower(ctx: Any, *operands: Any, **params: Any) -> Any:
+        rule = to_engine if set(_platforms(ctx)) <= set(PLATFORMS) else to_reference
+        return rule(ctx, *operands, **params)
+
+    # A cached rule is emitted into a function of its own, from which no reducer can be seen.
+    mlir.register_lowering(primitive, lower, cacheable=False)
+    for platform in ("rocm", "tpu"):
+        mlir.register_lowering(primitive, to_reference, platform=platform, cacheable=False)
 
 
 def _refuse_reducer_body(primitive: Primitive) -> None:

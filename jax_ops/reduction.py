@@ -75,7 +75,8 @@ def _without(values: Sequence[Any], axes: Axes) -> tuple[Any, ...]:
 
 def _abstract_eval(base: Any, *, layouts: Layouts, axes: Axes, dtype: DType) -> Any:
     shape = _without(layout_of(base, layouts).shape, axes)
-    sharding = None if layouts[0] else base.sharding.update(spec=_without(base.sharding.spec, axes))
+    spec = () if layouts[0] else _without(base.sharding.spec, axes)
+    sharding = base.sharding.update(spec=jax.P(*spec))
     return base.update(shape=shape, dtype=dtype, weak_type=False, sharding=sharding)
 
 
@@ -130,12 +131,12 @@ def _transpose(
     if name == "mean":
         wide = jnp.promote_types(dtypes.accumulator(dtype), dtypes.accumulator(aval.dtype))
         count = math.prod(layout.shape[axis] for axis in axes)
-        count = jnp.asarray(count if jax.export.is_symbolic_dim(count) else float(count), wide)
-        cotangent = call("divide", cast(cotangent, wide), count)
+        divisor = jnp.asarray(count if jax.export.is_symbolic_dim(count) else float(count), wide)
+        cotangent = call("divide", cast(cotangent, wide), divisor)
     kept = _without(range(len(layout.shape)), axes)
     if layouts[0]:
         spread = lax.broadcast_in_dim(cotangent, layout.shape, kept)
-        return [cast(autodiff.pull_back(spread, layout), aval.dtype)]
+        return [autodiff.operand_cotangent(spread, base, layout)]
     cotangent = cast(cotangent, aval.dtype)
     return [lax.broadcast_in_dim(cotangent, aval.shape, kept, out_sharding=aval.sharding)]
 

@@ -10,8 +10,8 @@ from jax import Array, lax
 from jax.interpreters import ad
 
 from jax_ops import autodiff, dtypes, lowering, primitive, reduction, reference, targets, views
+from jax_ops.broadcasting import replicated
 from jax_ops.dtypes import DType
-from jax_ops.layout import Layout
 from jax_ops.views import Layouts, Operand
 
 _GROUP = 16  # kScanGroup in xla_ffi/core/reduce_op.h.
@@ -22,12 +22,12 @@ def apply(x: Operand, axis: int, dtype: DType) -> Array:
 
 
 def _abstract_eval(base: Any, *, layouts: Layouts, axis: int, dtype: DType) -> Any:
-    aval = base.update(shape=layouts[0].shape, sharding=None) if layouts[0] else base
+    aval = replicated(base, layouts[0].shape) if layouts[0] else base
     return aval.update(dtype=dtype, weak_type=False)
 
 
 def _lower(on_gpu: bool, base: Array, *, layouts: Layouts, axis: int, dtype: DType) -> Array:
-    layout: Layout = reduction.layout_of(base, layouts)
+    layout = reduction.layout_of(base, layouts)
     # A sum for each group of each level: 1/16 + 1/256 + ... of the elements.
     lengths = [n // (_GROUP - 1) if k == axis else n for k, n in enumerate(layout.shape)]
     scratch_bytes = math.prod(lengths) * max(dtype.itemsize, 4) if on_gpu else None
@@ -52,7 +52,7 @@ def _transpose(cotangent: Any, base: Any, *, layouts: Layouts, axis: int, dtype:
     if autodiff.is_zero(cotangent):
         return [None]
     summed = lax.rev(apply(lax.rev(cotangent, [axis]), axis, dtype), [axis])
-    return [autodiff.pull_back(summed, layouts[0]) if layouts[0] else summed]
+    return [autodiff.operand_cotangent(summed, base, layouts[0])]
 
 
 def _batch(

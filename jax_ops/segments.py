@@ -14,6 +14,7 @@ from jax import Array, lax
 from jax.interpreters import ad
 
 from jax_ops import autodiff, dtypes, lowering, primitive, reduction, reference, targets, views
+from jax_ops.broadcasting import replicated
 from jax_ops.layout import Shape
 from jax_ops.views import Layouts, Operand
 
@@ -36,7 +37,7 @@ def _result_shape(base: Any, ids: Any, layouts: Layouts, count: int) -> Shape:
 
 def _abstract_eval(base: Any, ids: Any, *, layouts: Layouts, count: int) -> Any:
     shape = _result_shape(base, ids, layouts, count)
-    return base.update(shape=shape, weak_type=False, sharding=None)
+    return replicated(base, shape).update(weak_type=False)
 
 
 def _call_engine(
@@ -80,7 +81,7 @@ def _transpose(cotangent: Any, base: Any, ids: Array, *, layouts: Layouts, count
         return [None, None]
     rows = jnp.asarray(cotangent).at[ids]
     gathered = rows.get(mode="fill", fill_value=0, wrap_negative_indices=False)
-    return [autodiff.pull_back(gathered, layouts[0]) if layouts[0] else gathered, None]
+    return [autodiff.operand_cotangent(gathered, base, layouts[0]), None]
 
 
 def _batch(

@@ -33,24 +33,24 @@ def sum(
     So no order, layout, cancellation or device changes it, and it overflows only if the exact sum
     does. Integers wrap, and short ones are first widened to the default integer.
     """
-    return _reduce(x, "sum", _hashable("sum", axis), dtype, keepdims)
+    return _call("sum", x, axis, dtype, keepdims)
 
 
 def mean(
     x: ArrayOrView, axis: Axis = None, dtype: DTypeLike | None = None, *, keepdims: bool = False
 ) -> Array:
     """The exact mean over these axes, or over all, rounded once. It is NaN if they are empty."""
-    return _reduce(x, "mean", _hashable("mean", axis), dtype, keepdims)
+    return _call("mean", x, axis, dtype, keepdims)
 
 
 def max(x: ArrayOrView, axis: Axis = None, *, keepdims: bool = False) -> Array:
     """The greatest element; NaN if any is, and +0 above -0. Ties share the derivative equally."""
-    return _reduce(x, "max", _hashable("max", axis), None, keepdims)
+    return _call("max", x, axis, None, keepdims)
 
 
 def min(x: ArrayOrView, axis: Axis = None, *, keepdims: bool = False) -> Array:
     """The least element; NaN if any is, and -0 below +0. Ties share the derivative equally."""
-    return _reduce(x, "min", _hashable("min", axis), None, keepdims)
+    return _call("min", x, axis, None, keepdims)
 
 
 amax, amin = max, min
@@ -90,10 +90,13 @@ def _constant(name: str, label: str, value: Any) -> int:
         ) from None
 
 
-def _hashable(name: str, axis: Any) -> Axes | None:
-    if axis is None or type(axis) is int:
-        return None if axis is None else (axis,)
-    return tuple(_constant(name, "axis", a) for a in (axis if np.iterable(axis) else [axis]))
+def _call(name: str, x: ArrayOrView, axis: Any, dtype: DTypeLike | None, keepdims: bool) -> Array:
+    """Makes the axes hashable, for `jit`."""
+    if axis is not None:
+        several = type(axis) is not int and np.iterable(axis)
+        axis = tuple(_constant(name, "axis", a) for a in (axis if several else [axis]))
+    result: Array = _reduce(x, name, axis, dtype, keepdims)
+    return result
 
 
 def _checked(name: str, x: Any) -> Operand:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from host import plan
+from host import launches
 
 libc = ctypes.CDLL(None)
 
@@ -35,8 +35,8 @@ def run_case(library, case):
         array[...] = values
     for operand, result in case.aliases.items():
         results[result] = inputs[operand]
-    launch = plan(case, [x.ctypes.data for x in (*inputs, *results)])
-    run_blocks(library, launch, 0, launch.blocks)
+    for launch in launches(case, [x.ctypes.data for x in (*inputs, *results)]):
+        run_blocks(library, launch, 0, launch.blocks)
     return results
 
 

@@ -1,6 +1,7 @@
 """Builds the kernels' real source for the host. That checks their indexing; it is no GPU run."""
 
 import os
+import re
 import shlex
 import subprocess
 from pathlib import Path
@@ -12,16 +13,22 @@ HERE = Path(__file__).parent
 COMPILER = shlex.split(os.environ.get("CXX", "c++"))
 
 
-def plan(case, addresses=None):
-    """The launch for a case, at these addresses of its inputs and results, or at aligned ones."""
+def launches(case, addresses=None):
+    """Those of a case, at these addresses of its inputs and results, or at aligned ones."""
     arrays, count = [*case.inputs, *case.results], len(case.inputs)
     addresses = addresses or [(i + 1) << 40 for i in range(len(arrays))]
     buffers = [
         cuda.Buffer(a, x.dtype.name, x.shape) for a, x in zip(addresses, arrays, strict=True)
     ]
-    return cuda.plan_launch(
-        case.call, buffers[:count], buffers[count:], case.target == targets.PRODUCT
-    )
+    call = (case.call, buffers[:count], buffers[count:])
+    if case.target in (targets.ELEMENTWISE, targets.PRODUCT):
+        return [cuda.plan_launch(*call, case.target == targets.PRODUCT)]
+    return cuda.plan_stages(case.target, *call)
+
+
+def plan(case, addresses=None):
+    """The first launch, whose kernel any others share."""
+    return launches(case, addresses)[0]
 
 
 def build_library(source, library, *flags):
@@ -35,7 +42,7 @@ def build_kernels(launches, folder, *flags):
     """A library with `run_NAME(parameter, first_block, end_block)` for each kernel."""
     text = '#include "host_cuda.h"\n'
     for launch in {launch.name: launch for launch in launches}.values():
-        has_barriers = int("cuda/loops.h" not in launch.source)
+        has_barriers = int(not re.search(r"cuda/(loops|scan_kernel)\.h", launch.source))
         text += launch.source
         text += f"EXPORT_KERNEL({launch.name}, {len(launch.arguments)}, {has_barriers})\n"
     (folder / "kernels.cc").write_text(text)

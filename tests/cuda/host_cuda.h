@@ -24,6 +24,10 @@ inline thread_local struct {
 inline thread_local std::barrier<>* block_barrier;
 inline void __syncthreads() { block_barrier->arrive_and_wait(); }
 
+inline void atomicAdd(unsigned long long* sum, unsigned long long term) {
+  __atomic_fetch_add(sum, term, __ATOMIC_RELAXED);
+}
+
 inline uint32_t __umulhi(uint32_t a, uint32_t b) { return uint64_t{a} * b >> 32; }
 inline uint64_t __umul64hi(uint64_t a, uint64_t b) {
   return static_cast<unsigned __int128>(a) * b >> 64;

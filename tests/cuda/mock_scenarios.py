@@ -16,6 +16,7 @@ import pytest
 from cases import CASES
 from jax_ops import _native, cuda
 from product_cases import PRODUCTS
+from reduction_cases import reduction_case
 
 TARGET = "mock_cuda_elementwise"
 ORDINARY = "contiguous-float32-1024"
@@ -23,6 +24,7 @@ VARIED = [ORDINARY, "contiguous-int8-4099", "scalar-operand", "row-float32", "ra
 VARIED += ["several-outputs-broadcast", "exp-float32"]
 CACHED = VARIED[:5]
 SOME_PRODUCTS = ["tiles-broadcast", "tiles-shared-a", "tiny-matrices"]
+SOME_REDUCTIONS = {"shared-max": "reduce", "segments": "segment_sum", "scan-4400": "cumsum"}
 HOPPER, SECOND_HOPPER, AMPERE, PASCAL = range(4)
 FAILURE = (jax.errors.JaxRuntimeError, ValueError)
 
@@ -95,6 +97,14 @@ def products_load_each_kernel_once(mock):
     for name in SOME_PRODUCTS * 2:
         check(name)
     assert (mock.loads, mock.launches) == (2, 2 * len(SOME_PRODUCTS))
+
+
+def reductions_launch_each_stage(mock):
+    for name, kind in [*SOME_REDUCTIONS.items()] * 2:
+        mock.use(_native.REDUCTION_HANDLERS[kind][1])
+        case = reduction_case(name)
+        case.check(case.run(jax.devices()[0], TARGET))
+    assert (mock.loads, mock.launches) == (3, 2 * (2 + 1 + 5))
 
 
 def each_context_has_its_own_modules(mock):

@@ -13,6 +13,7 @@ from cases import CASES, random_bits
 from helpers import assert_same_bits
 from jax_ops import dtypes
 from product_cases import LARGE_PRODUCTS, PRODUCTS, values
+from reduction_cases import REDUCTIONS, along, segmented
 
 
 @pytest.fixture(scope="module")
@@ -49,6 +50,23 @@ def test_layout(gpus, name):
 def test_product(gpus, name):
     case = (PRODUCTS | LARGE_PRODUCTS)[name]()
     case.check(case.run(gpus[0]))
+
+
+@pytest.mark.parametrize("name", REDUCTIONS)
+def test_reduction(gpus, name):
+    check(gpus[0], *REDUCTIONS[name]())
+
+
+@pytest.mark.parametrize("op", [jo.sum, jo.mean, jo.max, jo.cumsum])
+def test_large_reductions(gpus, op):
+    for shape in [(8, 300_000), (300_000, 20)]:
+        for axis in (0, 1):
+            check(gpus[0], *along(op, "float32", *shape, axis))
+
+
+def test_large_segment_sums(gpus):
+    for sizes in [(100_000, 9, 1), (10, 100_000, 3)]:
+        check(gpus[0], *segmented(*sizes))
 
 
 def test_gradient_of_a_product(gpus):

@@ -10,8 +10,9 @@ import pytest
 from cases import CASES
 from host import HERE, build_kernels, build_library, plan, run_python
 from jax_ops import _native, cuda
-from mock_scenarios import SOME_PRODUCTS, VARIED
+from mock_scenarios import SOME_PRODUCTS, SOME_REDUCTIONS, VARIED
 from product_cases import PRODUCTS
+from reduction_cases import reduction_case
 
 
 def cuda_header_folder():
@@ -32,7 +33,8 @@ def build_driver(folder, *flags):
 def libraries(tmp_path_factory):
     folder = tmp_path_factory.mktemp("mock")
     build_driver(folder)
-    build_kernels([plan((CASES | PRODUCTS)[name]()) for name in VARIED + SOME_PRODUCTS], folder)
+    cases = [(CASES | PRODUCTS)[name]() for name in VARIED + SOME_PRODUCTS]
+    build_kernels(map(plan, [*cases, *map(reduction_case, SOME_REDUCTIONS)]), folder)
     return folder
 
 
@@ -46,6 +48,7 @@ def play(scenario, libraries, cache):
     [
         "each_kernel_is_loaded_once",
         "products_load_each_kernel_once",
+        "reductions_launch_each_stage",
         "each_context_has_its_own_modules",
         "threads_share_first_use",
         "failures_name_cause_and_remedy",

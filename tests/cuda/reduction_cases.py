@@ -1,0 +1,93 @@
+"""Reductions and scans that reach every path of their kernels, as they lower for CUDA."""
+
+import functools
+from unittest import mock
+
+import jax
+import numpy as np
+
+import jax_ops as jo
+from cases import Case
+from helpers import assert_same_bits
+from jax_ops import _native, reduction, samples, scan, segments
+
+_LOWERINGS = {
+    **{name: functools.partial(reduction._lower, name, True) for name in reduction.NAMES},
+    "segment_sum": segments._lower_for_cuda,
+    "cumsum": functools.partial(scan._lower, True),
+}
+
+
+class ScratchCase(Case):
+    """Its second result is scratch, and `expected` is set to what the op gives on the CPU."""
+
+    def check(self, results):
+        assert_same_bits(results[0], self.expected[0])
+
+
+def encoded(function, *operands):
+    """The call that the one primitive in `function` makes on a GPU."""
+    with jax.enable_x64(), jax.default_device(jax.devices("cpu")[0]):
+        (equation,) = jax.make_jaxpr(function)(*operands).eqns
+        with mock.patch.object(reduction, "call_engine") as engine:
+            lower = _LOWERINGS[equation.primitive.name.removeprefix("jax_ops_")]
+            lower(*map(jax.numpy.asarray, operands), **equation.params)
+        expected = np.asarray(jax.jit(function)(*operands))
+    target, inputs, words, result, scratch_bytes = engine.call_args.args
+    call = np.array([_native.ENCODING_VERSION, *words], np.int64)
+    results = [result, jax.ShapeDtypeStruct((scratch_bytes,), np.uint8)]
+    case = ScratchCase(call, list(map(np.asarray, inputs)), results, target=target)
+    case.expected = [expected]
+    return case
+
+
+def along(op, dtype, rows, length, axis=1, **options):
+    x = samples.hard_terms(np.dtype(dtype), rows, length)
+    return functools.partial(op, axis=axis, **options), x if axis else x.T.copy()
+
+
+def viewed(op):
+    x = samples.hard_terms(np.dtype("f4"), 8, 21 * 9).reshape(8, 21, 9)
+    return lambda x: op(jo.view(x)[::-1, 1:, ::-2].transpose(2, 1, 0)), x
+
+
+def segmented(count, length, width, ids_dtype="int32"):
+    """The first and last ids are out of range, and segment 1 is empty."""
+    terms = samples.hard_terms(np.dtype("f4"), count * width, length).reshape(count, width, length)
+    ids = np.tile(np.where(np.arange(count) == 2, 0, np.arange(count) - 1), length)
+    data = terms.transpose(2, 0, 1).reshape(count * length, width)
+    return functools.partial(jo.segment_sum, num_segments=count - 2), data, ids.astype(ids_dtype)
+
+
+def _calls():
+    make = functools.partial
+    yield "alone", make(along, jo.sum, "float32", 300, 7)
+    yield "no-terms", lambda: (make(jo.sum, axis=1), np.ones((3, 0), np.float32))
+    yield "small-teams", make(along, jo.sum, "float32", 40, 37)
+    yield "alternating-teams", make(along, jo.sum, "float32", 40, 130, 0)
+    yield "shared-rows", make(along, jo.sum, "float32", 3, 8300)
+    yield "shared-columns", make(along, jo.mean, "float64", 8, 2100, 0)
+    yield "complex", make(along, jo.mean, "complex128", 8, 40)
+    yield "narrow", make(along, jo.sum, "bfloat16", 16, 33)
+    yield "long-integers", make(along, jo.mean, "int64", 8, 33)
+    yield "wrapping", make(along, jo.sum, "int8", 3, 4000, 0)
+    yield "shared-max", make(along, jo.max, "float32", 8, 1100, 0)
+    yield "min-bool", make(along, jo.min, "bool", 40, 2)
+    yield "view", make(viewed, make(jo.sum, axis=(0, 1)))
+    yield "segments", make(segmented, 20, 9, 1)
+    yield "wide-segments", make(segmented, 6, 30, 11, "int64")
+    yield "shared-segments", make(segmented, 5, 3400, 1)
+    for length in (1, 16, 17, 256, 4400):
+        yield f"scan-{length}", make(along, jo.cumsum, "float32", 9, length)
+    yield "scan-columns", make(along, jo.cumsum, "float16", 9, 530, 0)
+    yield "scan-complex", make(along, jo.cumsum, "complex128", 8, 40)
+    yield "scan-bool", make(along, jo.cumsum, "bool", 2, 300)
+    yield "scan-view", make(viewed, make(jo.cumsum, axis=1))
+
+
+# Each gives a function and its operands.
+REDUCTIONS = dict(_calls())
+
+
+def reduction_case(name):
+    return encoded(*REDUCTIONS[name]())
