@@ -45,14 +45,14 @@ Result round_sum(F64 hi, F64 lo) {
 }
 
 template <class Result>
-struct Rounding {
+struct SumRounding {
   Result value;
   Mask64 in_doubt;
 };
 
 // Unless the terms are float64, nothing can overflow, so an infinity or NaN in hi is the answer.
 template <class Result>
-Rounding<Result> round_estimate(SumEstimate sum, bool may_overflow) {
+SumRounding<Result> round_estimate(SumEstimate sum, bool may_overflow) {
   const Mask64 inexact = sum.error != 0.0;
   if (!any(inexact)) return {round_sum<Result>(sum.hi, sum.lo), inexact};
 
