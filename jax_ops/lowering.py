@@ -2,10 +2,11 @@
 
 import functools
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
+import numpy as np
 from jax import Array
 from jax.extend.core import Primitive
 from jax.extend.mlir import ir
@@ -78,6 +79,35 @@ def register_functions(
         return mlir.lower_fun(reference, multiple_results=False)(ctx, *operands, **params)
 
     _register_rules(primitive, lower_to_engine, lower_to_reference)
+
+
+def custom_call(
+    name: str,
+    target: str,
+    operands: Sequence[Array],
+    words: Sequence[int],
+    results: Sequence[jax.ShapeDtypeStruct],
+) -> Array:
+    """The first result of a call, which a profile shows under `name` rather than as `ffi_call`."""
+    types = tuple((result.shape, result.dtype) for result in results)
+    first: Array = _call_primitive(name, target).bind(*operands, words=tuple(words), types=types)[0]
+    return first
+
+
+@functools.cache
+def _call_primitive(name: str, target: str) -> Primitive:
+    def abstract_eval(first: Any, *_: Any, words: Any, types: Any) -> list[Any]:
+        whole = first.sharding.update(spec=jax.P())
+        return [first.update(shape=s, dtype=d, weak_type=False, sharding=whole) for s, d in types]
+
+    def lower(ctx: Any, *operands: Any, words: Any, types: Any) -> Any:
+        return jax.ffi.ffi_lowering(target)(ctx, *operands, call=np.array(words, np.int64))
+
+    primitive = Primitive(f"jax_ops_{name}")
+    primitive.multiple_results = True
+    primitive.def_abstract_eval(abstract_eval)
+    mlir.register_lowering(primitive, lower)
+    return primitive
 
 
 def _platforms(ctx: Any) -> list[str]:

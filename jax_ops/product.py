@@ -11,7 +11,6 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jax import Array, lax
 from jax.extend.core import Primitive
 from jax.interpreters import ad, batching, xla
@@ -79,8 +78,8 @@ def _call_engine(
     walked = _all_layouts(bases, layouts)
     result = jax.ShapeDtypeStruct(result_shape([layout.shape for layout in walked]), result_dtype)
     inner_length = jnp.zeros((0, walked[_A].shape[-1]), bool)  # No other buffer need show it.
-    words = np.array(encode(walked, dtype), np.int64)
-    return jax.ffi.ffi_call(targets.PRODUCT, result)(*bases, inner_length, call=words)
+    name, words = "matmul" if len(bases) == 2 else "gemm", encode(walked, dtype)
+    return lowering.custom_call(name, targets.PRODUCT, [*bases, inner_length], words, [result])
 
 
 def _call_reference(

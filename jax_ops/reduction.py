@@ -51,6 +51,7 @@ def layout_of(base: Any, layouts: Layouts) -> Layout:
 
 
 def call_engine(
+    name: str,
     target: str,
     operands: Sequence[Array],
     words: Sequence[int],
@@ -59,8 +60,8 @@ def call_engine(
 ) -> Array:
     """A GPU's handlers allocate nothing, so their scratch is a second result."""
     scratch = [] if scratch_bytes is None else [jax.ShapeDtypeStruct((scratch_bytes,), np.uint8)]
-    encoded = np.array([_native.ENCODING_VERSION, *words], np.int64)
-    return jax.ffi.ffi_call(target, [result, *scratch])(*operands, call=encoded)[0]
+    encoded = [_native.ENCODING_VERSION, *words]
+    return lowering.custom_call(name, target, operands, encoded, [result, *scratch])
 
 
 def scratch_for_sharing(size: int) -> int:
@@ -87,6 +88,7 @@ def _lower(
     kept_first = layout.transpose([*_without(range(len(layout.shape)), axes), *axes])
     extents = jnp.zeros_like(base, bool, shape=(0, *(layout.shape[axis] for axis in axes)))
     return call_engine(
+        name,
         targets.REDUCE,
         [base, extents],
         [NAMES.index(name), *kept_first.words()],

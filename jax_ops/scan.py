@@ -33,7 +33,7 @@ def _lower(on_gpu: bool, base: Array, *, layouts: Layouts, axis: int, dtype: DTy
     scratch_bytes = math.prod(lengths) * max(dtype.itemsize, 4) if on_gpu else None
     result = jax.ShapeDtypeStruct(layout.shape, dtype)
     words = [axis, *layout.words()]
-    return reduction.call_engine(targets.CUMSUM, [base], words, result, scratch_bytes)
+    return reduction.call_engine("cumsum", targets.CUMSUM, [base], words, result, scratch_bytes)
 
 
 def _lower_to_reference(base: Array, *, layouts: Layouts, axis: int, dtype: DType) -> Array:

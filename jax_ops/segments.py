@@ -46,7 +46,9 @@ def _call_engine(
     base, ids, *_ = operands
     result = jax.ShapeDtypeStruct(_result_shape(base, ids, layouts, count), base.dtype)
     words = reduction.layout_of(base, layouts).words()
-    return reduction.call_engine(targets.SEGMENT_SUM, operands, words, result, scratch_bytes)
+    return reduction.call_engine(
+        "segment_sum", targets.SEGMENT_SUM, operands, words, result, scratch_bytes
+    )
 
 
 def _lower_for_cpu(base: Array, ids: Array, *, layouts: Layouts, count: int) -> Array:

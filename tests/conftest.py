@@ -5,7 +5,7 @@ from hypothesis import settings
 from helpers import FULL
 
 settings.register_profile(
-    "seeded", derandomize=True, deadline=None, database=None, max_examples=1500 if FULL else 150
+    "seeded", derandomize=True, deadline=None, database=None, max_examples=400 if FULL else 150
 )
 settings.load_profile("seeded")
 

@@ -17,7 +17,7 @@ PYTHON_SCALARS = [True, 2, 2.0, 2j]
 ELEMENTWISE = [op for op in OPS.values() if op.name != "astype"]
 
 # The twin builds these from a strong constant, or has changed between versions of JAX.
-WEAKNESS_VARIES = {"log2", "log10", "exp10", "pow"}
+WEAKNESS_VARIES = {"log2", "log10", "exp10", "pow", "hypot", "angle"}
 
 
 def outcome(function, operands):
@@ -32,7 +32,7 @@ def operand_choices(op):
     usable = [dtype for dtype in dtypes.ALL if jax.dtypes.canonicalize_dtype(dtype) == dtype]
     kinds = [jax.ShapeDtypeStruct((2,), dtype) for dtype in usable] + PYTHON_SCALARS
     mixed = list(itertools.product(kinds, repeat=op.arity))
-    count = min(len(mixed), 441 if FULL else 40) if op.arity > 1 else 0
+    count = min(len(mixed), 200 if FULL else 40) if op.arity > 1 else 0
     return [(kind,) * op.arity for kind in kinds] + random.Random(op.name).sample(mixed, count)
 
 

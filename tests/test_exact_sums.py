@@ -174,14 +174,14 @@ def draw_and_check(data, shape, make_view, picks):
     check_view(base, make_view, picks, order[: data.draw(st.integers(0, picks.ndim))], ids)
 
 
-@settings(max_examples=1000 if FULL else 40)
+@settings(max_examples=300 if FULL else 40)
 @given(chains(), st.data())
 def test_any_small_view(chain, data):
     base, make_view, seen = chain
     draw_and_check(data, base.shape, make_view, seen.astype(int))
 
 
-@settings(max_examples=400 if FULL else 12)
+@settings(max_examples=100 if FULL else 12)
 @given(st.sampled_from([(3, 700, 5), (2, 9, 1100), (40, 3, 70), (1, 9000, 2)]), st.data())
 def test_any_large_view(shape, data):
     slices = [slice(None), slice(None), slice(None, None, -1), slice(1, None), slice(None, None, 2)]

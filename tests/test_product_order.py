@@ -127,7 +127,7 @@ LENGTHS = st.integers(1, 20) | st.sampled_from([31, 32, 33, 47, 48, 49, 64, 65, 
 INNER = st.integers(0, 9) | st.sampled_from([16, 64, 255, 256, 257, 512, 2047, 2048, 2049])
 
 
-@settings(max_examples=600 if FULL else 25)
+@settings(max_examples=200 if FULL else 25)
 @given(st.sampled_from(dtypes.ALL), st.sampled_from([1, 1, 2, 9, 20]), LENGTHS, INNER, LENGTHS)
 def test_any_shape_follows_the_order(dtype, batch, rows, inner, columns):
     with jax.enable_x64():

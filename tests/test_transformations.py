@@ -239,7 +239,7 @@ def test_each_call_shows_under_its_name_in_a_trace(tmp_path):
     @jax.jit
     def function(x):
         value, gradient = jax.vmap(jax.value_and_grad(jo.tan))(x[0])
-        return jo.sum(jo.matmul(x, jo.atan2(value, gradient)))
+        return jo.sum(jo.cumsum(jo.matmul(x, jo.atan2(value, gradient))))
 
     function(x).block_until_ready()
     with jax.profiler.trace(tmp_path):
@@ -247,5 +247,5 @@ def test_each_call_shows_under_its_name_in_a_trace(tmp_path):
     (path,) = tmp_path.rglob("*.xplane.pb")
     planes = jax.profiler.ProfileData.from_file(str(path)).planes
     events = " ".join(e.name for plane in planes for line in plane.lines for e in line.events)
-    for name in ("tan", "times_tan_derivative", "atan2", "matmul", "sum"):
+    for name in ("tan", "times_tan_derivative", "atan2", "matmul", "cumsum", "sum"):
         assert f"jax_ops_{name}" in events
