@@ -151,7 +151,9 @@ def complex(x: ArrayLike, y: ArrayLike, /) -> Array:
     return lax.complex(*jnp.broadcast_arrays(*_inexact(x, y)))
 
 
-astype = jnp.astype
+def astype(x: ArrayLike, dtype: DTypeLike | None) -> Array:
+    return jnp.astype(x, dtype)
+
 
 sum = jnp.sum
 mean = jnp.mean

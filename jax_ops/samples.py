@@ -48,7 +48,7 @@ def hard_terms(dtype: DType, rows: int, length: int, stream: int = 0) -> NDArray
 
     def drawn(values: Any, offset: int) -> NDArray[Any]:
         picks = _words(rows * length, stream + offset) % np.uint64(len(values))
-        return np.asarray(values, np.float64)[picks].reshape(rows, length)
+        return np.take(np.asarray(values, np.float64), picks.astype(np.intp)).reshape(rows, length)
 
     info: Any = jnp.finfo(dtype)
     tiny, huge, ulp = float(info.smallest_subnormal), float(info.max), float(info.eps)

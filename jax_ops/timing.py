@@ -44,6 +44,7 @@ def race(ours: Call, theirs: Call, seconds: float = 0.25) -> Race:
 def _time(call: Call, repeats: int) -> float:
     on_cpu = jax.default_backend() == "cpu"
     time.sleep(_PAUSE_SECONDS)
+    call().block_until_ready()  # On a shared host, the pause leaves the caches cold.
     start = time.perf_counter()
     for _ in range(repeats):
         result = call()
