@@ -10,7 +10,6 @@ from dataclasses import dataclass
 import jax
 import jax.numpy as jnp
 from jax import Array, lax, nn
-from jax.scipy import special
 from jax.typing import ArrayLike, DTypeLike
 
 from jax_ops import dtypes, promotion, views
@@ -107,9 +106,19 @@ asinh = arcsinh = jnp.asinh
 acosh = arccosh = jnp.acosh
 atanh = arctanh = jnp.atanh
 
-erf = special.erf
-erfc = special.erfc
-erfinv = special.erfinv
+
+# These are what jax.scipy.special has, which is slow to import.
+def erf(x: ArrayLike) -> Array:
+    return lax.erf(*_inexact(x))
+
+
+def erfc(x: ArrayLike) -> Array:
+    return lax.erfc(*_inexact(x))
+
+
+def erfinv(x: ArrayLike) -> Array:
+    return lax.erf_inv(*_inexact(x))
+
 
 relu = nn.relu
 sigmoid = nn.sigmoid

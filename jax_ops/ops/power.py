@@ -11,11 +11,10 @@ from jax.typing import ArrayLike
 from jax_ops import dtypes, promotion
 from jax_ops.define import Derivative, Family, derivative, product, times, times_swapped
 from jax_ops.dtypes import DType
-from jax_ops.ops.arithmetic import add, divide, multiply, negative, square, subtract
+from jax_ops.ops.arithmetic import absolute, add, divide, multiply, negative, square, subtract
 from jax_ops.ops.casts import astype
 from jax_ops.ops.exponential import log
-from jax_ops.ops.logic import logical_and
-from jax_ops.ops.predicates import equal, isinf, where
+from jax_ops.ops.predicates import equal, less, where
 from jax_ops.record import BINARY, UNARY
 from jax_ops.views import ArrayOrView, View
 
@@ -61,10 +60,10 @@ hypot = _family.binary(
 
 
 def _pow_curvature_x(x: Array, y: Array) -> Array:
-    """y (y - 1) x^(y - 2). For y = 0 that is 0, even where the power is infinite."""
-    lowered = subtract(y, 1)
-    vanishes = logical_and(equal(y, 0), isinf(_pow_derivative_x(x, lowered)))
-    return product(y, _pow_derivative_x(x, where(vanishes, 0, lowered)))
+    """y (y - 1) x^(y - 2). A small y goes in first, as the power may overflow without it."""
+    small, lowered = less(absolute(y), 0.5), subtract(y, 1)
+    slope = _pow_derivative_x(x, where(small, y, lowered))
+    return divide(product(where(small, lowered, y), slope), where(small, _one_for_zero(x), 1))
 
 
 def _pow_curvature_mixed(x: Array, y: Array) -> Array:
