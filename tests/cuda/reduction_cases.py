@@ -33,7 +33,7 @@ def encoded(function, *operands):
             lower = _LOWERINGS[equation.primitive.name.removeprefix("jax_ops_")]
             lower(*map(jax.numpy.asarray, operands), **equation.params)
         expected = np.asarray(jax.jit(function)(*operands))
-    target, inputs, words, result, scratch_bytes = engine.call_args.args
+    _, target, inputs, words, result, scratch_bytes = engine.call_args.args
     call = np.array([_native.ENCODING_VERSION, *words], np.int64)
     results = [result, jax.ShapeDtypeStruct((scratch_bytes,), np.uint8)]
     case = ScratchCase(call, list(map(np.asarray, inputs)), results, target=target)
