@@ -102,6 +102,7 @@ class View:
 Operand: TypeAlias = Array | View
 ArrayOrView: TypeAlias = ArrayLike | View
 Layouts: TypeAlias = tuple[Layout | None, ...]
+OPERAND_TYPES = (Array, View, np.ndarray, np.generic, int, float, complex)
 
 
 def as_operand(name: str, x: Any) -> Operand:
@@ -114,7 +115,7 @@ def as_operand(name: str, x: Any) -> Operand:
                 "array, and make the view inside."
             )
         return x
-    if not isinstance(x, Array | np.ndarray | np.generic | int | float | complex):
+    if not isinstance(x, OPERAND_TYPES):
         raise TypeError(f"jax_ops.{name}: needs arrays or scalars, not {type(x).__name__}")
     return x if isinstance(x, Array) else jnp.asarray(x)
 

@@ -77,7 +77,7 @@ def _cuda_report() -> Iterator[tuple[str, str]]:
 
 
 def _why_no_cuda() -> str:
-    platforms = jax.config.jax_platforms
+    platforms = jax.config.values["jax_platforms"]
     if platforms and not {"cuda", "gpu"} & set(platforms.split(",")):
         return f"JAX_PLATFORMS is {platforms}"
     plugins = [entry.name for entry in importlib.metadata.entry_points(group="jax_plugins")]

@@ -16,7 +16,7 @@ from jax_ops.ops.casts import astype
 from jax_ops.ops.exponential import log
 from jax_ops.ops.predicates import equal, less, where
 from jax_ops.record import BINARY, UNARY
-from jax_ops.views import ArrayOrView, View
+from jax_ops.views import OPERAND_TYPES, ArrayOrView, View
 
 __all__ = ["cbrt", "hypot", "pow", "power", "rsqrt"]
 
@@ -101,7 +101,7 @@ def pow(x: ArrayOrView, y: ArrayOrView, /, *, inplace: int | None = None) -> Arr
     """
     if isinstance(y, np.ndarray) and y.ndim == 0:
         y = y[()]
-    if not isinstance(y, int | np.integer) or not isinstance(x, ArrayLike | View):
+    if not isinstance(y, int | np.integer) or not isinstance(x, OPERAND_TYPES):
         return _pow(x, y, inplace=inplace)
     dtype, _ = promotion.numeric([x.base if isinstance(x, View) else x])
     if dtype in dtypes.INTEGERS:

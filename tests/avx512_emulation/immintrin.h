@@ -8,14 +8,14 @@
 #include <simde/x86/avx512.h>
 
 // What SIMDe 0.7.4 lacks, from the AVX2 instruction on each half. We only pass full masks.
-#define JAX_OPS_BY_HALVES(name, half_intrinsic, Result, HalfOperand, ...)        \
-  static inline Result name(int, auto x, auto...) {                              \
-    HalfOperand in[2];                                                           \
-    static_assert(sizeof in == sizeof x);                                        \
-    __builtin_memcpy(in, &x, sizeof in);                                         \
-    const decltype(half_intrinsic(in[0] __VA_ARGS__)) out[2] = {                 \
-        half_intrinsic(in[0] __VA_ARGS__), half_intrinsic(in[1] __VA_ARGS__)};   \
-    return __builtin_bit_cast(Result, out);                                      \
+#define JAX_OPS_BY_HALVES(name, half_intrinsic, Result, HalfOperand, ...)      \
+  static inline Result name(int, auto x, auto...) {                            \
+    HalfOperand in[2];                                                         \
+    static_assert(sizeof in == sizeof x);                                      \
+    __builtin_memcpy(in, &x, sizeof in);                                       \
+    const decltype(half_intrinsic(in[0] __VA_ARGS__)) out[2] = {               \
+        half_intrinsic(in[0] __VA_ARGS__), half_intrinsic(in[1] __VA_ARGS__)}; \
+    return __builtin_bit_cast(Result, out);                                    \
   }
 JAX_OPS_BY_HALVES(emulated_sqrt_ps, _mm256_sqrt_ps, __m512, __m256)
 JAX_OPS_BY_HALVES(emulated_sqrt_pd, _mm256_sqrt_pd, __m512d, __m256d)
