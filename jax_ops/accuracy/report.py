@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import jax
+from jax.errors import JaxRuntimeError
 from tqdm import tqdm
 
 from jax_ops.accuracy import storage, sums
@@ -98,7 +99,7 @@ def _measure(case: Case, samples: int) -> list[Measurement]:
     """Ours, and then stock JAX's unless it refuses the case."""
     try:
         return Checker(case, case.op.function, case.op.reference).search(samples)
-    except (TypeError, ValueError, NotImplementedError):
+    except (TypeError, ValueError, NotImplementedError, JaxRuntimeError):
         # If the fault is ours after all, this raises it again.
         return Checker(case, case.op.function).search(samples)
 

@@ -179,7 +179,7 @@ def _measure(op: Op | ArrayOp, dtype: DType, trial: Trial, grad: bool, view: str
     ours, theirs = compiled(op.function, jax_ops.view), compiled(op.reference, jnp.asarray)
     try:
         theirs()
-    except (NotImplementedError, TypeError):
+    except (NotImplementedError, TypeError, jax.errors.JaxRuntimeError):
         raise _NoTwin from None
     timed = race(ours, theirs)
     bandwidth = sum(x.nbytes for x in [*operands, ours()]) / timed.our_seconds
