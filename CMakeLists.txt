@@ -70,11 +70,9 @@ file(GLOB simd_sources CONFIGURE_DEPENDS ${sources}/cpu/simd/*.cc)
 list(TRANSFORM simd_sources REPLACE ".*/(.*)\\.cc" "\\1")
 
 # The baseline comes first, so the linker keeps its copy of any inline function that is shared.
-add_library(engine STATIC
-  xla_ffi/core/call.cc xla_ffi/core/catalog.cc xla_ffi/core/layout.cc xla_ffi/core/program.cc
-  xla_ffi/cpu/dispatch.cc xla_ffi/cpu/gather.cc xla_ffi/cpu/interpreter.cc xla_ffi/cpu/tiling.cc)
-target_sources(engine PRIVATE
-  xla_ffi/core/product.cc xla_ffi/cpu/product.cc xla_ffi/cpu/product_blocks.cc)
+file(GLOB engine_sources CONFIGURE_DEPENDS ${sources}/core/*.cc ${sources}/cpu/*.cc)
+list(FILTER engine_sources EXCLUDE REGEX "(handlers|/kernels).cc$")
+add_library(engine STATIC ${engine_sources})
 foreach(isa IN LISTS JAX_OPS_ISAS)
   foreach(family IN LISTS families)
     add_library(${isa}_${family} OBJECT xla_ffi/cpu/kernels.cc)
@@ -94,9 +92,6 @@ endforeach()
 file(CONFIGURE OUTPUT ${generated}/isas.h CONTENT "#define JAX_OPS_EACH_ISA(X, ...)${each_isa}\n")
 file(CONFIGURE OUTPUT ${generated}/families/kernel_sets.inc CONTENT "${kernel_sets}")
 
-target_sources(engine PRIVATE xla_ffi/core/reduction.cc
-  xla_ffi/cpu/reduce.cc xla_ffi/cpu/scan.cc xla_ffi/cpu/segments.cc xla_ffi/cpu/tiles.cc)
-
 # The CUDA backend needs no toolkit to build: it carries its kernels as source, for NVRTC.
 file(GLOB device_headers RELATIVE ${sources} CONFIGURE_DEPENDS
   ${sources}/lanes/*.h ${sources}/math/*/*.h)
@@ -112,11 +107,9 @@ add_custom_command(OUTPUT ${generated}/device_headers.cc
     -P cuda/embed_headers.cmake
   DEPENDS ${device_header_files} ${sources}/cuda/embed_headers.cmake
   WORKING_DIRECTORY ${sources} VERBATIM)
-add_library(cuda_backend STATIC ${generated}/device_headers.cc
-  xla_ffi/cuda/compiler.cc xla_ffi/cuda/disk_cache.cc xla_ffi/cuda/driver.cc
-  xla_ffi/cuda/elementwise.cc xla_ffi/cuda/launch.cc xla_ffi/cuda/source.cc)
-target_sources(cuda_backend PRIVATE xla_ffi/cuda/functions.cc xla_ffi/cuda/product.cc
-  xla_ffi/cuda/reduce_plan.cc)
+file(GLOB cuda_sources CONFIGURE_DEPENDS ${sources}/cuda/*.cc)
+list(FILTER cuda_sources EXCLUDE REGEX "handlers.cc$")
+add_library(cuda_backend STATIC ${generated}/device_headers.cc ${cuda_sources})
 target_link_libraries(cuda_backend PUBLIC engine ${CMAKE_DL_LIBS})
 
 find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
@@ -127,8 +120,8 @@ execute_process(
   OUTPUT_VARIABLE jaxlib OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
 set(JAX_OPS_XLA_INCLUDE ${jaxlib}/include CACHE PATH "XLA's FFI headers")
 
-pybind11_add_module(_native xla_ffi/module.cc xla_ffi/cpu/handlers.cc xla_ffi/cuda/handlers.cc)
-target_sources(_native PRIVATE xla_ffi/cpu/reduce_handlers.cc xla_ffi/cuda/reduce_handlers.cc)
+file(GLOB handler_sources CONFIGURE_DEPENDS ${sources}/*/*handlers.cc)
+pybind11_add_module(_native xla_ffi/module.cc ${handler_sources})
 target_include_directories(_native SYSTEM PRIVATE ${JAX_OPS_XLA_INCLUDE})
 target_link_libraries(_native PRIVATE cuda_backend engine)
 install(TARGETS _native LIBRARY DESTINATION jax_ops)

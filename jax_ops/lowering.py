@@ -2,7 +2,7 @@
 
 import functools
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import jax
@@ -19,6 +19,9 @@ from jax_ops.views import Layouts
 
 PLATFORMS = ("cpu", "cuda")
 
+# How each elementwise primitive adds itself to a program.
+EMITTERS: dict[Primitive, Callable[..., int]] = {}
+
 # XLA aborts the process on a custom call in the scalar body of one of these.
 _REDUCERS = {"reduce", "reduce_window", "scatter", "select_and_scatter", "sort"}
 
@@ -31,17 +34,12 @@ def register(
     def lower_to_engine(
         ctx: Any, *operands: Any, layouts: Layouts, inplace: int | None = None, **params: Any
     ) -> Any:
-        _refuse_reducer_body(primitive)
+        refuse_reducer_body(primitive)
         (result,) = ctx.avals_out
         program = Program([aval.dtype for aval in ctx.avals_in])
         value = program.cast(emit(program, range(len(operands)), **params), result.dtype)
-        words = [
-            (layout or Layout.dense(aval.shape)).words(result.ndim)
-            for aval, layout in zip(ctx.avals_in, layouts, strict=True)
-        ]
         aliases = {} if inplace is None else {inplace: 0}
-        rule = jax.ffi.ffi_lowering(targets.ELEMENTWISE, operand_output_aliases=aliases)
-        return rule(ctx, *operands, call=program.encode([value], words))
+        return lower_program(ctx, operands, layouts, program, [value], aliases)
 
     def on_views(*bases: Array, layouts: Layouts, **params: Any) -> Array:
         return reference(*map(views.gather, views.join(bases, layouts)), **params)
@@ -49,10 +47,28 @@ def register(
     def lower_to_reference(
         ctx: Any, *operands: Any, inplace: int | None = None, **params: Any
     ) -> Any:
-        _warn_of_reference()
+        warn_of_reference()
         return mlir.lower_fun(on_views, multiple_results=False)(ctx, *operands, **params)
 
+    EMITTERS[primitive] = emit
     _register_rules(primitive, lower_to_engine, lower_to_reference)
+
+
+def lower_program(
+    ctx: Any,
+    operands: Sequence[Any],
+    layouts: Layouts,
+    program: Program,
+    outputs: Sequence[int],
+    aliases: Mapping[int, int],
+) -> Any:
+    """One elementwise call. Its results share a shape, to which the operands' layouts broadcast."""
+    words = [
+        (layout or Layout.dense(aval.shape)).words(ctx.avals_out[0].ndim)
+        for aval, layout in zip(ctx.avals_in, layouts, strict=True)
+    ]
+    rule = jax.ffi.ffi_lowering(targets.ELEMENTWISE, operand_output_aliases=aliases)
+    return rule(ctx, *operands, call=program.encode(outputs, words))
 
 
 def register_functions(
@@ -67,15 +83,15 @@ def register_functions(
     functions = {"cpu": engine, "cuda": cuda or engine}
 
     def lower_to_engine(ctx: Any, *operands: Any, **params: Any) -> Any:
-        _refuse_reducer_body(primitive)
-        branches = {p: functools.partial(functions[p], **params) for p in _platforms(ctx)}
+        refuse_reducer_body(primitive)
+        branches = {p: functools.partial(functions[p], **params) for p in platforms(ctx)}
         function, *others = branches.values()
         if cuda and others:
             function = functools.partial(jax.lax.platform_dependent, **branches)
         return mlir.lower_fun(function, multiple_results=False)(ctx, *operands)
 
     def lower_to_reference(ctx: Any, *operands: Any, **params: Any) -> Any:
-        _warn_of_reference()
+        warn_of_reference()
         return mlir.lower_fun(reference, multiple_results=False)(ctx, *operands, **params)
 
     _register_rules(primitive, lower_to_engine, lower_to_reference)
@@ -110,7 +126,7 @@ def _call_primitive(name: str, target: str) -> Primitive:
     return primitive
 
 
-def _platforms(ctx: Any) -> list[str]:
+def platforms(ctx: Any) -> list[str]:
     return list(ctx.platforms or ctx.module_context.platforms)
 
 
@@ -120,7 +136,7 @@ def _register_rules(
     """Our platforms share the default rule: JAX 0.12 cannot export two uncached ones at once."""
 
     def lower(ctx: Any, *operands: Any, **params: Any) -> Any:
-        rule = to_engine if set(_platforms(ctx)) <= set(PLATFORMS) else to_reference
+        rule = to_engine if set(platforms(ctx)) <= set(PLATFORMS) else to_reference
         return rule(ctx, *operands, **params)
 
     # A cached rule is emitted into a function of its own, from which no reducer can be seen.
@@ -129,7 +145,7 @@ def _register_rules(
         mlir.register_lowering(primitive, to_reference, platform=platform, cacheable=False)
 
 
-def _refuse_reducer_body(primitive: Primitive) -> None:
+def refuse_reducer_body(primitive: Primitive) -> None:
     kind = ir.InsertionPoint.current.block.owner.operation.name.removeprefix("stablehlo.")
     if kind in _REDUCERS:
         name = primitive.name.removeprefix("jax_ops_")
@@ -140,7 +156,7 @@ def _refuse_reducer_body(primitive: Primitive) -> None:
 
 
 @functools.cache
-def _warn_of_reference() -> None:
+def warn_of_reference() -> None:
     warnings.warn(
         "jax_ops has no kernels for this platform, so its ops lower to plain jax.numpy. The "
         "accuracy and same-bits guarantees do not hold.",
