@@ -11,7 +11,7 @@
   struct Op<code> {                                                           \
     static_assert(code < kOpCodeLimit && arity <= kMaxArity);                 \
     static constexpr const char* kName = #function;                           \
-    static constexpr const char* kHeader = __FILE__;                          \
+    static constexpr const char* kHeader = last_three_names(__FILE__);        \
     static constexpr int kArity = arity;                                      \
     static constexpr OpKind kKind = OpKind::kind;                             \
     template <class... Lanes>                                                 \
@@ -21,6 +21,15 @@
   }
 
 namespace jax_ops::JAX_OPS_ISA {
+
+// "math/<family>/<op>.h", however the compiler, or a cache in front of it, spelled the path.
+template <int kSize>
+constexpr const char* last_three_names(const char (&path)[kSize]) {
+  for (int i = kSize - 1, slashes = 0; i >= 0; --i) {
+    if (path[i] == '/' && ++slashes == 3) return path + i + 1;
+  }
+  return path;
+}
 
 template <int kCode>
 struct Op {
