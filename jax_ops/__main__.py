@@ -9,7 +9,7 @@ from jax_ops.cli.options import UsageError
 COMMANDS = {
     "demo": "a short tour beside jax.numpy",
     "info": "versions, and the backends in use",
-    "bench": "speed beside XLA",
+    "bench": "speed beside XLA, NumPy and PyTorch",
     "accuracy": "worst errors against MPFR, beside stock JAX's",
     "digest": "check that this machine gives the shipped bits",
 }

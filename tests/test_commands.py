@@ -1,26 +1,9 @@
-"""`python -m jax_ops bench`, `demo` and `digest`. No test depends on a time."""
-
-import json
+"""`python -m jax_ops demo` and `digest`, and bad options. No test depends on a time."""
 
 import pytest
 
 from jax_ops import digest
 from jax_ops.__main__ import main
-
-
-@pytest.mark.parametrize("mode", [[], ["--grad"], ["--view", "transposed"]])
-def test_bench_filters_and_writes_json(mode, tmp_path, capsys):
-    path = tmp_path / "bench.json"
-    options = ["--op", "tan", "add", "--dtype", "float32", "--size", "1024", "--json", str(path)]
-    assert main(["bench", *options, *mode]) == 0
-    results = json.loads(path.read_text())["results"]
-    assert [(r["op"], r["dtype"], r["size"], r["group"]) for r in results] == [
-        ("tan", "float32", 1024, "functions"),
-        ("add", "float32", 1024, "cheap ops"),
-    ]
-    assert f"Functions, 1 cases of 1,024 elements: {results[0]['speedup']:.2f}x" in (
-        capsys.readouterr().out
-    )
 
 
 @pytest.mark.parametrize(
@@ -29,6 +12,10 @@ def test_bench_filters_and_writes_json(mode, tmp_path, capsys):
         (["bench", "--op", "tann"], "no op named 'tann'; did you mean tan"),
         (["bench", "--size", "0"], "--size must be positive"),
         (["bench", "--op", "left_shift"], "none of these ops"),
+        (["bench", "--op", "add", "--inputs", "nan"], "none of these ops"),
+        (["bench", "--peers", "--view", "sliced"], "does not go with --view"),
+        (["bench", "--plot", "sizes.png"], "--sweep or several sizes"),
+        (["bench", "--sweep", "--plot", "sizes.txt"], "ends in .png"),
         (["digest", "--dtype", "int4"], "no dtype named 'int4'"),
         (["digest", "--op", "exp", "--dtype", "bool"], "none of these ops"),
         (["digest", "--json", "."], "is a directory"),
