@@ -1,9 +1,7 @@
 """The JVP and transpose of an op, from the partial derivatives in its record."""
 
 import functools
-import math
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 import jax
@@ -11,7 +9,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 from jax.interpreters import ad
 
-from jax_ops import dtypes, views
+from jax_ops import dtypes, sharding, views
 from jax_ops.broadcasting import unbroadcast
 from jax_ops.dtypes import DType
 from jax_ops.layout import Layout, Walk
@@ -34,29 +32,33 @@ def add_up(terms: Sequence[Operand], result: Array) -> Any:
     total = functools.reduce(functools.partial(call, "add"), terms)
     if total.shape != result.shape:  # As a view, so that our own sum transposes it.
         total = views.view(total).broadcast_to(result.shape)
-    return views.materialize(total)
+    return sharded_like(views.materialize(total), jax.typeof(result))
 
 
-def pull_back(cotangent: Array, layout: Layout) -> Array:
-    """Takes the cotangent of a view to its base, adding up where elements overlap."""
+def pull_back(cotangent: Array, base: Any, layout: Layout) -> Array:
+    """Takes the cotangent of a view to the aval `base`, adding up where elements overlap."""
     if 0 in layout.shape:
-        return jnp.zeros_like(cotangent, shape=layout.base_shape)
+        whole = sharding.reshard(cotangent, [None] * cotangent.ndim)
+        return jnp.zeros_like(whole, shape=layout.base_shape)
     kept_shape = tuple(1 if walk.axis is None else walk.length for walk in layout.walks)
     cotangent = unbroadcast(cotangent, kept_shape)
-    moving = [walk for walk in layout.walks if walk.axis is not None]
-    by_base_axis = {walk.axis: walk for walk in moving}
-    if len(by_base_axis) < len(moving):
-        indices = views.flat_indices(replace(layout, shape=kept_shape))
-        size = math.prod(layout.base_shape)
-        return call("segment_sum", cotangent, indices, size).reshape(layout.base_shape)
+    cotangent = sharding.reshard(cotangent, sharding.spec_of(base, layout), base.sharding.mesh)
+    moving, starts = [walk for walk in layout.walks if walk.axis is not None], list(layout.starts)
+    cotangent = sharding.reshape(cotangent, [walk.length for walk in moving])
+    for axis in sorted(layout.shared_axes):
+        order = sorted(range(len(moving)), key=lambda k: moving[k].axis != axis)
+        terms, length = views.view(cotangent).transpose(order), layout.base_shape[axis]
+        cotangent = call("segment_sum", terms, views.positions(layout, axis), length)
+        moving = [Walk(length, axis, 1), *(walk for walk in moving if walk.axis != axis)]
+        starts[axis] = 0
 
-    # No element is read twice, so undoing the view only moves data.
+    # No element is now read twice, so undoing the view only moves data.
+    by_base_axis = {walk.axis: walk for walk in moving}
     order = sorted(range(len(moving)), key=lambda k: moving[k].axis or 0)
     walks = [by_base_axis.get(axis, Walk(1, axis, 1)) for axis in range(len(layout.base_shape))]
-    cotangent = cotangent.reshape([walk.length for walk in moving]).transpose(order)
-    cotangent = cotangent.reshape([walk.length for walk in walks])
+    cotangent = sharding.reshape(cotangent.transpose(order), [walk.length for walk in walks])
     padding = []
-    for walk, start, length in zip(walks, layout.starts, layout.base_shape, strict=True):
+    for walk, start, length in zip(walks, starts, layout.base_shape, strict=True):
         last = start + (walk.length - 1) * walk.step
         low, high = (start, last) if walk.step > 0 else (last, start)
         padding.append((low, length - 1 - high, abs(walk.step) - 1))
@@ -64,18 +66,20 @@ def pull_back(cotangent: Array, layout: Layout) -> Array:
     return lax.pad(forwards, jnp.zeros((), cotangent.dtype), padding)
 
 
-def sharded_like(cotangent: Array, aval: Any) -> Array:
-    """Where mesh axes are explicit, a cotangent must be sharded as its operand is."""
-    if jax.typeof(cotangent).sharding.spec == aval.sharding.spec:
-        return cotangent
-    resharded: Array = jax.sharding.reshard(cotangent, aval.sharding)
+def sharded_like(x: Array, aval: Any) -> Array:
+    """Where mesh axes are explicit, a tangent or cotangent must be sharded as its value is."""
+    if jax.typeof(x).sharding.spec == aval.sharding.spec:
+        return x
+    resharded: Array = jax.reshard(
+        x, aval.sharding.update(mesh=sharding.mesh_of([aval, jax.typeof(x)]))
+    )
     return resharded
 
 
 def operand_cotangent(cotangent: Array, base: Any, layout: Layout | None) -> Array:
     """Takes a cotangent of the result's shape to an operand that was viewed and broadcast."""
     if layout:
-        summed = pull_back(cotangent, layout.broadcast_to(cotangent.shape))
+        summed = pull_back(cotangent, base.aval, layout.broadcast_to(cotangent.shape))
     else:
         summed = unbroadcast(cotangent, base.aval.shape)
     return sharded_like(cast(summed, base.aval.dtype), base.aval)

@@ -56,6 +56,11 @@ class Layout:
     def walks(self) -> list[Walk]:
         return list(map(Walk, self.shape, self.axes, self.steps))
 
+    @property
+    def shared_axes(self) -> set[int]:
+        """The base axes that several axes of the view walk, as those of `as_strided` do."""
+        return {axis for axis in self.axes if axis is not None and self.axes.count(axis) > 1}
+
     def words(self, loop_rank: int = 0) -> list[int]:
         """As xla_ffi/core/layout.h reads it, for a loop whose shape it broadcasts to."""
         walks = [Walk(1)] * (loop_rank - len(self.shape)) + self.walks

@@ -42,7 +42,7 @@ def register(
         return lower_program(ctx, operands, layouts, program, [value], aliases)
 
     def on_views(*bases: Array, layouts: Layouts, **params: Any) -> Array:
-        return reference(*map(views.gather, views.join(bases, layouts)), **params)
+        return reference(*map(views.rearrange, views.join(bases, layouts)), **params)
 
     def lower_to_reference(
         ctx: Any, *operands: Any, inplace: int | None = None, **params: Any

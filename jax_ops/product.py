@@ -85,7 +85,7 @@ def _call_engine(
 def _call_reference(
     *bases: Array, layouts: Layouts, dtype: DType, result_dtype: DType, **_: Any
 ) -> Array:
-    operands = [views.gather(x) for x in views.join(bases, layouts)]
+    operands = [views.rearrange(x) for x in views.join(bases, layouts)]
     return reference.promoted_product(operands, dtype).astype(result_dtype)
 
 

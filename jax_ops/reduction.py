@@ -100,7 +100,7 @@ def _lower(
 def _lower_to_reference(
     name: str, base: Array, *, layouts: Layouts, axes: Axes, dtype: DType
 ) -> Array:
-    x = views.gather(*views.join([base], layouts))
+    x = views.rearrange(*views.join([base], layouts))
     result: Array = getattr(reference, name)(x, axes, *[dtype] * (name in ("sum", "mean")))
     return result
 

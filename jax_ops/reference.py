@@ -183,7 +183,7 @@ class View(views.View):
     """A view that `jax.numpy` accepts, by gathering its elements."""
 
     def __jax_array__(self) -> Array:
-        return views.gather(self)
+        return views.rearrange(self)
 
     _copy = __jax_array__
 
@@ -200,7 +200,7 @@ def as_strided(
 
 
 def contiguous(x: views.ArrayOrView) -> Array:
-    return views.gather(views.as_operand("contiguous", x))
+    return views.rearrange(views.as_operand("contiguous", x))
 
 
 matmul = jnp.matmul

@@ -37,7 +37,7 @@ def _lower(on_gpu: bool, base: Array, *, layouts: Layouts, axis: int, dtype: DTy
 
 
 def _lower_to_reference(base: Array, *, layouts: Layouts, axis: int, dtype: DType) -> Array:
-    return reference.cumsum(views.gather(*views.join([base], layouts)), axis)
+    return reference.cumsum(views.rearrange(*views.join([base], layouts)), axis)
 
 
 def _jvp(bases: Sequence[Array], tangents: Sequence[Any], **params: Any) -> tuple[Array, Any]:

@@ -68,7 +68,7 @@ def _lower_for_cuda(base: Array, ids: Array, *, layouts: Layouts, count: int) ->
 
 def _lower_to_reference(base: Array, ids: Array, *, layouts: Layouts, count: int) -> Array:
     data, _ = views.join([base, ids], layouts)
-    return reference.segment_sum(views.gather(data), ids, count)
+    return reference.segment_sum(views.rearrange(data), ids, count)
 
 
 def _jvp(bases: Sequence[Array], tangents: Sequence[Any], **params: Any) -> tuple[Array, Any]:

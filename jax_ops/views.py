@@ -3,19 +3,20 @@
 import contextlib
 import math
 import operator
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Self, TypeAlias
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
+from jax import Array, lax
 from jax.interpreters import ad
 from jax.typing import ArrayLike
 
+from jax_ops import sharding
 from jax_ops.dtypes import DType
-from jax_ops.layout import Layout, Shape
+from jax_ops.layout import Layout, Shape, Walk
 from jax_ops.record import call
 
 
@@ -82,7 +83,7 @@ class View:
             wanted = _resolve_unknown_length(_integers(*shape), self.shape)
         if layout := self.layout.reshape(wanted):
             return self._with(layout)
-        return type(self)(self._copy().reshape(wanted), Layout.dense(wanted))
+        return type(self)(sharding.reshape(self._copy(), wanted), Layout.dense(wanted))
 
     def as_strided(self, shape: Sequence[int], strides: Sequence[int], offset: int) -> Self:
         flat = self.reshape(self.size)
@@ -96,7 +97,8 @@ class View:
 
     def _with(self, layout: Layout) -> Self:
         reshaped = layout.base_shape != self.layout.base_shape
-        return type(self)(self.base.reshape(layout.base_shape) if reshaped else self.base, layout)
+        base = sharding.reshape(self.base, layout.base_shape) if reshaped else self.base
+        return type(self)(base, layout)
 
 
 Operand: TypeAlias = Array | View
@@ -139,7 +141,7 @@ def as_strided(
 def split(operands: Sequence[Operand]) -> tuple[list[Array], Layouts]:
     """What a primitive binds, and its `layouts` parameter: None for what is a plain array."""
     plain = [
-        x.base.reshape(x.shape) if isinstance(x, View) and x.layout.is_reshape() else x
+        sharding.reshape(x.base, x.shape) if isinstance(x, View) and x.layout.is_reshape() else x
         for x in operands
     ]
     return (
@@ -174,22 +176,68 @@ def materialize(operand: Operand) -> Array:
     return call("contiguous", operand) if isinstance(operand, View) else operand
 
 
-def flat_indices(layout: Layout) -> Array:
-    """Where each element of the view lies in the flattened base."""
-    strides, offset = layout.strides()
-    indices = jnp.full(layout.shape, offset, int)
-    for axis, stride in enumerate(strides):
-        indices += stride * jax.lax.broadcasted_iota(indices.dtype, layout.shape, axis)
-    return indices
+def cut(x: View, base_axes: Collection[int]) -> View:
+    """The same view, of a base that is sliced and reversed to just what it reads of these axes.
+
+    It must not be empty, nor walk any of them twice.
+    """
+    layout, aval = x.layout, jax.typeof(x.base)
+    shape, starts, spec = list(layout.base_shape), list(layout.starts), list(sharding.spec_of(aval))
+    lows, highs, strides, backwards = [0] * len(shape), list(shape), [1] * len(shape), []
+    walks = {walk.axis: walk for walk in layout.walks}
+    for axis in base_axes:
+        length, _, step = walks.get(axis, Walk(1, axis, 1))
+        lows[axis] = starts[axis] + min(step, 0) * (length - 1)
+        highs[axis] = lows[axis] + abs(step) * (length - 1) + 1
+        shape[axis], starts[axis], strides[axis] = length, 0, abs(step)
+        if step < 0:
+            backwards.append(axis)
+        if length % sharding.shard_count(aval.sharding.mesh, spec[axis]) != 0:
+            spec[axis] = None
+    base = sharding.reshard(x.base, spec)
+    if tuple(shape) != base.shape:
+        base = lax.slice(base, lows, highs, strides)
+    moves = (walk._replace(step=1) if walk.axis in base_axes else walk for walk in layout.walks)
+    base = lax.rev(base, backwards) if backwards else base
+    return View(base, Layout.of(tuple(shape), moves, starts))
 
 
-def gather(operand: Operand) -> Array:
-    """`materialize`, in pure `jax.numpy`."""
+def positions(layout: Layout, base_axis: int) -> Array:
+    """Where the view is along a base axis, as an array over those of its axes that walk it."""
+    walks = [walk for walk in layout.walks if walk.axis == base_axis]
+    found = jnp.full([walk.length for walk in walks], layout.starts[base_axis], int)
+    for axis, walk in enumerate(walks):
+        found += walk.step * lax.broadcasted_iota(found.dtype, found.shape, axis)
+    return found
+
+
+def rearrange(operand: Operand) -> Array:
+    """`materialize` in plain `lax`, which gathers only along a base axis that is walked twice."""
     if not isinstance(operand, View):
         return operand
-    if operand.size == 0:
-        return jnp.zeros(operand.shape, operand.dtype)
-    return operand.base.ravel()[flat_indices(operand.layout)]
+    layout, aval = operand.layout, jax.typeof(operand.base)
+    if 0 in layout.shape:
+        nothing = lax.full_like(operand.base, 0, shape=(), sharding=_split_as(aval, ()))
+        return lax.broadcast(nothing, layout.shape)
+    x = cut(operand, set(range(aval.ndim)) - layout.shared_axes).base
+    sources: list[int] = []  # The axis of the view that each of x has become.
+    for axis in range(aval.ndim):
+        at, walkers = len(sources), [k for k, own in enumerate(layout.axes) if own == axis]
+        sources += walkers
+        if not walkers:
+            x = lax.squeeze(x, [at])
+        elif len(walkers) > 1:
+            spec = sharding.spec_of(jax.typeof(x))
+            taken = _split_as(aval, (*spec[:at], *[None] * len(walkers), *spec[at + 1 :]))
+            index = (*[slice(None)] * at, positions(layout, axis))
+            x = x.at[index].get(mode="promise_in_bounds", out_sharding=taken)
+    x = lax.transpose(x, np.argsort(sources).tolist())
+    return lax.broadcast_in_dim(x, layout.shape, sorted(sources))
+
+
+def _split_as(aval: Any, spec: sharding.Spec) -> jax.NamedSharding | None:
+    mesh = aval.sharding.mesh
+    return sharding.named(mesh, spec) if mesh.explicit_axes else None
 
 
 @contextlib.contextmanager
