@@ -11,6 +11,7 @@ from jax_ops import _native, cuda
 
 ELEMENTWISE = "jax_ops_elementwise"
 REDUCE, SEGMENT_SUM, CUMSUM = "jax_ops_reduce", "jax_ops_segment_sum", "jax_ops_cumsum"
+MAP_REDUCE = "jax_ops_map_reduce"
 PRODUCT = "jax_ops_product"
 
 

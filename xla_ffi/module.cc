@@ -61,6 +61,7 @@ py::tuple plan_cuda_launch(const std::vector<int64_t>& words, const std::vector<
 py::tuple plan_cuda_stages(const std::string& kind, const std::vector<int64_t>& words,
                            const std::vector<Buffer>& inputs, const std::vector<Buffer>& outputs) {
   cuda::Planner* const plan = kind == "reduce"        ? cuda::plan_reduction
+                              : kind == "map_reduce"  ? cuda::plan_map_reduce
                               : kind == "segment_sum" ? cuda::plan_segment_sum
                               : kind == "cumsum"      ? cuda::plan_scan
                                                       : nullptr;
@@ -113,6 +114,7 @@ PYBIND11_MODULE(_native, module) {
   module.attr("CUDA_ELEMENTWISE") = py::capsule(reinterpret_cast<void*>(cuda::elementwise_handler));
   module.attr("REDUCTION_HANDLERS") = py::dict(
       py::arg("reduce") = capsules(cpu::reduce_handler, cuda::reduce_handler),
+      py::arg("map_reduce") = capsules(cpu::map_reduce_handler, cuda::map_reduce_handler),
       py::arg("segment_sum") = capsules(cpu::segment_sum_handler, cuda::segment_sum_handler),
       py::arg("cumsum") = capsules(cpu::cumsum_handler, cuda::cumsum_handler));
   module.def("plan_cuda_stages", plan_cuda_stages);

@@ -10,6 +10,7 @@ import jax_ops as jo
 from cases import Case
 from helpers import assert_same_bits
 from jax_ops import _native, reduction, samples, scan, segments
+from map_reduce_cases import mapped
 
 _LOWERINGS = {
     **{name: functools.partial(reduction._lower, name, True) for name in reduction.NAMES},
@@ -33,6 +34,18 @@ def encoded(function, *operands):
             lower = _LOWERINGS[equation.primitive.name.removeprefix("jax_ops_")]
             lower(*map(jax.numpy.asarray, operands), **equation.params)
         expected = np.asarray(jax.jit(function)(*operands))
+    return _scratch_case(engine, expected)
+
+
+def encoded_map(case):
+    """Likewise for the reduction of a program."""
+    with jax.enable_x64(), jax.default_device(jax.devices("cpu")[0]):
+        with mock.patch.object(reduction, "call_engine") as engine:
+            case.fused(*map(jax.numpy.asarray, case.bases), on_gpu=True)
+        return _scratch_case(engine, np.asarray(jax.jit(case.in_two_calls)(*case.bases)))
+
+
+def _scratch_case(engine, expected):
     _, target, inputs, words, result, scratch_bytes = engine.call_args.args
     call = np.array([_native.ENCODING_VERSION, *words], np.int64)
     results = [result, jax.ShapeDtypeStruct((scratch_bytes,), np.uint8)]
@@ -85,9 +98,22 @@ def _calls():
     yield "scan-view", make(viewed, make(jo.cumsum, axis=1))
 
 
-# Each gives a function and its operands.
-REDUCTIONS = dict(_calls())
+def _maps():
+    make = functools.partial(functools.partial, mapped)
+    yield "map-rows", make("sum", "float32", (40, 37), (1,))
+    yield "map-shared", make("sum", "float32", (3, 8300), (1,), stored="reversed")
+    yield "map-contiguous", make("max", "bfloat16", (300,), (0,))
+    yield "map-complex", make("mean", "complex64", (9, 8, 5), (0, 2), stored="transposed")
+    yield "map-called", make("sum", "float64", (2, 3, 2, 3, 2, 3), (1, 3, 5), extra_ops=90)
+    yield "map-bool", make("min", "bool", (40, 2), (1,), stored="broadcast")
+    yield "map-no-terms", make("sum", "float32", (3, 0), (1,))
+
+
+REDUCTIONS = dict(_calls())  # Each gives a function and its operands.
+MAPS = dict(_maps())
 
 
 def reduction_case(name):
+    if name in MAPS:
+        return encoded_map(MAPS[name]())
     return encoded(*REDUCTIONS[name]())

@@ -13,7 +13,7 @@ from cases import CASES, random_bits
 from helpers import assert_same_bits
 from jax_ops import dtypes
 from product_cases import LARGE_PRODUCTS, PRODUCTS, values
-from reduction_cases import REDUCTIONS, along, segmented
+from reduction_cases import MAPS, REDUCTIONS, along, reduction_case, segmented
 
 
 @pytest.fixture(scope="module")
@@ -55,6 +55,12 @@ def test_product(gpus, name):
 @pytest.mark.parametrize("name", REDUCTIONS)
 def test_reduction(gpus, name):
     check(gpus[0], *REDUCTIONS[name]())
+
+
+@pytest.mark.parametrize("name", MAPS)
+def test_reductions_of_programs(gpus, name):
+    case = reduction_case(name)
+    case.check(case.run(gpus[0]))
 
 
 @pytest.mark.parametrize("op", [jo.sum, jo.mean, jo.max, jo.cumsum])

@@ -12,15 +12,15 @@ from emulate import run_blocks
 from helpers import FULL
 from host import build_kernels, launches
 from jax_ops import dtypes
-from reduction_cases import REDUCTIONS, along, encoded, reduction_case
+from reduction_cases import MAPS, REDUCTIONS, along, encoded, reduction_case
 from test_device_code import compile_exactly
 from test_emulation import check_sanitized
 
 
 def test_same_bits_as_the_cpu(tmp_path):
-    cases = {name: reduction_case(name) for name in REDUCTIONS}
+    cases = {name: reduction_case(name) for name in REDUCTIONS | MAPS}
     counts = {name: len(launches(case)) for name, case in cases.items() if "shared" in name}
-    assert list(counts.values()) == [4, 4, 2, 4], counts
+    assert list(counts.values()) == [4, 4, 2, 4, 4], counts
     check_sanitized(cases, tmp_path)
 
 
@@ -49,6 +49,7 @@ def test_each_kind_of_kernel_compiles_exactly(architecture):
     ops = [jo.sum, jo.mean, jo.max, jo.cumsum, *[jo.min] * FULL]
     cases = [encoded(*along(op, dtype, 2, 2)) for op in ops for dtype in chosen]
     cases += map(reduction_case, ["segments", "long-integers", "min-bool", "scan-complex"])
+    cases += map(reduction_case, ["map-rows", "map-contiguous", "map-complex", "map-called"])
     compile_exactly(sorted({launches(case)[0].source for case in cases}), architecture)
 
 

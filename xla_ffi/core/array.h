@@ -17,4 +17,10 @@ struct Array {
   std::span<const int64_t> shape;
 };
 
+inline int64_t element_count(std::span<const int64_t> shape) {
+  uint64_t count = 1;  // It may wrap around on the way to an empty axis.
+  for (const int64_t extent : shape) count *= extent;
+  return count;
+}
+
 }  // namespace jax_ops

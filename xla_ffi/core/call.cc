@@ -6,17 +6,6 @@
 namespace jax_ops {
 namespace {
 
-void check_arrays(const char* role, std::span<const Array> arrays) {
-  if (arrays.empty() || arrays.size() > kMaxArrays) {
-    refuse("a call takes 1 to ", kMaxArrays, " ", role, ", not ", arrays.size());
-  }
-  for (const Array& array : arrays) {
-    if (array.shape.size() > kMaxRank) {
-      refuse("rank ", array.shape.size(), " is over the limit of ", kMaxRank);
-    }
-  }
-}
-
 // Each element must be read by the very step that overwrites it.
 void check_aliasing(const Call& call) {
   for (size_t i = 0; i < call.inputs.size(); ++i) {
@@ -32,6 +21,17 @@ void check_aliasing(const Call& call) {
 }
 
 }  // namespace
+
+void check_arrays(const char* role, std::span<const Array> arrays) {
+  if (arrays.empty() || arrays.size() > kMaxArrays) {
+    refuse("a call takes 1 to ", kMaxArrays, " ", role, ", not ", arrays.size());
+  }
+  for (const Array& array : arrays) {
+    if (array.shape.size() > kMaxRank) {
+      refuse("rank ", array.shape.size(), " is over the limit of ", kMaxRank);
+    }
+  }
+}
 
 void read_version(Reader& reader) {
   if (const int64_t version = reader.next("version"); version != kEncodingVersion) {
@@ -55,7 +55,13 @@ Call decode_call(std::span<const int64_t> words, std::vector<Array> inputs,
     if (!std::ranges::equal(output.shape, shape)) refuse("the outputs differ in shape");
   }
 
-  Program program = read_program(reader, inputs, outputs);
+  Program program = read_program(reader, inputs, outputs.size());
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    if (program.output_dtype(i) != outputs[i].dtype) {
+      refuse("the program gives ", name_of(program.output_dtype(i)), " but its output array is ",
+             name_of(outputs[i].dtype));
+    }
+  }
   Loop loop = read_loop(reader, inputs, shape);
   reader.expect_end();
   Call call{std::move(inputs), std::move(outputs), std::move(program), std::move(loop)};

@@ -15,6 +15,9 @@ inline constexpr int kEncodingVersion = 1;
 // The first word of every kind of call. Throws std::invalid_argument if it is unknown.
 void read_version(Reader& reader);
 
+// Throws std::invalid_argument if their number or a rank is out of range.
+void check_arrays(const char* role, std::span<const Array> arrays);
+
 struct Call {
   std::vector<Array> inputs, outputs;
   Program program;

@@ -31,8 +31,7 @@ void read_instruction(Reader& reader, Program& program) {
 
 }  // namespace
 
-Program read_program(Reader& reader, std::span<const Array> inputs,
-                     std::span<const Array> outputs) {
+Program read_program(Reader& reader, std::span<const Array> inputs, size_t output_count) {
   const int length = reader.next_within("instruction count", 0, kMaxInstructions);
   Program program{static_cast<int>(inputs.size()), {}, {}, {}};
   program.instructions.reserve(length);
@@ -40,13 +39,9 @@ Program read_program(Reader& reader, std::span<const Array> inputs,
   for (const Array& input : inputs) program.dtypes.push_back(input.dtype);
   for (int i = 0; i < length; ++i) read_instruction(reader, program);
 
-  for (const Array& output : outputs) {
-    const int value = reader.next_within("output value", 0, program.input_count + length - 1);
-    if (program.dtypes[value] != output.dtype) {
-      refuse("the program gives ", name_of(program.dtypes[value]), " but its output array is ",
-             name_of(output.dtype));
-    }
-    program.outputs.push_back(value);
+  for (size_t i = 0; i < output_count; ++i) {
+    program.outputs.push_back(
+        reader.next_within("output value", 0, program.input_count + length - 1));
   }
   return program;
 }

@@ -19,6 +19,8 @@ struct Instruction {
   DType dtype;  // What it computes in: the dtype of its last operand.
   int arity;
   std::array<int, kMaxArity> operands;
+
+  bool operator==(const Instruction&) const = default;
 };
 
 // Values are numbered: first the inputs, then the result of each instruction.
@@ -27,10 +29,13 @@ struct Program {
   std::vector<Instruction> instructions;
   std::vector<DType> dtypes;  // Of each value.
   std::vector<int> outputs;   // The value that each output array receives.
+
+  DType output_dtype(size_t output) const { return dtypes[outputs[output]]; }
+  bool operator==(const Program&) const = default;
 };
 
 // Reads the number of instructions; each one's op code and operand values; and the value of each
-// output. Throws std::invalid_argument unless that is well typed for these arrays.
-Program read_program(Reader& reader, std::span<const Array> inputs, std::span<const Array> outputs);
+// output. Throws std::invalid_argument unless that is well typed for these inputs.
+Program read_program(Reader& reader, std::span<const Array> inputs, size_t output_count);
 
 }  // namespace jax_ops

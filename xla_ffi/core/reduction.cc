@@ -2,9 +2,8 @@
 
 #include <algorithm>
 #include <bit>
+#include <numeric>
 #include <vector>
-
-#include "core/call.h"
 
 namespace jax_ops {
 namespace {
@@ -28,36 +27,48 @@ struct Source {
   Walks walks;
 };
 
-// If the output is complex, the last walk is over the two parts.
-Source read_source(Reader& reader, const Array& input, Shape first_axes, Shape last_axes,
-                   const Array& output) {
+std::vector<int64_t> join_shapes(Shape first_axes, Shape last_axes) {
   std::vector<int64_t> shape(first_axes.begin(), first_axes.end());
   shape.insert(shape.end(), last_axes.begin(), last_axes.end());
-  if (const size_t rank = std::max(shape.size(), input.shape.size()); rank > kMaxRank) {
-    refuse("rank ", rank, " is over the limit of ", kMaxRank);
+  if (shape.size() > kMaxRank) refuse("rank ", shape.size(), " is over the limit of ", kMaxRank);
+  int64_t bytes = size_of(kComplex128);
+  for (const int64_t extent : shape) {
+    if (__builtin_mul_overflow(bytes, std::max<int64_t>(extent, 1), &bytes)) {
+      refuse("the number of elements overflows");
+    }
   }
-  if (input.data == output.data && std::ranges::count(input.shape, 0) == 0) {
+  return shape;
+}
+
+Layout read_input(Reader& reader, const Array& input, Shape shape, const Array& output) {
+  if (input.data == output.data && element_count(input.shape) > 0) {
     refuse("the input shares a buffer with the output");
   }
+  return read_layout(reader, input, shape, element_count(shape) == 0);
+}
+
+// If the output is complex, the last walk is over the two parts.
+Source make_source(const Array& input, const Layout& layout, Shape shape, const Array& output) {
   if (is_complex(output.dtype) ? !is_complex(input.dtype)
                                : is_complex(input.dtype) && output.dtype == kBool) {
     refuse("there is no kernel from ", name_of(input.dtype), " to ", name_of(output.dtype));
   }
-  const Layout layout = read_layout(reader, input, shape, std::ranges::count(shape, 0) > 0);
-  reader.expect_end();
-
   const int parts = is_complex(input.dtype) ? 2 : 1;
-  Source source{{input.data, parts}, layout.offset * parts, {}};
-  for (const int64_t extent : input.shape) source.array.size *= extent;
-  int64_t bytes = size_of(kComplex128);
+  Source source{{input.data, element_count(input.shape) * parts}, layout.offset * parts, {}};
   for (size_t axis = 0; axis < shape.size(); ++axis) {
-    if (__builtin_mul_overflow(bytes, std::max<int64_t>(shape[axis], 1), &bytes)) {
-      refuse("the number of elements overflows");
-    }
     source.walks.push_back({shape[axis], layout.strides[axis] * parts});
   }
   if (is_complex(output.dtype)) source.walks.push_back({2, 1});
   return source;
+}
+
+Source read_source(Reader& reader, const Array& input, Shape first_axes, Shape last_axes,
+                   const Array& output) {
+  check_arrays("inputs", {&input, 1});
+  const std::vector<int64_t> shape = join_shapes(first_axes, last_axes);
+  const Layout layout = read_input(reader, input, shape, output);
+  reader.expect_end();
+  return make_source(input, layout, shape, output);
 }
 
 Walks take(Walks& walks, size_t begin, size_t count) {
@@ -112,6 +123,57 @@ Route choose_route(ReduceOp op, DType input, DType result) {
   return {input, result, result == kBool ? kInt64 : widened(result), result};
 }
 
+ReduceOp read_op(Reader& reader) {
+  return ReduceOp(reader.next_within("reduction", 0, int(ReduceOp::kMin)));
+}
+
+Shape reduced_axes(const Array& extents) {
+  if (extents.shape.empty() || extents.shape[0] != 0) {
+    refuse("the extents must be an array whose first axis is empty");
+  }
+  return extents.shape.subspan(1);
+}
+
+Reduction make_reduction(ReduceOp op, DType input, Source source, size_t reduced_rank,
+                         const Array& output) {
+  auto& [array, offset, walks] = source;
+  Walks terms = take(walks, output.shape.size(), reduced_rank);
+  put_in_memory_order(terms, offset);
+  const Route route = choose_route(op, input, output.dtype);
+  Reduction reduction{op, route, array, output.data, loop_over(walks, offset), loop_over(terms)};
+  if (reduction.reduced.size == 0 && op != ReduceOp::kSum) refuse("only a sum can have no terms");
+  return reduction;
+}
+
+// The order in which a program's loop takes the axes, from the outermost. The input that walks the
+// most elements is read as it lies. If even that is broadcast, as in the distances between all
+// pairs of points, a few terms go outermost instead, which leaves long rows.
+std::vector<size_t> choose_axis_order(Shape shape, size_t kept_rank,
+                                      std::span<const Layout> layouts) {
+  constexpr int64_t kFewTerms = 32;
+  std::vector<size_t> order(shape.size());
+  std::iota(order.begin(), order.end(), 0);
+  const auto elements_walked = [&](const Layout& layout) {
+    int64_t count = 1;
+    for (const size_t axis : order) count *= layout.strides[axis] != 0 ? shape[axis] : 1;
+    return count;
+  };
+  const Layout& largest = *std::ranges::max_element(layouts, {}, elements_walked);
+  if (elements_walked(largest) < element_count(shape) &&
+      element_count(shape.subspan(kept_rank)) < kFewTerms) {
+    std::rotate(order.begin(), order.begin() + kept_rank, order.end());
+    return order;
+  }
+  std::vector<size_t> walked = order;
+  std::erase_if(walked, [&](size_t axis) { return largest.strides[axis] == 0; });
+  std::ranges::stable_sort(walked, std::greater(),
+                           [&](size_t axis) { return std::abs(largest.strides[axis]); });
+  for (size_t next = 0; size_t& axis : order) {
+    if (largest.strides[axis] != 0) axis = walked[next++];
+  }
+  return order;
+}
+
 }  // namespace
 
 bool Reduction::has_nearer_terms() const {
@@ -129,17 +191,48 @@ Reduction decode_reduction(std::span<const int64_t> words, const Array& input, c
                            const Array& output) {
   Reader reader(words);
   read_version(reader);
-  const auto op = ReduceOp(reader.next_within("reduction", 0, int(ReduceOp::kMin)));
-  if (extents.shape.empty() || extents.shape[0] != 0) {
-    refuse("the extents must be an array whose first axis is empty");
+  const ReduceOp op = read_op(reader);
+  const Shape reduced = reduced_axes(extents);
+  return make_reduction(op, input.dtype, read_source(reader, input, output.shape, reduced, output),
+                        reduced.size(), output);
+}
+
+Reduction decode_map_reduce(std::span<const int64_t> words, std::span<const Array> operands,
+                            const Array& output) {
+  Reader reader(words);
+  read_version(reader);
+  if (operands.empty()) refuse("the call lacks its extents");
+  const std::span<const Array> inputs = operands.first(operands.size() - 1);
+  check_arrays("inputs", inputs);
+  const Shape reduced = reduced_axes(operands.back());
+  const std::vector<int64_t> shape = join_shapes(output.shape, reduced);
+  Program program = read_program(reader, inputs, 1);
+  std::vector<Layout> layouts;
+  layouts.reserve(inputs.size());
+  for (const Array& input : inputs) layouts.push_back(read_input(reader, input, shape, output));
+  const ReduceOp op = read_op(reader);
+  reader.expect_end();
+
+  // The program's output counts as dense in the order of its loop.
+  const std::vector<size_t> order = choose_axis_order(shape, output.shape.size(), layouts);
+  std::vector<int64_t> loop_shape;
+  for (const size_t axis : order) loop_shape.push_back(shape[axis]);
+  for (Layout& layout : layouts) {
+    const PerAxis strides = layout.strides;
+    for (size_t i = 0; i < order.size(); ++i) layout.strides[i] = strides[order[i]];
   }
-  const Shape reduced_shape = extents.shape.subspan(1);
-  auto [array, offset, walks] = read_source(reader, input, output.shape, reduced_shape, output);
-  Walks terms = take(walks, output.shape.size(), reduced_shape.size());
-  put_in_memory_order(terms, offset);
-  const Route route = choose_route(op, input.dtype, output.dtype);
-  Reduction reduction{op, route, array, output.data, loop_over(walks, offset), loop_over(terms)};
-  if (reduction.reduced.size == 0 && op != ReduceOp::kSum) refuse("only a sum can have no terms");
+  Layout dense{};
+  for (int64_t i = order.size(), stride = 1; i-- > 0; stride *= loop_shape[i]) {
+    dense.strides[order[i]] = stride;
+  }
+
+  const Array terms{nullptr, program.output_dtype(0), shape};
+  Reduction reduction = make_reduction(op, terms.dtype, make_source(terms, dense, shape, output),
+                                       reduced.size(), output);
+  reduction.map = Call{{inputs.begin(), inputs.end()},
+                       {},
+                       std::move(program),
+                       make_loop(loop_shape, std::move(layouts))};
   return reduction;
 }
 

@@ -7,7 +7,7 @@
 #include <optional>
 #include <span>
 
-#include "core/layout.h"
+#include "core/call.h"
 #include "core/reduce_op.h"
 
 namespace jax_ops {
@@ -32,6 +32,9 @@ struct Reduction {
   std::optional<Array> ids = {};
   int64_t segment_count = 1;
 
+  // If given, the input has no data: it stands for this call's one output, which has no array.
+  std::optional<Call> map = {};
+
   int64_t output_count() const { return segment_count * kept.size; }
 
   // Whether an output's terms lie closer together than neighbouring outputs' do.
@@ -55,6 +58,11 @@ struct Scan {
 // ones. Those are the axes of `extents`, an empty array, after its first.
 Reduction decode_reduction(std::span<const int64_t> words, const Array& input, const Array& extents,
                            const Array& output);
+
+// `words` are an elementwise call of one output, over the axes of `output` and then the reduced
+// ones, and then the op. `operands` are the program's inputs, and then the extents.
+Reduction decode_map_reduce(std::span<const int64_t> words, std::span<const Array> operands,
+                            const Array& output);
 
 // `words` are the version, and a layout over the axes of `ids` and then those of one segment.
 Reduction decode_segment_sum(std::span<const int64_t> words, const Array& input, const Array& ids,

@@ -74,24 +74,45 @@ void copy_rows(const std::byte* base, int64_t offset, PerAxis& index, const Loop
   }
 }
 
+template <int kSize>
+void copy_runs(const Array& array, const Loop& loop, const Layout& layout,
+               std::span<const Run> runs, std::byte* to) {
+  const bool contiguous = loop.is_contiguous(layout);
+  for (const auto [begin, count] : runs) {
+    const int64_t offset = contiguous ? layout.offset + begin : offset_of(loop, layout, begin);
+    if (count == 1) {
+      std::memcpy(to, array.data + offset * kSize, kSize);
+    } else if (contiguous || begin % loop.extents[0] + count <= loop.extents[0]) {
+      copy_run<kSize>(array.data + offset * kSize, layout.strides[0], count, to);
+    } else {
+      gather(array, loop, layout, Run{begin, count}, to);
+    }
+    to += count * kSize;
+  }
+}
+
 }  // namespace
 
-const std::byte* gather(const Array& array, const Loop& loop, const Layout& layout, int64_t begin,
-                        int64_t count, std::byte* to, bool may_borrow) {
+void gather(const Array& array, const Loop& loop, const Layout& layout, Run run, std::byte* to) {
   PerAxis index;
-  int64_t offset = layout.offset;
+  int64_t offset = layout.offset, begin = run.begin;
   for (int axis = 0; axis < loop.rank; begin /= loop.extents[axis++]) {
     index[axis] = begin % loop.extents[axis];
     offset += index[axis] * layout.strides[axis];
   }
-  const int size = size_of(array.dtype);
-  if (may_borrow && layout.strides[0] == 1 && index[0] + count <= loop.extents[0]) {
-    return array.data + offset * size;
-  }
-  with_size(size, [&]<int kSize> {
-    copy_rows<kSize>(array.data, offset, index, loop, layout.strides, count, to);
+  with_size(size_of(array.dtype), [&]<int kSize> {
+    copy_rows<kSize>(array.data, offset, index, loop, layout.strides, run.count, to);
   });
-  return to;
+}
+
+void gather(const Array& array, const Loop& loop, const Layout& layout, std::span<const Run> runs,
+            std::byte* to) {
+  with_size(size_of(array.dtype),
+            [&]<int kSize> { copy_runs<kSize>(array, loop, layout, runs, to); });
+}
+
+void fill(const std::byte* element, int size, int64_t count, std::byte* to) {
+  with_size(size, [&]<int kSize> { copy_run<kSize>(element, 0, count, to); });
 }
 
 }  // namespace jax_ops::cpu

@@ -1,25 +1,29 @@
 #include "cpu/interpreter.h"
 
 #include <algorithm>
+#include <atomic>
 #include <cstring>
 
-#include "core/catalog.h"
-#include "cpu/dispatch.h"
 #include "cpu/float_mode.h"
-#include "cpu/gather.h"
 
 namespace jax_ops::cpu {
 namespace {
 
-constexpr int kBlockBytes = 4096;
+// A block is as long as lets all its arrays share L1, but no array is over kMostSlotBytes.
+constexpr int kCacheBytes = 24 << 10;
+constexpr int kMostSlotBytes = 4096;
+static_assert(Interpreter::kShortestBlock % kWidestGroup == 0 && kWidestGroup % kPadding == 0);
 
-// What a function costs for each byte of its operand, against moving that byte.
-constexpr int kCostlyFactor = 12;
+// From these lengths, ending a block with each row costs less than gathering a column that is
+// broadcast along it, or rows that have gaps between them.
+constexpr int kShortestRowForScalar = 128;
+constexpr int kShortestRowForArray = 512;
 
-// The extra line keeps slots from lying 4 KiB apart, where loads would falsely wait for stores.
-struct alignas(64) Slot {
-  std::byte bytes[kBlockBytes + 64];
+struct alignas(64) Line {
+  std::byte bytes[64];
 };
+
+std::atomic<uint64_t> interpreter_count = 0;
 
 // Repeats the first `filled` bytes up to `wanted`.
 void repeat(std::byte* bytes, int64_t filled, int64_t wanted) {
@@ -28,165 +32,220 @@ void repeat(std::byte* bytes, int64_t filled, int64_t wanted) {
   }
 }
 
-int64_t padded(int64_t count) { return (count + kPadding - 1) / kPadding * kPadding; }
-
 }  // namespace
 
 // A thread keeps its scratch from call to call, at the size of the largest program that it ran.
 class Interpreter::Scratch {
  public:
-  void reserve(size_t slot_count, size_t value_count) {
-    if (slots_.size() < slot_count) slots_.resize(slot_count);
-    if (values.size() < value_count) values.resize(value_count);
-  }
-  std::byte* slot(int index) {
-    return reinterpret_cast<std::byte*>(slots_.data()) + index * sizeof(Slot);
-  }
-
-  std::vector<const std::byte*> values;  // Where each value of the current block lies.
+  uint64_t prepared_for = 0;  // The serial number of an interpreter.
+  std::vector<Line> lines;
+  std::vector<std::byte*> slots, places;
   int64_t tile_row, row_begin;  // The current row of a tile, and its first element in the loop.
-
- private:
-  std::vector<Slot> slots_;
 };
 
-Interpreter::Interpreter(const Call& call)
+Interpreter::Interpreter(const Call& call, Use use)
     : call_(call),
-      block_size_(kBlockBytes / size_of(std::ranges::max(call.program.dtypes, {}, size_of))),
-      tiling_(Tiling::choose(call)) {
-  plan_inputs();
-  plan_steps();
-  for (const Array& output : call.outputs) element_cost_ += size_of(output.dtype);
+      serial_number_(++interpreter_count),
+      tiling_(use == Use::kPieces ? Tiling::choose(call) : std::nullopt) {
+  plan_inputs(use);
+  plan_blocks(use == Use::kRuns ? kShortestBlock : 0);
+}
+
+void Interpreter::plan_inputs(Use use) {
+  using enum Access;
+  const Loop& loop = call_.loop;
+  const int64_t row = use == Use::kRuns ? 0 : loop.extents[0];
+  Rate rates[kMaxArrays];
+  for (size_t i = 0; i < call_.inputs.size(); ++i) {
+    const Array& array = call_.inputs[i];
+    const Layout& layout = loop.layouts[i];
+    const int64_t period = loop.period(layout);
+    const bool repeats = use != Use::kRuns && period * size_of(array.dtype) <= kMostSlotBytes;
+    const bool is_column = layout.strides[0] == 0 && row >= kShortestRowForScalar;
+    const Access access = call_.is_overwritten(array)              ? kOverwritten
+                          : loop.is_contiguous(layout)             ? kContiguous
+                          : period == 1                            ? kScalar
+                          : is_column                              ? kScalarInRow
+                          : repeats                                ? kRepeating
+                          : tiling_ && tiling_->transposes(layout) ? kTransposed
+                                                                   : kStrided;
+    inputs_[i] = {access, period, element_count(array.shape)};
+    rates[i] = access == kScalar        ? Rate::kOnce
+               : access == kScalarInRow ? Rate::kPerBlock
+                                        : Rate::kPerElement;
+    overwrites_ |= access == kOverwritten;
+    keeps_to_rows_ |= access == kScalarInRow ||
+                      (access == kStrided && layout.strides[0] == 1 && row >= kShortestRowForArray);
+    if (rates[i] == Rate::kPerElement && access != kRepeating)
+      element_cost_ += size_of(array.dtype);
+  }
+  schedule_ = find_schedule(call_.program, {rates, call_.inputs.size()});
+}
+
+void Interpreter::plan_blocks(int64_t least_size) {
+  int bytes = 0, widest = 1;
+  for (const auto [element_size, is_short] : schedule_->slots) {
+    if (!is_short) bytes += element_size, widest = std::max(widest, element_size);
+  }
+  const int fitting = std::min(kCacheBytes / bytes, kMostSlotBytes / widest);
+  block_size_ = std::max(fitting / kWidestGroup * kWidestGroup, kShortestBlock);
+  block_size_ = std::min(block_size_, std::max(padded(call_.loop.size), least_size));
+  element_cost_ += schedule_->element_cost;
+  for (const Array& output : call_.outputs) element_cost_ += size_of(output.dtype);
 }
 
 int64_t Interpreter::piece_count() const {
   return tiling_ ? tiling_->count() : (call_.loop.size + block_size_ - 1) / block_size_;
 }
 
-void Interpreter::plan_inputs() {
-  inputs_.reserve(call_.inputs.size());
+int64_t Interpreter::padded(int64_t count) const {
+  return (count + schedule_->padding - 1) & -int64_t{schedule_->padding};
+}
+
+int64_t Interpreter::slot_bytes(size_t slot) const {
+  const auto [size, is_short] = schedule_->slots[slot];
+  if (slot < call_.inputs.size()) {
+    const auto [access, period, array_size] = inputs_[slot];
+    if (is_short) return 0;
+    if (access == Access::kTransposed) return tiling_->bytes(call_.inputs[slot].dtype);
+    // A block may start anywhere in the first period.
+    if (access == Access::kRepeating) return (period + block_size_) * size;
+  }
+  return (is_short ? kPadding : block_size_) * size;
+}
+
+// Lays out this thread's slots, and fills those that never change, unless that is done already.
+Interpreter::Scratch& Interpreter::prepare() const {
+  static thread_local Scratch threads_scratch;
+  Scratch& scratch = threads_scratch;
+  if (scratch.prepared_for == serial_number_) return scratch;
+  scratch.prepared_for = 0;
+
+  // An odd number of lines keeps slots from lying 4 KiB apart, where loads falsely wait for stores.
+  const auto lines_of = [&](size_t slot) { return (slot_bytes(slot) + 63) / 64 | 1; };
+  const size_t slot_count = schedule_->slots.size();
+  size_t line_count = 0;
+  for (size_t slot = 0; slot < slot_count; ++slot) line_count += lines_of(slot);
+  if (scratch.lines.size() < line_count) scratch.lines.resize(line_count);
+  scratch.slots.resize(slot_count);
+  for (size_t slot = 0, line = 0; slot < slot_count; line += lines_of(slot++)) {
+    scratch.slots[slot] = reinterpret_cast<std::byte*>(scratch.lines.data() + line);
+  }
+  scratch.places = scratch.slots;
+
   for (size_t i = 0; i < call_.inputs.size(); ++i) {
     const Array& array = call_.inputs[i];
     const Layout& layout = call_.loop.layouts[i];
-    const int64_t period = call_.loop.period(layout);
-    const Access access = call_.is_overwritten(array)              ? Access::kOverwritten
-                          : call_.loop.is_contiguous(layout)       ? Access::kContiguous
-                          : period <= block_size_                  ? Access::kRepeating
-                          : tiling_ && tiling_->transposes(layout) ? Access::kTransposed
-                                                                   : Access::kStrided;
-    inputs_.push_back({access, period, slot_count_});
-    if (access == Access::kRepeating) {
-      slot_count_ += 2;  // A block may start anywhere in the first period.
+    const int64_t period = inputs_[i].period, size = size_of(array.dtype);
+    if (inputs_[i].access == Access::kScalar) {
+      scratch.places[i] = array.data + layout.offset * size;
+    } else if (inputs_[i].access == Access::kRepeating) {
+      gather(array, call_.loop, layout, {0, period}, scratch.slots[i]);
+      repeat(scratch.slots[i], period * size, (period + block_size_) * size);
+    }
+  }
+  run_stages(Rate::kOnce, block_size_, scratch);
+  scratch.prepared_for = serial_number_;
+  return scratch;
+}
+
+void Interpreter::run_stages(Rate rate, int64_t count, Scratch& scratch) const {
+  using enum Schedule::Stage::Kind;
+  std::byte* const* places = scratch.places.data();
+  for (const Schedule::Stage& stage : schedule_->stages[int(rate)]) {
+    if (stage.kind == kChain) {
+      stage.chain(&schedule_->steps[stage.first_step], places, count);
+    } else if (stage.kind == kKernel) {
+      const auto [a, b, c] = stage.operands;
+      const void* const operands[kMaxArity] = {places[a], places[b], places[c]};
+      stage.kernel(operands, places[stage.result], rate == Rate::kPerElement ? count : 1);
     } else {
-      slot_count_ += 1;
-      if (access == Access::kTransposed) slot_count_ += tiling_->bytes(array.dtype) / sizeof(Slot);
-      element_cost_ += size_of(array.dtype);
+      const auto [size, is_short] = schedule_->slots[stage.result];
+      fill(places[stage.operands[0]], size, is_short ? kPadding : padded(count),
+           places[stage.result]);
     }
   }
 }
 
-// A slot is reused once its value has been read for the last time.
-void Interpreter::plan_steps() {
-  const Program& program = call_.program;
-  const int length = static_cast<int>(program.instructions.size());
-  std::vector<int> last_read(program.dtypes.size(), -1);
-  for (int i = 0; i < length; ++i) {
-    const Instruction& instruction = program.instructions[i];
-    for (int k = 0; k < instruction.arity; ++k) last_read[instruction.operands[k]] = i;
-  }
-  for (const int value : program.outputs) last_read[value] = length;
-
-  std::vector<int> free_slots;
-  steps_.reserve(length);
-  for (int i = 0; i < length; ++i) {
-    const Instruction& instruction = program.instructions[i];
-    if (free_slots.empty()) free_slots.push_back(slot_count_++);
-    const auto output = std::ranges::find(program.outputs, program.input_count + i);
-    steps_.push_back(
-        {find_kernel(instruction.code, instruction.dtype), free_slots.back(),
-         output == program.outputs.end() ? -1 : int(output - program.outputs.begin())});
-    free_slots.pop_back();
-    for (int k = 0; k < instruction.arity; ++k) {
-      const int value = instruction.operands[k];
-      if (value >= program.input_count && last_read[value] == i) {
-        free_slots.push_back(steps_[value - program.input_count].slot);
-        last_read[value] = -1;
+std::byte* Interpreter::fetch(int input, Run block, Scratch& scratch) const {
+  const Array& array = call_.inputs[input];
+  const Loop& loop = call_.loop;
+  const Layout& layout = loop.layouts[input];
+  const auto [access, period, array_size] = inputs_[input];
+  const auto [begin, count] = block;
+  const int64_t size = size_of(array.dtype), last_safe = array_size - padded(count);
+  std::byte* slot = scratch.slots[input];
+  switch (access) {
+    case Access::kScalar:
+      return scratch.places[input];
+    case Access::kScalarInRow:
+      return array.data + offset_of(loop, layout, begin) * size;
+    case Access::kRepeating:
+      return slot + begin % period * size;
+    case Access::kTransposed:
+      return slot + scratch.tile_row * Tiling::pitch(size) + (begin - scratch.row_begin) * size;
+    case Access::kContiguous:
+      if (layout.offset + begin <= last_safe) return array.data + (layout.offset + begin) * size;
+      break;
+    case Access::kStrided:
+      if (layout.strides[0] == 1 && begin % loop.extents[0] + count <= loop.extents[0]) {
+        const int64_t offset = offset_of(loop, layout, begin);
+        if (offset <= last_safe) return array.data + offset * size;
       }
-    }
-    const bool costly = find_op(instruction.code)->kind == OpKind::kCostly;
-    element_cost_ += size_of(instruction.dtype) * (costly ? kCostlyFactor : 1);
+      break;
+    case Access::kOverwritten:
+      break;
   }
-}
-
-void Interpreter::spread(int input, int64_t longest_block, Scratch& scratch) const {
-  const Array& array = call_.inputs[input];
-  const int64_t period = inputs_[input].period, size = size_of(array.dtype);
-  std::byte* slot = scratch.slot(inputs_[input].slot);
-  gather(array, call_.loop, call_.loop.layouts[input], 0, period, slot, false);
-  repeat(slot, period * size, (period + longest_block) * size);
-}
-
-const std::byte* Interpreter::fetch(int input, int64_t begin, int64_t count,
-                                    Scratch& scratch) const {
-  const Array& array = call_.inputs[input];
-  const Layout& layout = call_.loop.layouts[input];
-  const Access access = inputs_[input].access;
-  const int64_t period = inputs_[input].period;
-  const int64_t size = size_of(array.dtype);
-  const bool whole = count % kPadding == 0;
-  std::byte* slot = scratch.slot(inputs_[input].slot);
-  if (access == Access::kContiguous && whole) return array.data + (layout.offset + begin) * size;
-  if (access == Access::kRepeating) return period == 1 ? slot : slot + begin % period * size;
-  if (access == Access::kTransposed) {
-    return slot + scratch.tile_row * Tiling::pitch(size) + (begin - scratch.row_begin) * size;
-  }
-
-  const bool may_borrow = whole && access == Access::kStrided;
-  const std::byte* block = gather(array, call_.loop, layout, begin, count, slot, may_borrow);
+  gather(array, loop, layout, block, slot);
   // Real values in the padding, where stale ones might send a kernel down its slow path.
   repeat(slot, count * size, padded(count) * size);
-  return block;
+  return slot;
 }
 
-void Interpreter::run_block(int64_t begin, int64_t count, Scratch& scratch) const {
-  const Program& program = call_.program;
-  const std::byte** values = scratch.values.data();
-  const auto destination = [&](size_t output) {
-    return call_.outputs[output].data + begin * size_of(call_.outputs[output].dtype);
-  };
-  for (int i = 0; i < program.input_count; ++i) values[i] = fetch(i, begin, count, scratch);
-
-  for (size_t i = 0; i < steps_.size(); ++i) {
-    const Step& step = steps_[i];
-    const void* operands[kMaxArity];
-    for (int k = 0; k < kMaxArity; ++k) operands[k] = values[program.instructions[i].operands[k]];
-    const bool direct = step.output >= 0 && count % kPadding == 0;
-    std::byte* result = direct ? destination(step.output) : scratch.slot(step.slot);
-    step.kernel(operands, result, count);
-    values[program.input_count + i] = result;
+// Results go straight to the outputs if those have room for the padding.
+void Interpreter::compute(int64_t count, std::byte* const* outputs, bool has_room,
+                          Scratch& scratch) const {
+  for (size_t i = 0; const auto [place, owns_place] : schedule_->outputs) {
+    if (owns_place) scratch.places[place] = has_room ? outputs[i] : scratch.slots[place];
+    ++i;
   }
-
-  for (size_t i = 0; i < program.outputs.size(); ++i) {
-    if (const std::byte* value = values[program.outputs[i]]; value != destination(i)) {
-      std::memcpy(destination(i), value, count * size_of(call_.outputs[i].dtype));
+  if (keeps_to_rows_) run_stages(Rate::kPerBlock, count, scratch);
+  run_stages(Rate::kPerElement, count, scratch);
+  for (size_t i = 0; const auto [place, owns_place] : schedule_->outputs) {
+    if (!owns_place || !has_room) {
+      std::memcpy(outputs[i], scratch.places[place], count * schedule_->slots[place].element_size);
     }
+    ++i;
   }
+}
+
+int64_t Interpreter::block_length(int64_t begin, int64_t end) const {
+  const int64_t count = std::min(block_size_, end - begin), row = call_.loop.extents[0];
+  return keeps_to_rows_ ? std::min(count, row - begin % row) : count;
 }
 
 void Interpreter::run_range(int64_t begin, int64_t end, Scratch& scratch) const {
-  while (begin < end) {
-    int64_t count = std::min(block_size_, end - begin);
-    // Only the ragged end, shorter than the padding, has to go through scratch.
-    if (count > kPadding) count -= count % kPadding;
-    run_block(begin, count, scratch);
-    begin += count;
+  std::byte* outputs[kMaxArrays];
+  for (int64_t count; begin < end; begin += count) {
+    count = block_length(begin, end);
+    // The padding may spill onto elements that this range has yet to compute, if no input is there.
+    const int64_t room = overwrites_ ? count : end - begin;
+    // Otherwise only the ragged end has to go through scratch.
+    if (padded(count) > room && count > schedule_->padding) count &= -int64_t{schedule_->padding};
+    for (size_t i = 0; i < call_.inputs.size(); ++i) {
+      scratch.places[i] = fetch(i, {begin, count}, scratch);
+    }
+    for (size_t i = 0; const Array& output : call_.outputs) {
+      outputs[i++] = output.data + begin * size_of(output.dtype);
+    }
+    compute(count, outputs, padded(count) <= room, scratch);
   }
 }
 
-void Interpreter::run_tile(const Tile& tile, Scratch& scratch) const {
-  for (size_t i = 0; i < inputs_.size(); ++i) {
+void Interpreter::run_tile(const TransposedTile& tile, Scratch& scratch) const {
+  for (size_t i = 0; i < call_.inputs.size(); ++i) {
     if (inputs_[i].access == Access::kTransposed) {
-      tiling_->gather(call_.inputs[i], call_.loop.layouts[i], tile, scratch.slot(inputs_[i].slot));
+      tiling_->gather(call_.inputs[i], call_.loop.layouts[i], tile, scratch.slots[i]);
     }
   }
   for (scratch.tile_row = 0; scratch.tile_row < tile.rows; ++scratch.tile_row) {
@@ -197,19 +256,38 @@ void Interpreter::run_tile(const Tile& tile, Scratch& scratch) const {
 
 void Interpreter::run(int64_t first, int64_t last) const {
   const DefaultFloatMode keep_subnormals;
-  static thread_local Scratch threads_scratch;
-  Scratch& scratch = threads_scratch;
-  scratch.reserve(slot_count_, call_.program.dtypes.size());
-  for (int i = 0; i < call_.program.input_count; ++i) {
-    if (inputs_[i].access == Access::kRepeating) {
-      spread(i, std::min(block_size_, padded(call_.loop.size)), scratch);
-    }
-  }
+  Scratch& scratch = prepare();
   if (tiling_) {
     for (int64_t index = first; index < last; ++index) run_tile(tiling_->tile(index), scratch);
   } else {
     run_range(first * block_size_, std::min(last * block_size_, call_.loop.size), scratch);
   }
+}
+
+void Interpreter::evaluate(Run range, std::byte* to) const {
+  Scratch& scratch = prepare();
+  const int size = schedule_->slots[schedule_->outputs[0].place].element_size;
+  const int64_t end = range.begin + range.count;
+  for (int64_t begin = range.begin, count; begin < end; begin += count, to += count * size) {
+    count = block_length(begin, end);
+    for (size_t i = 0; i < call_.inputs.size(); ++i) {
+      scratch.places[i] = fetch(i, {begin, count}, scratch);
+    }
+    compute(count, &to, true, scratch);
+  }
+}
+
+void Interpreter::evaluate(std::span<const Run> runs, std::byte* to) const {
+  Scratch& scratch = prepare();
+  int64_t count = 0;
+  for (const Run run : runs) count += run.count;
+  for (size_t i = 0; i < call_.inputs.size(); ++i) {
+    if (inputs_[i].access == Access::kScalar) continue;
+    const int size = size_of(call_.inputs[i].dtype);
+    gather(call_.inputs[i], call_.loop, call_.loop.layouts[i], runs, scratch.slots[i]);
+    repeat(scratch.slots[i], count * size, padded(count) * size);
+  }
+  compute(count, &to, true, scratch);
 }
 
 }  // namespace jax_ops::cpu

@@ -1,63 +1,79 @@
-// Runs a call in blocks that fit L1: each instruction is one kernel over the block.
+// Runs a call in blocks that fit L1: it finds each block's inputs, and takes it through the
+// schedule.
 #pragma once
 
 #include <optional>
 #include <vector>
 
 #include "core/call.h"
-#include "cpu/kernel.h"
+#include "cpu/gather.h"
+#include "cpu/schedule.h"
 #include "cpu/tiling.h"
 
 namespace jax_ops::cpu {
 
 class Interpreter {
  public:
-  explicit Interpreter(const Call& call);
+  // Which of the three ways to compute, below, it is planned for.
+  enum class Use { kPieces, kRanges, kRuns };
+
+  // Below this many elements, the calls for each block would cost more than L2 does.
+  static constexpr int kShortestBlock = 256;
+
+  Interpreter(const Call& call, Use use);
+
+  // A rough cost of an element, in the time that it takes to move a byte.
+  int element_cost() const { return element_cost_; }
+  int64_t block_size() const { return block_size_; }
 
   // The loop is cut into pieces: blocks, or tiles of blocks if an input is transposed.
   int64_t piece_count() const;
 
-  // A rough cost of the whole call, in the time that it takes to move a byte.
-  double cost() const { return double(call_.loop.size) * element_cost_; }
-
   // Computes pieces `first` to `last`, exclusive. Threads may run disjoint ranges at once.
   void run(int64_t first, int64_t last) const;
 
+  // These give a program's one output to `to`, and may write kWidestGroup elements more. They need
+  // the default floating-point mode. The runs are laid end to end, and fit in a block.
+  void evaluate(Run range, std::byte* to) const;
+  void evaluate(std::span<const Run> runs, std::byte* to) const;
+
  private:
   enum class Access {
-    kContiguous,  // Read where it lies.
-    kRepeating,   // A scalar or a short row, spread over its slot once.
-    kStrided,     // Gathered for each block.
-    kTransposed,  // Gathered for each tile.
-    kOverwritten  // Copied for each block, before any result lands on it.
+    kScalar,       // Read where it lies.
+    kScalarInRow,  // Likewise, since no block spans two rows.
+    kContiguous,   // Read where it lies, but for a ragged end.
+    kRepeating,    // A short row, repeated over its slot once.
+    kStrided,      // Gathered for each block, unless its elements happen to be adjacent.
+    kTransposed,   // Gathered for each tile.
+    kOverwritten   // Copied for each block, before any result lands on it.
   };
   struct Input {
     Access access;
     int64_t period;
-    int slot;  // The first of those that it has to itself.
-  };
-  struct Step {
-    Kernel kernel;
-    int slot;    // Holds its result, unless that goes straight to an output.
-    int output;  // -1 if none.
+    int64_t size;  // Of its array, in elements.
   };
   class Scratch;
 
-  void plan_inputs();
-  void plan_steps();
-  void spread(int input, int64_t longest_block, Scratch& scratch) const;
-  const std::byte* fetch(int input, int64_t begin, int64_t count, Scratch& scratch) const;
-  void run_block(int64_t begin, int64_t count, Scratch& scratch) const;
+  void plan_inputs(Use use);
+  void plan_blocks(int64_t least_size);
+  int64_t padded(int64_t count) const;
+  int64_t slot_bytes(size_t slot) const;
+  Scratch& prepare() const;
+  void run_stages(Rate rate, int64_t count, Scratch& scratch) const;
+  std::byte* fetch(int input, Run block, Scratch& scratch) const;
+  void compute(int64_t count, std::byte* const* outputs, bool has_room, Scratch& scratch) const;
+  int64_t block_length(int64_t begin, int64_t end) const;
   void run_range(int64_t begin, int64_t end, Scratch& scratch) const;
-  void run_tile(const Tile& tile, Scratch& scratch) const;
+  void run_tile(const TransposedTile& tile, Scratch& scratch) const;
 
   const Call& call_;
-  std::vector<Input> inputs_;
-  std::vector<Step> steps_;
+  const uint64_t serial_number_;
+  const std::optional<Tiling> tiling_;
+  std::array<Input, kMaxArrays> inputs_;
+  std::shared_ptr<const Schedule> schedule_;
+  bool keeps_to_rows_ = false, overwrites_ = false;
   int64_t block_size_;  // In elements.
-  std::optional<Tiling> tiling_;
-  int slot_count_ = 0;
-  int64_t element_cost_ = 0;
+  int element_cost_ = 0;
 };
 
 }  // namespace jax_ops::cpu

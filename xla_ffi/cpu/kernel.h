@@ -10,7 +10,7 @@ namespace jax_ops::cpu {
 // Kernels work in whole vectors: their arrays must reach to the next multiple of this.
 inline constexpr int kPadding = 64;
 
-// The result overlaps no operand.
+// The result may be an operand with elements of its size, but otherwise overlaps none.
 using Kernel = void (*)(const void* const* operands, void* result, size_t count);
 
 struct KernelEntry {

@@ -152,7 +152,7 @@ Plan::Plan(const Reduction& call, const Workers& workers)
     : call_(call),
       workers_(workers),
       kernels_(choose_kernels(call)),
-      reader_(call.input, call.route),
+      reader_(call.input, call.route, call.map),
       method_(choose_method(call)),
       stream_(make_stream(call, method_)),
       segments_(call.ids ? sort_into_segments(call) : Segments{}),
@@ -165,6 +165,12 @@ Plan::Plan(const Reduction& call, const Workers& workers)
 Blocks Plan::cut_outputs() const {
   const Loop& kept = call_.kept;
   if (method_ == Method::kInterleaved) return Blocks(kept, kept.extents[0]);
+  if (method_ == Method::kColumns && call_.map && call_.reduced.size <= kTileRows &&
+      (call_.has_nearer_terms() || kept.extents[0] < kNarrow)) {
+    // These outputs' terms are interleaved, so one tile takes them all, and none is computed twice.
+    const int fitting = kTileSize / call_.reduced.size / kOverrun * kOverrun;
+    return Blocks(kept, std::min(fitting, kTileWidth));
+  }
   if (method_ != Method::kRows) return Blocks(kept, kTileWidth);
   const int length = std::min<int64_t>(call_.reduced.size, kTileSize);
   const int capacity = reader_.capacity(call_.reduced, 0, length);
@@ -180,7 +186,8 @@ Block Plan::block(int64_t index) const {
 
 int64_t Plan::task_count(int64_t work) const {
   return workers_.count() > 1
-             ? std::min(work / kTermsPerTask, 4 * kTasksPerThread * workers_.count())
+             ? std::min(work / std::max<int64_t>(kTermsPerTask / reader_.term_cost(), 1),
+                        4 * kTasksPerThread * workers_.count())
              : 1;
 }
 
@@ -272,11 +279,19 @@ void Plan::add_exactly(const Block& block, std::span<const int> outputs, LongAcc
                                                     : add_terms<uint64_t>;
   for (int64_t begin = block.begin; begin < block.end; begin += kTileRows) {
     const int count = std::min<int64_t>(kTileRows, block.end - begin);
-    list_terms(begin, count, 0, tile.offsets);
-    for (size_t i = 0; i < outputs.size(); ++i) {
-      reader_.read(tile, count, call_.kept, block.first + outputs[i], 1);
-      if (begin > block.begin) sums[i].carry();
-      add_all(sums[i], tile.rows, count);
+    // Outputs with few terms share a tile, since a program costs much the same for a few as for 64.
+    const size_t at_once = kTileRows / count;
+    for (size_t first = 0; first < outputs.size(); first += at_once) {
+      const int sharing = std::min(at_once, outputs.size() - first);
+      for (int i = 0; i < sharing; ++i) {
+        const int64_t start = offset_of(call_.kept, block.first + outputs[first + i]);
+        list_terms(begin, count, start - call_.kept.layouts[0].offset, tile.offsets + i * count);
+      }
+      reader_.read(tile, sharing * count, call_.kept, 0, 1);
+      for (int i = 0; i < sharing; ++i) {
+        if (begin > block.begin) sums[first + i].carry();
+        add_all(sums[first + i], tile.rows + i * count, count);
+      }
     }
   }
 }

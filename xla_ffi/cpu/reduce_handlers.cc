@@ -9,9 +9,7 @@ namespace {
 using Words = ffi::Span<const int64_t>;
 using Result = ffi::Result<ffi::AnyBuffer>;
 
-auto bind() {
-  return ffi::Ffi::Bind().Ctx<ffi::ThreadPool>().Attr<Words>("call").Arg<ffi::AnyBuffer>();
-}
+auto bind() { return ffi::Ffi::Bind().Ctx<ffi::ThreadPool>().Attr<Words>("call"); }
 
 template <auto decode>
 ffi::Error reduce(ffi::ThreadPool pool, Words words, ffi::AnyBuffer input, ffi::AnyBuffer second,
@@ -19,6 +17,15 @@ ffi::Error reduce(ffi::ThreadPool pool, Words words, ffi::AnyBuffer input, ffi::
   return catch_errors([&] {
     run_reduction(
         decode({words.begin(), words.size()}, to_array(input), to_array(second), to_array(output)),
+        Workers::of(pool));
+  });
+}
+
+ffi::Error map_reduce(ffi::ThreadPool pool, Words words, ffi::RemainingArgs operands,
+                      Result output) {
+  return catch_errors([&] {
+    run_reduction(
+        decode_map_reduce({words.begin(), words.size()}, to_arrays(operands), to_array(output)),
         Workers::of(pool));
   });
 }
@@ -32,8 +39,12 @@ ffi::Error scan(ffi::ThreadPool pool, Words words, ffi::AnyBuffer input, Result 
 
 template <auto decode>
 XLA_FFI_Error* call_reduce(XLA_FFI_CallFrame* frame) {
-  static const auto* handler =
-      bind().Arg<ffi::AnyBuffer>().Ret<ffi::AnyBuffer>().To(reduce<decode>).release();
+  static const auto* handler = bind()
+                                   .Arg<ffi::AnyBuffer>()
+                                   .Arg<ffi::AnyBuffer>()
+                                   .Ret<ffi::AnyBuffer>()
+                                   .To(reduce<decode>)
+                                   .release();
   return handler->Call(frame);
 }
 
@@ -43,12 +54,19 @@ XLA_FFI_Error* reduce_handler(XLA_FFI_CallFrame* frame) {
   return call_reduce<decode_reduction>(frame);
 }
 
+XLA_FFI_Error* map_reduce_handler(XLA_FFI_CallFrame* frame) {
+  static const auto* handler =
+      bind().RemainingArgs().Ret<ffi::AnyBuffer>().To(map_reduce).release();
+  return handler->Call(frame);
+}
+
 XLA_FFI_Error* segment_sum_handler(XLA_FFI_CallFrame* frame) {
   return call_reduce<decode_segment_sum>(frame);
 }
 
 XLA_FFI_Error* cumsum_handler(XLA_FFI_CallFrame* frame) {
-  static const auto* handler = bind().Ret<ffi::AnyBuffer>().To(scan).release();
+  static const auto* handler =
+      bind().Arg<ffi::AnyBuffer>().Ret<ffi::AnyBuffer>().To(scan).release();
   return handler->Call(frame);
 }
 

@@ -11,6 +11,9 @@ namespace {
 
 constexpr int kLongRun = 64;
 
+// What adding a term costs, in the units of Interpreter::element_cost.
+constexpr int kTermCost = 16;
+
 bool is_one_run(const Loop& loop, int64_t begin, int length) {
   return loop.rank == 1 || begin % loop.extents[0] + length <= loop.extents[0];
 }
@@ -40,15 +43,6 @@ void list_offsets(const Loop& loop, int64_t begin, int count, int64_t start, int
   }
 }
 
-int64_t offset_of(const Loop& loop, int64_t index) {
-  const auto& [start, strides] = loop.layouts[0];
-  int64_t offset = start;
-  for (int axis = 0; axis < loop.rank - 1; index /= loop.extents[axis++]) {
-    offset += index % loop.extents[axis] * strides[axis];
-  }
-  return offset + index * strides[loop.rank - 1];
-}
-
 Kernel find_cast(DType from, DType to) {
   return from == to ? nullptr : find_kernel(static_cast<int>(to), from);
 }
@@ -72,12 +66,18 @@ Blocks::Range Blocks::operator[](int64_t block) const {
   return {block / per_run_ * run_ + start, int(std::min<int64_t>(width_, run_ - start))};
 }
 
-TileReader::TileReader(const Elements& input, Route route)
-    : input_{input.data, route.input, {}},
-      size_(input.size),
+TileReader::TileReader(const Elements& input, Route route, const std::optional<Call>& map)
+    : input_(input),
+      dtype_(route.input),
       input_bytes_(size_of(route.input)),
       working_bytes_(size_of(route.working)),
-      casts_{find_cast(route.input, route.term), find_cast(route.term, route.working)} {}
+      casts_{find_cast(route.input, route.term), find_cast(route.term, route.working)} {
+  if (map) mapper_.emplace(*map);
+}
+
+int TileReader::term_cost() const {
+  return 1 + (mapper_ ? mapper_->element_cost() / kTermCost : 0);
+}
 
 bool TileReader::reads_in_place(const Loop& across, int64_t begin, int length) const {
   const bool adjacent = length == 1 || across.layouts[0].strides[0] == 1;
@@ -85,25 +85,39 @@ bool TileReader::reads_in_place(const Loop& across, int64_t begin, int length) c
 }
 
 int TileReader::capacity(const Loop& across, int64_t begin, int length) const {
-  return reads_in_place(across, begin, length) ? kTileRows
-                                               : std::min(kTileRows, kTileSize / length);
+  return !mapper_ && reads_in_place(across, begin, length)
+             ? kTileRows
+             : std::min(kTileRows, kTileSize / length);
 }
 
 void TileReader::read(Tile& tile, int row_count, const Loop& across, int64_t begin,
                       int length) const {
+  if (!mapper_) return read_array(input_, 0, tile, row_count, across, begin, length);
+  const Mapper::Rows rows{{tile.offsets, size_t(row_count)}, across, {begin, length}};
+  if (const auto window = mapper_->compute_window(rows)) {
+    // Its end is never too near.
+    read_array({window->data, INT64_MAX}, window->first, tile, row_count, across, begin, length);
+  } else {
+    cast_rows(mapper_->compute_rows(rows), tile, row_count, length);
+  }
+}
+
+void TileReader::read_array(const Elements& input, int64_t first, Tile& tile, int row_count,
+                            const Loop& across, int64_t begin, int length) const {
   std::byte* const copy = tile.buffers[0].bytes;
   if (reads_in_place(across, begin, length)) {
     // Kernels read past the end of a row, so rows near the end of the input are read from a copy.
-    const int64_t start = offset_of(across, begin), last_safe = size_ - length - kOverrun;
+    const int64_t start = offset_of(across, begin) - first,
+                  last_safe = input.size - length - kOverrun;
     const int64_t tail = std::max<int64_t>(last_safe, 0);
     bool copied = false;
     for (int row = 0; row < row_count; ++row) {
       const int64_t offset = start + tile.offsets[row];
-      tile.rows[row] = input_.data + offset * input_bytes_;
+      tile.rows[row] = input.data + offset * input_bytes_;
       if (offset <= last_safe) [[likely]]
         continue;
       if (!copied)
-        std::memcpy(copy, input_.data + tail * input_bytes_, (size_ - tail) * input_bytes_);
+        std::memcpy(copy, input.data + tail * input_bytes_, (input.size - tail) * input_bytes_);
       copied = true;
       tile.rows[row] = copy + (offset - tail) * input_bytes_;
     }
@@ -112,28 +126,28 @@ void TileReader::read(Tile& tile, int row_count, const Loop& across, int64_t beg
 
   if (length < kOverrun) {
     int64_t columns[kOverrun];
-    list_offsets(across, begin, length, 0, columns);
+    list_offsets(across, begin, length, -first, columns);
     const auto copy_rows = input_bytes_ == 1   ? copy_short_rows<1>
                            : input_bytes_ == 2 ? copy_short_rows<2>
                            : input_bytes_ == 4 ? copy_short_rows<4>
                                                : copy_short_rows<8>;
-    copy_rows(input_.data, tile.offsets, row_count, columns, length, copy);
+    copy_rows(input.data, tile.offsets, row_count, columns, length, copy);
   } else {
     Layout layout = across.layouts[0];
     for (int row = 0; row < row_count; ++row) {
-      layout.offset = across.layouts[0].offset + tile.offsets[row];
-      gather(input_, across, layout, begin, length, copy + row * length * input_bytes_, false);
+      layout.offset = across.layouts[0].offset + tile.offsets[row] - first;
+      gather({input.data, dtype_, {}}, across, layout, Run{begin, length},
+             copy + row * length * input_bytes_);
     }
   }
-  int current = 0;
+  cast_rows(copy, tile, row_count, length);
+}
+
+void TileReader::cast_rows(const std::byte* rows, Tile& tile, int row_count, int length) const {
   for (const Kernel cast : casts_) {
-    if (!cast) continue;
-    apply_cast(cast, tile.buffers[current].bytes, tile.buffers[1 - current], row_count * length);
-    current = 1 - current;
+    rows = apply_cast(cast, rows, tile.buffers[rows == tile.buffers[0].bytes], row_count * length);
   }
-  for (int row = 0; row < row_count; ++row) {
-    tile.rows[row] = tile.buffers[current].bytes + row * length * working_bytes_;
-  }
+  for (int row = 0; row < row_count; ++row) tile.rows[row] = rows + row * length * working_bytes_;
 }
 
 }  // namespace jax_ops::cpu

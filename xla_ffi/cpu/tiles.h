@@ -1,16 +1,17 @@
 // Brings rows of a reduction's input to its kernels, adjacent and in the working dtype. This is the
-// only stage that reads the input, so an elementwise program could take its place.
+// only stage that reads the input, or has a program compute it.
 #pragma once
 
 #include "core/reduction.h"
 #include "cpu/kernel.h"
+#include "cpu/mapper.h"
 #include "cpu/reduce_kernels.h"
 
 namespace jax_ops::cpu {
 
 // The most rows in a tile, and the most elements in one that has to be copied.
 inline constexpr int kTileRows = kLongestRun;
-inline constexpr int kTileSize = 8192;
+inline constexpr int kTileSize = Mapper::kMostTerms;
 
 struct alignas(64) TileBuffer {
   std::byte bytes[(kTileSize + kPadding) * sizeof(double)];
@@ -25,7 +26,9 @@ struct Tile {
 // The offsets of elements `begin` to `begin + count` of a loop with one layout, plus `start`.
 void list_offsets(const Loop& loop, int64_t begin, int count, int64_t start, int64_t* offsets);
 
-int64_t offset_of(const Loop& loop, int64_t index);
+inline int64_t offset_of(const Loop& loop, int64_t index) {
+  return offset_of(loop, loop.layouts[0], index);
+}
 
 // Null if the dtypes are the same.
 Kernel find_cast(DType from, DType to);
@@ -54,7 +57,10 @@ class Blocks {
 
 class TileReader {
  public:
-  TileReader(const Elements& input, Route route);
+  TileReader(const Elements& input, Route route, const std::optional<Call>& map = {});
+
+  // What it takes to bring and to add a term, against one that lies in an array.
+  int term_cost() const;
 
   // How many rows of this length, taken from `across`, make a tile.
   int capacity(const Loop& across, int64_t begin, int length) const;
@@ -65,8 +71,14 @@ class TileReader {
  private:
   bool reads_in_place(const Loop& across, int64_t begin, int length) const;
 
-  Array input_;
-  int64_t size_;
+  // `first` is the offset at which `input` begins.
+  void read_array(const Elements& input, int64_t first, Tile& tile, int row_count,
+                  const Loop& across, int64_t begin, int length) const;
+  void cast_rows(const std::byte* rows, Tile& tile, int row_count, int length) const;
+
+  Elements input_;
+  std::optional<Mapper> mapper_;
+  DType dtype_;
   int input_bytes_, working_bytes_;
   Kernel casts_[2];
 };

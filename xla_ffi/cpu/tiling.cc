@@ -37,8 +37,8 @@ void transpose_square(const std::byte* from, int64_t from_pitch, std::byte* to, 
 
 // Steps are in bytes.
 template <int kSize>
-void copy_tile(const std::byte* from, int64_t row_step, int64_t column_step, const Tile& tile,
-               std::byte* to) {
+void copy_tile(const std::byte* from, int64_t row_step, int64_t column_step,
+               const TransposedTile& tile, std::byte* to) {
   constexpr int N = Packet<kSize>::kCount;
   constexpr int kColumnsAhead = 16;  // No hardware prefetcher follows such long steps.
   const int64_t pitch = Tiling::pitch(kSize);
@@ -93,8 +93,8 @@ int64_t Tiling::count() const {
   return count;
 }
 
-Tile Tiling::tile(int64_t index) const {
-  Tile tile{};
+TransposedTile Tiling::tile(int64_t index) const {
+  TransposedTile tile{};
   int64_t distance = 1;
   for (int axis = 0; axis < loop_.rank; distance *= loop_.extents[axis++]) {
     const int64_t span = axis == 0 ? kColumns : axis == axis_ ? rows_ : 1;
@@ -113,7 +113,7 @@ bool Tiling::transposes(const Layout& layout) const {
          std::abs(layout.strides[axis_]) < std::abs(layout.strides[0]);
 }
 
-void Tiling::gather(const Array& array, const Layout& layout, const Tile& tile,
+void Tiling::gather(const Array& array, const Layout& layout, const TransposedTile& tile,
                     std::byte* to) const {
   int64_t offset = layout.offset, position = tile.begin;
   for (int axis = 0; axis < loop_.rank; position /= loop_.extents[axis++]) {

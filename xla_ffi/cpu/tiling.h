@@ -8,7 +8,7 @@
 namespace jax_ops::cpu {
 
 // Columns run along the loop's innermost axis, and rows along the axis that is tiled.
-struct Tile {
+struct TransposedTile {
   int64_t begin;  // Its first element, in the loop's order.
   int64_t rows, columns;
 };
@@ -19,7 +19,7 @@ class Tiling {
   static std::optional<Tiling> choose(const Call& call);
 
   int64_t count() const;
-  Tile tile(int64_t index) const;
+  TransposedTile tile(int64_t index) const;
 
   // From one row of a tile to the next, in the loop's order.
   int64_t row_distance() const { return row_distance_; }
@@ -30,7 +30,8 @@ class Tiling {
   static int64_t pitch(int element_size) { return kColumns * element_size + 64; }
   int64_t bytes(DType dtype) const { return rows_ * pitch(size_of(dtype)); }
 
-  void gather(const Array& array, const Layout& layout, const Tile& tile, std::byte* to) const;
+  void gather(const Array& array, const Layout& layout, const TransposedTile& tile,
+              std::byte* to) const;
 
  private:
   static constexpr int64_t kColumns = 256;

@@ -14,8 +14,6 @@ namespace {
 constexpr int kUnrolledCodeLimit = 400;
 constexpr int kCostlyCodeSize = 32;  // Against 1 for a cheap op or an array.
 
-// CUDA 12.1 raised this from 4 KiB, which only a dozen inputs over five axes or more would pass.
-constexpr int kParameterLimit = 32764;
 static_assert(sizeof(Arguments<kMaxArrays, kMaxArrays, kMaxRank>) <= kParameterLimit);
 static_assert(kMaxArrays <= 64, "Variant has a bit for each input");
 
@@ -26,11 +24,7 @@ int choose_width(const Call& call) {
   }
   for (const Array& output : call.outputs) widest = std::max(widest, size_of(output.dtype));
 
-  int code_size = static_cast<int>(call.inputs.size() + call.outputs.size());
-  for (const Instruction& instruction : call.program.instructions) {
-    code_size += find_op(instruction.code)->kind == OpKind::kCostly ? kCostlyCodeSize : 1;
-  }
-  const unsigned affordable = std::max(kUnrolledCodeLimit / code_size, 1);
+  const unsigned affordable = std::max(kUnrolledCodeLimit / code_size(call), 1);
   return std::min<int>(kWidestAccess / widest, std::bit_floor(affordable));
 }
 
@@ -50,9 +44,18 @@ uint64_t start_address(const Call& call, size_t input) {
          call.loop.layouts[input].offset * size_of(array.dtype);
 }
 
-Variant choose_variant(const Call& call) {
+}  // namespace
+
+int code_size(const Call& call) {
+  int size = static_cast<int>(call.inputs.size() + call.outputs.size());
+  for (const Instruction& instruction : call.program.instructions) {
+    size += find_op(instruction.code)->kind == OpKind::kCostly ? kCostlyCodeSize : 1;
+  }
+  return size;
+}
+
+Variant choose_variant(const Call& call, int width) {
   const Loop& loop = call.loop;
-  const int width = choose_width(call);
   uint64_t uniform_inputs = 0;
   bool contiguous = loop.rank == 1;
   for (size_t i = 0; i < call.inputs.size(); ++i) {
@@ -85,8 +88,6 @@ std::vector<uint64_t> pack_arguments(const Call& call, const Variant& variant) {
   return words;
 }
 
-}  // namespace
-
 // Granlund and Montgomery's division by an invariant integer.
 Axis make_axis(int64_t extent, int index_bits) {
   const int shift = std::bit_width(uint64_t(extent - 1));
@@ -95,7 +96,7 @@ Axis make_axis(int64_t extent, int index_bits) {
 }
 
 Launch plan_launch(const Call& call) {
-  const Variant variant = choose_variant(call);
+  const Variant variant = choose_variant(call, choose_width(call));
   const int64_t blocks = (call.loop.size - 1) / (kBlockThreads * variant.width) + 1;
   if (blocks > INT32_MAX) refuse(call.loop.size, " elements are too many for one CUDA grid");
   return {variant, static_cast<unsigned>(blocks), pack_arguments(call, variant)};

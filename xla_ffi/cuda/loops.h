@@ -20,8 +20,9 @@ class Thread {
   using Arguments = cuda::Arguments<kInputs, kOutputs, kRank>;
 
   __forceinline__ explicit Thread(const Arguments& arguments)
-      : arguments_(arguments),
-        first_((int64_t(blockIdx.x) * cuda::kBlockThreads + threadIdx.x) * kWidth) {}
+      : Thread(arguments, (int64_t(blockIdx.x) * cuda::kBlockThreads + threadIdx.x) * kWidth) {}
+  __forceinline__ Thread(const Arguments& arguments, int64_t first)
+      : arguments_(arguments), first_(first) {}
 
   __forceinline__ bool is_idle() const { return first_ >= arguments_.size; }
 

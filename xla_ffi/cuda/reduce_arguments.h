@@ -43,6 +43,14 @@ struct ReduceArguments {
   Strided kept, reduced;
 };
 
+// The terms are a program's one output, which has no array: `reduce.input` and `map.outputs` are
+// null.
+template <int kInputs, int kRank>
+struct MapReduceArguments {
+  ReduceArguments reduce;
+  Arguments<kInputs, 1, kRank> map;
+};
+
 // Sums of groups go up a level at each launch, and the last one, with `level` equal to `levels`,
 // writes the results. `sums` holds levels 1 and up in turn, each in the output's order of axes.
 struct ScanArguments {

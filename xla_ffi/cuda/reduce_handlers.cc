@@ -39,6 +39,9 @@ XLA_FFI_Error* handle(XLA_FFI_CallFrame* frame) {
 }  // namespace
 
 XLA_FFI_Error* reduce_handler(XLA_FFI_CallFrame* frame) { return handle<plan_reduction>(frame); }
+XLA_FFI_Error* map_reduce_handler(XLA_FFI_CallFrame* frame) {
+  return handle<plan_map_reduce>(frame);
+}
 XLA_FFI_Error* cumsum_handler(XLA_FFI_CallFrame* frame) { return handle<plan_scan>(frame); }
 XLA_FFI_Error* segment_sum_handler(XLA_FFI_CallFrame* frame) {
   return handle<plan_segment_sum>(frame);

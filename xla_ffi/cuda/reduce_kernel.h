@@ -8,10 +8,12 @@
 namespace jax_ops::JAX_OPS_ISA {
 
 // Every thread of a block takes the same path through the barriers, even if it has no output.
-template <class Io, class R, ReduceOp kOp>
+// `read(offset)` gives a term.
+template <class Io, class R, ReduceOp kOp, class Read>
 class Team {
  public:
-  __forceinline__ explicit Team(const cuda::ReduceArguments& arguments) : call_(arguments) {
+  __forceinline__ Team(const cuda::ReduceArguments& arguments, Read read)
+      : call_(arguments), read_(read) {
     const bool is_shared = call_.stage == Stage::kShare || call_.stage == Stage::kShareExactly;
     const unsigned shares = is_shared ? unsigned(call_.shares) : 1;
     const int bits = int(call_.team_bits), team_count = cuda::kBlockThreads >> bits;
@@ -93,7 +95,7 @@ class Team {
       index = call_.term_order[index];  // The host cannot check this.
       if (uint64_t(index) >= uint64_t(call_.reduced.whole.extent)) return R::neutral();
     }
-    return Io::read(call_.input, start_ + offset_in(call_.reduced, index));
+    return read_(start_ + offset_in(call_.reduced, index));
   }
 
   __forceinline__ Total add_terms() const {
@@ -198,20 +200,35 @@ class Team {
   }
 
   const cuda::ReduceArguments& call_;
+  const Read read_;
   int size_, spacing_, member_, team_, share_;
   bool has_output_;
   int64_t output_, step_;
   int64_t start_ = 0, begin_ = 0, end_ = 0;
 };
 
-template <ReduceOp kOp, DType kInput, DType kTerm, DType kWorking, DType kResult>
-__forceinline__ void reduce(const cuda::ReduceArguments& arguments) {
-  using Io = Terms<kInput, kTerm, kWorking, kResult>;
-  if constexpr (kOp <= ReduceOp::kMean && is_float(kResult)) {
-    Team<Io, RoundedSum<typename Io::Working>, kOp>(arguments).run();
+template <ReduceOp kOp, class Io, class Read>
+__forceinline__ void reduce_terms(const cuda::ReduceArguments& arguments, Read read) {
+  if constexpr (kOp <= ReduceOp::kMean && is_float(dtype_of<typename Io::Result>())) {
+    Team<Io, RoundedSum<typename Io::Working>, kOp, Read>(arguments, read).run();
   } else {
-    Team<Io, Fold<typename Io::Working, kOp>, kOp>(arguments).run();
+    Team<Io, Fold<typename Io::Working, kOp>, kOp, Read>(arguments, read).run();
   }
+}
+
+template <ReduceOp kOp, DType... kRoute>
+__forceinline__ void reduce(const cuda::ReduceArguments& arguments) {
+  using Io = Terms<kRoute...>;
+  reduce_terms<kOp, Io>(arguments,
+                        [&](int64_t offset) { return Io::read(arguments.input, offset); });
+}
+
+// `element(index)` computes an element of the program's output.
+template <ReduceOp kOp, DType... kRoute, class Element>
+__forceinline__ void map_reduce(const cuda::ReduceArguments& arguments, Element element) {
+  using Io = Terms<kRoute...>;
+  reduce_terms<kOp, Io>(
+      arguments, [&](int64_t offset) { return Io::convert(real_number_at(offset, element)); });
 }
 
 }  // namespace jax_ops::JAX_OPS_ISA

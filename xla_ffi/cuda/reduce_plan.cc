@@ -13,6 +13,9 @@ namespace jax_ops::cuda {
 namespace {
 
 static_assert(Strided::kMaxRank == kMaxRank);
+static_assert(sizeof(MapReduceArguments<kMaxArrays, kMaxRank>) <= kParameterLimit);
+
+constexpr const char* kOpNames[] = {"sum", "mean", "max", "min"};
 
 // Enough to fill a large GPU.
 constexpr int64_t kBlocksWanted = 1024;
@@ -54,14 +57,23 @@ void add_launch(Stages& stages, int64_t blocks, const Arguments& arguments) {
   stages.launches.push_back({static_cast<unsigned>(blocks), std::move(words)});
 }
 
-// The kernel calls `function<first_parameters, the route>`. Its name tells it from any other.
+std::string write_route(Route route) {
+  std::string text;
+  for (const DType dtype : {route.input, route.term, route.working, route.result}) {
+    text += (text.empty() ? "DType(" : ", DType(") + std::to_string(int(dtype)) + ")";
+  }
+  return text;
+}
+
+std::string write_parameters(const Reduction& call) {
+  return "ReduceOp(" + std::to_string(int(call.op)) + "), " + write_route(call.route);
+}
+
+// The kernel calls `function<parameters>`. Its name tells it from any other.
 Source write_kernel(const std::string& op, const std::string& function,
-                    const std::string& arguments, std::string parameters, Route route) {
+                    const std::string& arguments, const std::string& parameters, Route route) {
   const std::string name =
       "jax_ops_" + op + "_" + name_of(route.input) + "_to_" + name_of(route.result);
-  for (const DType dtype : {route.input, route.term, route.working, route.result}) {
-    parameters += (parameters.empty() ? "DType(" : ", DType(") + std::to_string(int(dtype)) + ")";
-  }
   return {name, "#include \"cuda/" + function + "_kernel.h\"\n" +
                     "namespace jax_ops::JAX_OPS_ISA {\n"
                     "extern \"C\" __global__ void __launch_bounds__(cuda::kBlockThreads)\n" +
@@ -80,11 +92,9 @@ int64_t choose_team_size(const Reduction& call, bool adjacent) {
 }
 
 Stages plan_teams(const Reduction& call, const int32_t* term_order, const Array& scratch) {
-  constexpr const char* kNames[] = {"sum", "mean", "max", "min"};
-  Stages stages{
-      write_kernel(call.ids ? "segment_sum" : kNames[int(call.op)], "reduce", "ReduceArguments",
-                   "ReduceOp(" + std::to_string(int(call.op)) + ")", call.route),
-      {}};
+  Stages stages{write_kernel(call.ids ? "segment_sum" : kOpNames[int(call.op)], "reduce",
+                             "ReduceArguments", write_parameters(call), call.route),
+                {}};
   const int64_t outputs = call.output_count();
   if (outputs == 0) return stages;
 
@@ -138,6 +148,22 @@ Stages plan_reduction(std::span<const int64_t> words, std::span<const Array> inp
   return plan_teams(decode_reduction(words, inputs[0], inputs[1], outputs[0]), nullptr, outputs[1]);
 }
 
+Stages plan_map_reduce(std::span<const int64_t> words, std::span<const Array> inputs,
+                       std::span<const Array> outputs) {
+  expect_counts(inputs, inputs.size(), outputs);
+  const Reduction call = decode_map_reduce(words, inputs, outputs[0]);
+  const Variant variant = choose_variant(*call.map, 1);
+  std::vector<uint64_t> map_arguments = pack_arguments(*call.map, variant);
+  map_arguments.push_back(0);  // For the output, which has no array.
+
+  Stages stages = plan_teams(call, nullptr, outputs[1]);
+  stages.source = write_source(kOpNames[int(call.op)], write_parameters(call), *call.map, variant);
+  for (auto& [blocks, arguments] : stages.launches) {
+    arguments.insert(arguments.end(), map_arguments.begin(), map_arguments.end());
+  }
+  return stages;
+}
+
 Stages plan_segment_sum(std::span<const int64_t> words, std::span<const Array> inputs,
                         std::span<const Array> outputs) {
   expect_counts(inputs, 3, outputs);
@@ -154,7 +180,8 @@ Stages plan_scan(std::span<const int64_t> words, std::span<const Array> inputs,
                  std::span<const Array> outputs) {
   expect_counts(inputs, 1, outputs);
   const Scan call = decode_scan(words, inputs[0], outputs[0]);
-  Stages stages{write_kernel("cumsum", "scan", "ScanArguments", "", call.route), {}};
+  Stages stages{
+      write_kernel("cumsum", "scan", "ScanArguments", write_route(call.route), call.route), {}};
   const int64_t lines = call.outer.size * call.inner.size, length = call.along.size;
   if (lines * length == 0) return stages;
   const int64_t needed = length / (kScanGroup - 1) * lines * size_of(call.route.working);

@@ -24,6 +24,6 @@ struct Stages {
 // std::invalid_argument on any fault.
 using Planner = Stages(std::span<const int64_t> words, std::span<const Array> inputs,
                        std::span<const Array> outputs);
-Planner plan_reduction, plan_segment_sum, plan_scan;
+Planner plan_reduction, plan_map_reduce, plan_segment_sum, plan_scan;
 
 }  // namespace jax_ops::cuda

@@ -10,8 +10,11 @@
 namespace jax_ops::cuda {
 namespace {
 
+// A reduction reads terms in five places, so a program that is larger than this is called instead.
+constexpr int kLargestInlined = 80;
+
 // A cast's header serves every dtype. Other ops have their complex overloads in math/complex/.
-void write_includes(std::ostream& out, const Program& program) {
+void write_includes(std::ostream& out, const char* loops, const Program& program) {
   std::set<std::string_view> paths;
   bool needs_complex = false;
   for (const Instruction& instruction : program.instructions) {
@@ -23,7 +26,7 @@ void write_includes(std::ostream& out, const Program& program) {
     const std::string_view path = header.path;
     if (needs_complex && path.starts_with("math/complex/")) paths.insert(path);
   }
-  out << "#include \"cuda/loops.h\"\n";
+  out << "#include \"" << loops << "\"\n";
   for (const std::string_view path : paths) out << "#include \"" << path << "\"\n";
 }
 
@@ -45,43 +48,68 @@ void write_lane(std::ostream& out, const Program& program) {
     out << (is_mask ? "));" : ");") << "  // " << find_op(instruction.code)->name << "\n";
     ++value;
   }
-  for (size_t i = 0; i < program.outputs.size(); ++i) {
-    out << "    out" << i << ".set(lane, to_stored(v" << program.outputs[i] << "));\n";
+}
+
+void write_pack(std::ostream& out, DType dtype, const Variant& variant) {
+  out << "  Pack<DType(" << int(dtype) << "), " << variant.width << ">";
+}
+
+void write_thread_type(std::ostream& out, const Program& program, const Variant& variant) {
+  out << "Thread<int" << variant.index_bits << "_t, " << variant.width << ", "
+      << program.input_count << ", " << program.outputs.size() << ", " << variant.max_rank << ">";
+}
+
+void write_loads(std::ostream& out, const Program& program, const Variant& variant) {
+  for (int i = 0; i < program.input_count; ++i) {
+    if (variant.is_uniform(i)) {
+      out << "  Uniform<DType(" << int(program.dtypes[i]) << ")>";
+    } else {
+      write_pack(out, program.dtypes[i], variant);
+    }
+    out << " in" << i << ";\n";
   }
+  out << "  thread.load(";
+  write_list(out, "in", program.input_count);
+  out << ");\n";
 }
 
 // All that follows the kernel's name.
 std::string write_definition(const Program& program, const Variant& variant) {
-  const int inputs = program.input_count, outputs = static_cast<int>(program.outputs.size());
+  const int outputs = static_cast<int>(program.outputs.size());
   std::ostringstream out;
   out.imbue(std::locale::classic());
-  const auto write_pack = [&](int value) {
-    out << "  Pack<DType(" << int(program.dtypes[value]) << "), " << variant.width << ">";
-  };
-  out << "(const __grid_constant__ cuda::Arguments<" << inputs << ", " << outputs << ", "
-      << variant.max_rank << "> arguments) {\n"
-      << "  const Thread<int" << variant.index_bits << "_t, " << variant.width << ", " << inputs
-      << ", " << outputs << ", " << variant.max_rank << "> thread(arguments);\n"
-      << "  if (thread.is_idle()) return;\n";
-  for (int i = 0; i < inputs; ++i) {
-    if (variant.is_uniform(i)) {
-      out << "  Uniform<DType(" << int(program.dtypes[i]) << ")>";
-    } else {
-      write_pack(i);
-    }
-    out << " in" << i << ";\n";
-  }
+  out << "(const __grid_constant__ cuda::Arguments<" << program.input_count << ", " << outputs
+      << ", " << variant.max_rank << "> arguments) {\n  const ";
+  write_thread_type(out, program, variant);
+  out << " thread(arguments);\n  if (thread.is_idle()) return;\n";
+  write_loads(out, program, variant);
   for (int i = 0; i < outputs; ++i) {
-    write_pack(program.outputs[i]);
+    write_pack(out, program.output_dtype(i), variant);
     out << " out" << i << ";\n";
   }
-  out << "  thread.load(";
-  write_list(out, "in", inputs);
-  out << ");\n  JAX_OPS_UNROLL\n  for (int lane = 0; lane < " << variant.width << "; ++lane) {\n";
+  out << "  JAX_OPS_UNROLL\n  for (int lane = 0; lane < " << variant.width << "; ++lane) {\n";
   write_lane(out, program);
+  for (int i = 0; i < outputs; ++i) {
+    out << "    out" << i << ".set(lane, to_stored(v" << program.outputs[i] << "));\n";
+  }
   out << "  }\n  thread.store(";
   write_list(out, "out", outputs);
   out << ");\n}\n";
+  return out.str();
+}
+
+// All that follows the name of a function that computes one element of the program's output.
+std::string write_element(const Program& program, const Variant& variant) {
+  std::ostringstream out;
+  out.imbue(std::locale::classic());
+  out << "(const cuda::Arguments<" << program.input_count << ", 1, " << variant.max_rank
+      << ">& arguments, int64_t index) {\n  const ";
+  write_thread_type(out, program, variant);
+  out << " thread(arguments, index);\n";
+  write_loads(out, program, variant);
+  out << "  {\n    constexpr int lane = 0;\n";
+  write_lane(out, program);
+  out << "    return v" << program.outputs[0] << ";\n  }\n}\n";
   return out.str();
 }
 
@@ -100,10 +128,30 @@ Source write_source(const Program& program, const Variant& variant) {
   const std::string definition = write_definition(program, variant);
   const std::string name = "jax_ops_" + describe(program) + "_" + hash_of(definition);
   std::ostringstream out;
-  write_includes(out, program);
+  write_includes(out, "cuda/loops.h", program);
   out << "namespace jax_ops::JAX_OPS_ISA {\n"
       << "extern \"C\" __global__ void __launch_bounds__(cuda::kBlockThreads)\n"
       << name << definition << "}\n";
+  return {name, out.str()};
+}
+
+Source write_source(const std::string& op, const std::string& parameters, const Call& map,
+                    const Variant& variant) {
+  const Program& program = map.program;
+  const std::string element = write_element(program, variant);
+  const std::string name =
+      "jax_ops_" + op + "_of_" + describe(program) + "_" + hash_of(parameters + element);
+  std::ostringstream out;
+  out.imbue(std::locale::classic());
+  write_includes(out, "cuda/reduce_kernel.h", program);
+  out << "namespace jax_ops::JAX_OPS_ISA {\n"
+      << (code_size(map) > kLargestInlined ? "JAX_OPS_RARE" : "__forceinline__") << " auto " << name
+      << "_element" << element
+      << "extern \"C\" __global__ void __launch_bounds__(cuda::kBlockThreads)\n"
+      << name << "(const __grid_constant__ cuda::MapReduceArguments<" << program.input_count << ", "
+      << variant.max_rank << "> arguments) {\n  map_reduce<" << parameters
+      << ">(arguments.reduce, [&](int64_t index) {\n    return " << name
+      << "_element(arguments.map, index);\n  });\n}\n}\n";
   return {name, out.str()};
 }
 

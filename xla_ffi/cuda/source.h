@@ -16,4 +16,9 @@ struct Source {
 
 Source write_source(const Program& program, const Variant& variant);
 
+// The kernel that reduces the one output of `map`. `parameters` are those of `map_reduce` in
+// cuda/reduce_kernel.h, and `variant` has a width of 1.
+Source write_source(const std::string& op, const std::string& parameters, const Call& map,
+                    const Variant& variant);
+
 }  // namespace jax_ops::cuda

@@ -19,15 +19,18 @@ __forceinline__ int64_t offset_in(const cuda::Strided& loop, int64_t index) {
   return offset + index * loop.strides[axis];
 }
 
-// The dtypes of a Route. `read` alone touches the input, so a program could take its place.
+// The dtypes of a Route.
 template <DType kInput, DType kTerm, DType kWorking, DType kResult>
 struct Terms {
   using Working = LanesOf<kWorking>;
   using Result = LanesOf<kResult>;
 
-  __forceinline__ static Working read(const void* input, int64_t offset) {
-    const auto x = from_stored<kInput>(static_cast<const Stored<kInput>*>(input)[offset]);
+  __forceinline__ static Working convert(LanesOf<kInput> x) {
     return cast<Working>(cast<LanesOf<kTerm>>(x));
+  }
+
+  __forceinline__ static Working read(const void* input, int64_t offset) {
+    return convert(from_stored<kInput>(static_cast<const Stored<kInput>*>(input)[offset]));
   }
 
   template <class V>
@@ -35,5 +38,16 @@ struct Terms {
     static_cast<Stored<kResult>*>(output)[index] = to_stored(cast<Result>(value));
   }
 };
+
+// The real number at `offset` of a program's output, where `element(index)` computes an element.
+template <class Element>
+__forceinline__ auto real_number_at(int64_t offset, Element element) {
+  if constexpr (requires { element(offset).im; }) {
+    const auto z = element(offset >> 1);
+    return offset & 1 ? z.im : z.re;
+  } else {
+    return element(offset);
+  }
+}
 
 }  // namespace jax_ops::JAX_OPS_ISA

@@ -5,8 +5,8 @@
 
 namespace jax_ops::JAX_OPS_ISA {
 
-template <int N, class V>
-V where(Mask<1, N> condition, V x, V y) {
+template <int kBytes, int N, class V>
+V where(Mask<kBytes, N> condition, V x, V y) {
   if constexpr (kIsMask<V>) {
     return (condition & x) | (~condition & y);
   } else {
