@@ -34,6 +34,14 @@ def test_digest_fails_on_a_difference(monkeypatch, capsys):
     assert "1 of 2 digests match" in capsys.readouterr().out
 
 
+def test_digest_records_only_what_is_new(tmp_path, monkeypatch):
+    right = digest.shipped()["exp"]["float32"]
+    monkeypatch.setattr(digest, "SHIPPED", tmp_path / "digests.json")
+    digest.SHIPPED.write_text('{"exp": {"float64": "0"}, "sin": {"float32": "1"}}')
+    assert main(["digest", "--op", "exp", "--dtype", "float32", "float64", "--record"]) == 1
+    assert digest.shipped() == {"exp": {"float32": right, "float64": "0"}, "sin": {"float32": "1"}}
+
+
 def test_demo_shows_our_functions_correctly_rounded(capsys):
     assert main(["demo"]) == 0
     rows = [line.split() for line in capsys.readouterr().out.splitlines()]

@@ -15,6 +15,9 @@ from jax_ops.trials import ALL_OPS
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_filters(parser)
     parser.add_argument("--json", type=Path, metavar="FILE", help="also write the hashes as JSON")
+    parser.add_argument(
+        "--record", action="store_true", help="ship the hashes that are new, and change no other"
+    )
 
 
 def run(args: argparse.Namespace) -> int:
@@ -25,6 +28,8 @@ def run(args: argparse.Namespace) -> int:
     for op in tqdm(ops, unit="op", leave=False, disable=None):
         found[op.name] = digest.compute(op, chosen)
         for dtype, ours in found[op.name].items():
+            if args.record:
+                shipped.setdefault(op.name, {}).setdefault(dtype, ours)
             wanted = shipped.get(op.name, {}).get(dtype)
             matches.append(ours == wanted)
             verdict = "ok" if ours == wanted else f"DIFFERS from {wanted}"
@@ -32,6 +37,12 @@ def run(args: argparse.Namespace) -> int:
     if not matches:
         raise UsageError("none of these ops computes in any of these dtypes")
     if args.json:
-        args.json.write_text(json.dumps(found, indent=1, sort_keys=True) + "\n")
+        _write(args.json, found)
+    if args.record:
+        _write(digest.SHIPPED, shipped)
     print(f"\n{sum(matches)} of {len(matches)} digests match, with {describe_machine()}.")
     return 0 if all(matches) else 1
+
+
+def _write(path: Path, digests: dict[str, dict[str, str]]) -> None:
+    path.write_text(json.dumps(digests, indent=1, sort_keys=True) + "\n")
