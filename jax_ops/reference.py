@@ -120,6 +120,14 @@ def erfinv(x: ArrayLike) -> Array:
     return lax.erf_inv(*_inexact(x))
 
 
+def gammaln(x: ArrayLike) -> Array:
+    return lax.lgamma(*_inexact(x))
+
+
+def digamma(x: ArrayLike) -> Array:
+    return lax.digamma(*_inexact(x))
+
+
 relu = nn.relu
 sigmoid = nn.sigmoid
 gelu = nn.gelu

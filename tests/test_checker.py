@@ -134,6 +134,8 @@ def test_float64_screen_agrees_with_mpfr(name: str) -> None:
         absolute: Any = name == "logaddexp" and formula is definition.value
         if definition.minimum_at is not None and formula is not definition.value:
             absolute = abs(points[0] - definition.minimum_at) <= 0.25
+        if name in ("gammaln", "digamma") and formula is not DEFINITIONS["digamma"].partials[0]:
+            absolute = abs(screened) < 1
         errors = ulp.ulp_error(screened, exact, absolute)
         assert errors[finite].max() < 2**24 * oracle.SCREEN_ERROR / 4
 
@@ -228,6 +230,15 @@ def test_sweep_catches_a_planted_bit_that_only_mpfr_can_see() -> None:
     planted = with_last_bit_flipped(OPS["exp"].function, lambda v: v == x)
     broken = sweep("exp", planted, [BINADE_OF_ONE])
     assert (sound.miss_count, [miss.input for miss in broken.misses]) == (0, [[x]])
+
+
+def test_sweep_holds_a_looser_bound() -> None:
+    binade, digamma = BINADE_OF_ONE + 5, OPS["digamma"].function
+    sound = sweep("digamma", digamma, [binade])
+    assert sound.miss_count == 0
+    assert 0.5 < sound.worst_error < 1
+    broken = sweep("digamma", lambda x: digamma(x) + (x == 40) * 2.0**-21, [binade])  # 2 ULP.
+    assert (broken.miss_count, [miss.input for miss in broken.misses]) == (1, [[40]])
 
 
 @pytest.mark.parametrize("name", [name for name in SMOOTH if len(DEFINITIONS[name].partials) == 1])

@@ -46,7 +46,7 @@ def test_position_neighbours_threads_and_jit_change_nothing(op):
             assert_same_bits(x, x[first_seen][picks])
 
 
-@pytest.mark.parametrize("name", ["exp", "tan", "pow", "fmod", "erfinv"])
+@pytest.mark.parametrize("name", ["exp", "tan", "pow", "fmod", "erfinv", "gammaln", "digamma"])
 def test_a_lone_element_gives_the_bits_that_it_does_in_a_batch(name):
     op = OPS[name]
     for dtype in (dtypes.FLOAT32, dtypes.FLOAT64):

@@ -3,6 +3,7 @@
 Both work on NumPy arrays (MPFR's hold objects), so operators and `np.where` serve either.
 """
 
+import functools
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from types import SimpleNamespace
@@ -30,6 +31,27 @@ def _float64_erfinv(x: Numbers) -> Numbers:
     return np.where(inside, np.copysign(scipy.special.erfinv(np.where(inside, x, 0)), x), np.nan)
 
 
+def _float64_digamma(x: Numbers) -> Numbers:
+    # SciPy's own reflection loses bits beside the poles.
+    positive, offset = scipy.special.digamma(np.where(x < 0, 1 - x, x)), x - np.rint(x)
+    reflected = np.where(offset == 0, np.nan, positive - np.pi / np.tan(np.pi * offset))
+    return np.where(x < 0, reflected, positive)
+
+
+def _float64_trigamma(x: Numbers) -> Numbers:
+    # SciPy would walk from a negative x up to 0, one integer at a time.
+    positive = scipy.special.zeta(2, np.where(x < 0, 1 - x, x))
+    return np.where(x < 0, (np.pi / np.sin(np.pi * (x - np.rint(x)))) ** 2 - positive, positive)
+
+
+def _float64_gammaln(x: Numbers) -> Numbers:
+    # SciPy overflows for a subnormal x, and gives -inf for -inf.
+    tiny = np.abs(x) < 2.0**-60
+    return np.where(
+        tiny, -np.log(np.abs(x)), np.where(np.isinf(x), np.inf, scipy.special.gammaln(x))
+    )
+
+
 FLOAT64 = Arithmetic(
     **{name: getattr(np, name) for name in _UNARY_IN_BOTH + _BINARY_IN_BOTH},
     number=np.float64,
@@ -43,6 +65,9 @@ FLOAT64 = Arithmetic(
     erf=scipy.special.erf,
     erfc=scipy.special.erfc,
     erfinv=_float64_erfinv,
+    gammaln=_float64_gammaln,
+    digamma=_float64_digamma,
+    trigamma=_float64_trigamma,
 )
 
 
@@ -68,6 +93,35 @@ def _mpfr_erfinv(x: Any) -> Any:
     return estimate
 
 
+@functools.cache
+def _bernoulli(n: int) -> Any:
+    """B_n for even n, as a fraction."""
+    if n == 0:
+        return gmpy2.mpq(1)
+    earlier = sum(gmpy2.comb(n + 1, k) * _bernoulli(k) for k in range(0, n, 2))
+    return gmpy2.mpq(1, 2) - earlier / (n + 1)
+
+
+def _mpfr_trigamma(x: Any) -> Any:
+    """MPFR has none before 4.3. This steps up to where the asymptotic series is precise enough."""
+    if not gmpy2.is_finite(x):
+        return gmpy2.zero() if x > 0 else gmpy2.nan()
+    if x < 0:
+        pi = gmpy2.const_pi()
+        return (pi / gmpy2.sin(pi * (x - gmpy2.rint(x)))) ** 2 - _mpfr_trigamma(1 - x)
+    bits = gmpy2.get_context().precision
+    steps = int(max(bits // 4 - x, 0))
+    far = x + steps
+    total = sum(1 / (x + k) ** 2 for k in range(steps)) + 1 / far + 0.5 / far**2
+    n, power, ratio = 0, 1 / far, 1 / far**2
+    while True:
+        n, power = n + 2, power * ratio
+        term = _bernoulli(n) * power
+        if abs(term) <= gmpy2.div_2exp(total, bits):
+            return total
+        total += term
+
+
 def elementwise(function: Callable[..., Any], arity: int = 1) -> Callable[..., Numbers]:
     """Lift a function of MPFR or MPC numbers to arrays of them."""
     lifted: Callable[..., Numbers] = np.frompyfunc(function, arity, 1)
@@ -90,4 +144,7 @@ MPFR = Arithmetic(
     erf=elementwise(gmpy2.erf),
     erfc=elementwise(gmpy2.erfc),
     erfinv=elementwise(_mpfr_erfinv),
+    gammaln=elementwise(lambda x: gmpy2.lgamma(x)[0]),
+    digamma=elementwise(gmpy2.digamma),
+    trigamma=elementwise(_mpfr_trigamma),
 )

@@ -117,6 +117,8 @@ class Case:
             defined &= ~np.isnan(oracle.screen(self.definition.value, points))
         minimum_at = self.definition.minimum_at
         absolute = minimum_at is not None and np.abs(points[0] - minimum_at) <= _ABSOLUTE_RADIUS
+        if self.definition.turns_when_negative and self.format.bits == 64:
+            absolute = points[0] < 0
         # The sign of a pole at zero depends on the side it is approached from.
         either_sign = (points == 0).any(axis=0) & np.isinf(exact.whole)
 

@@ -30,6 +30,9 @@ class Definition:
     """The value depends on the dtype, so the formula takes NumPy arrays of that dtype."""
     minimum_at: float | None = None
     """Where the derivative crosses zero. Its error is absolute nearby."""
+    turns_when_negative: bool = False
+    """The derivative crosses zero between any two negative integers. Its error in float64 is
+    absolute for a negative operand."""
 
 
 def _smooth(value: Formula, *partials: Formula, minimum_at: float | None = None) -> Definition:
@@ -219,6 +222,10 @@ DEFINITIONS: dict[str, Definition] = {
     "erf": _smooth(lambda m, x: m.erf(x), _erf_slope),
     "erfc": _smooth(lambda m, x: m.erfc(x), lambda m, x: -_erf_slope(m, x)),
     "erfinv": _smooth(lambda m, x: m.erfinv(x), lambda m, x: 1 / _erf_slope(m, m.erfinv(x))),
+    "gammaln": Definition(
+        lambda m, x: m.gammaln(x), (lambda m, x: m.digamma(x),), turns_when_negative=True
+    ),
+    "digamma": _smooth(lambda m, x: m.digamma(x), lambda m, x: m.trigamma(x)),
     # Activations
     "relu": _basic(lambda m, x: where(x <= 0, 0.0, x), lambda m, x: where(x > 0, 1.0, 0.0)),
     "sigmoid": _smooth(_sigmoid, _sigmoid_slope),

@@ -11,7 +11,8 @@ from jax_ops.accuracy.ulp import Exact
 
 SCREEN_ERROR = 2.0**-40
 """The relative error allowed to a float64 formula whose result a narrow dtype can hold. The worst
-measured is under 2^-43, in the tails of GELU, which magnify the rounding of their argument."""
+measured is under 2^-43, in the tails of GELU, which magnify the rounding of their argument. Beside
+the zeros of a function whose bound is absolute there, this error is absolute too."""
 
 _WORKING_BITS = 128
 _WORKING_ERROR = 2.0**-100

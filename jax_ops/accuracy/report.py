@@ -22,7 +22,7 @@ from jax_ops.trials import ArrayOp
 
 _ROW = "{:<13}{:<14}{:<6}{:>8}{:>7}{:>9}{:>11}{:>10}  {}"
 _COLUMNS = ("op", "dtype", "", "inputs", "bound", "jax_ops", "stock JAX", "typical", "our worst at")
-_SWEEP_ROW = "{:<13}{:>14}{:>17}{:>14}"
+_SWEEP_ROW = "{:<13}{:>14}{:>14}{:>14}{:>8}"
 
 
 @dataclass
@@ -165,20 +165,23 @@ def run_trials(report: Report, cases: Sequence[tuple[ArrayOp, DType]], samples: 
 
 
 def _add_sweep(report: Report, result: Sweep, resumed: bool) -> None:
-    counts = (result.inputs, result.decided_by_mpfr, result.miss_count)
-    row = _SWEEP_ROW.format(result.name, *(f"{count:,}" for count in counts))
+    counts = (result.inputs, result.referred, result.miss_count)
+    row = _SWEEP_ROW.format(
+        result.name, *(f"{count:,}" for count in counts), _error_text(result.worst_error)
+    )
     _show(row + ("  (resumed)" if resumed else ""))
     report.sweeps.append(
         {
             "op": result.name,
             "inputs": result.inputs,
-            "decided_by_mpfr": result.decided_by_mpfr,
+            "referred": result.referred,
+            "worst_error": _error_json(result.worst_error),
             "miss_count": result.miss_count,
             "misses": [_finding_json(miss) for miss in result.misses],
         }
     )
     if result.miss_count:
-        heading = f"{result.name} misrounds {result.miss_count:,} float32 inputs:"
+        heading = f"{result.name} breaks its bound on {result.miss_count:,} float32 inputs:"
         report.breaches.append("\n  ".join([heading, *map(str, result.misses)]))
 
 
@@ -186,7 +189,7 @@ def run_sweeps(cases: Sequence[Case], resume: Path | None, hard_cases: Path | No
     """Sweep each case, but for those whose result on this build is saved under `resume`."""
     report = Report()
     fingerprint = storage.build_fingerprint() if resume is not None else ""
-    _show(_SWEEP_ROW.format("op", "inputs", "decided by MPFR", "misrounded"))
+    _show(_SWEEP_ROW.format("op", "inputs", "to the oracle", "over bound", "worst"))
     for number, case in enumerate(cases, 1):
         name = case.op.name
         result = storage.load_sweep(resume, name, fingerprint) if resume is not None else None

@@ -17,6 +17,7 @@ Batches = Iterator[ArrayLike]
 """Each batch has one row per operand, or two for a complex operand."""
 
 _PERIODIC = ("sin", "cos", "tan")
+_WITH_NEGATIVE_POLES = ("gammaln", "digamma")
 _MOST_THRESHOLDS = 64
 
 
@@ -83,6 +84,14 @@ def _angles(s: Sampler) -> Floats:
     return s.signs() * s.one_of(s.among(near_multiples_of_half_pi(s.format)), small_multiples)
 
 
+def _between_poles(s: Sampler) -> Floats:
+    """Where the gamma function's reflection cancels, and beside the poles themselves."""
+    n, far = s.integers(2, 20), np.rint(np.abs(s.log_uniform(0, s.format.precision)))
+    gammaln_zeros = s.signs() / np.cumprod(np.arange(1.0, 21))[n.astype(int) - 1] - n
+    digamma_zeros = np.arctan2(np.pi, np.log(far + 0.5)) / np.pi - far
+    return s.one_of(s.near(gammaln_zeros), s.near(digamma_zeros), s.near(-far), s.uniform(-20, 0))
+
+
 def _powers_of_two(s: Sampler) -> Floats:
     return np.exp2(s.integers(s.format.min_exponent, s.format.max_exponent - 1))
 
@@ -109,6 +118,8 @@ def _unary(s: Sampler, name: str, formula: Formula) -> Batches:
     if name in _PERIODIC:
         yield [near_multiples_of_half_pi(s.format)]
         yield [_angles(s)]
+    if name in _WITH_NEGATIVE_POLES:
+        yield [_between_poles(s)]
 
 
 def _pairs(s: Sampler) -> Batches:

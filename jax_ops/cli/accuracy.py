@@ -39,7 +39,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--hard-cases",
         type=Path,
         metavar="FILE",
-        help="with --exhaustive: record the inputs nearest to a rounding boundary in this file",
+        help="with --exhaustive: record the hardest inputs in this file",
     )
     parser.add_argument("--plot", type=Path, metavar="DIR", help="draw each op's errors here")
     parser.add_argument("--json", type=Path, metavar="FILE", help="also write the results as JSON")

@@ -1,14 +1,17 @@
-"""The error function and its relatives."""
+"""The error function, the gamma function, and their relatives."""
 
+import math
 from collections.abc import Callable
 
-from jax import Array
+from jax import Array, lax
 
 from jax_ops.define import Family, Unary, derivative, product, times
-from jax_ops.ops.arithmetic import clip
-from jax_ops.record import COMPOSITE, UNARY
+from jax_ops.ops.arithmetic import clip, divide, rint, subtract
+from jax_ops.ops.predicates import less, where
+from jax_ops.ops.trigonometric import sin
+from jax_ops.record import COMPOSITE, UNARY, Bound, call
 
-__all__ = ["erf", "erfc", "erfinv"]
+__all__ = ["digamma", "erf", "erfc", "erfinv", "gammaln"]
 
 _family = Family("special", bound=UNARY, typical=[(-4, 4)])
 
@@ -46,4 +49,31 @@ erfinv: Unary = _family.unary(
     bound=COMPOSITE,
     typical=[(-1, 1)],
     partials=[times("erfinv_derivative")],
+)
+
+_gamma = Family("special", bound=Bound(1.0, 4.0, absolute_below=1.0), typical=[(0.01, 100)])
+
+gammaln = _gamma.unary(
+    "gammaln",
+    "ln |gamma(x)|: exactly 0 at 1 and 2, and +inf at 0, the negative integers and the infinities.",
+    partials=[times("digamma")],
+)
+
+
+def _tetragamma(x: Array) -> Array:
+    """JAX's `polygamma` is wrong for negative x, so that is reflected."""
+    negative = less(x, 0.0)
+    mirrored = lax.polygamma(lax.full_like(x, 2), where(negative, subtract(1.0, x), x))
+    # An offset of 1/2 makes the reflection's term 0, and keeps its own derivatives finite.
+    offset = where(negative, subtract(x, rint(x)), 0.5)
+    cosine = sin(product(math.pi, subtract(0.5, call("abs", offset))))
+    cosecant = divide(math.pi, sin(product(math.pi, offset)))
+    return subtract(mirrored, product(2.0, cosine, cosecant, cosecant, cosecant))
+
+
+derivative("digamma_derivative", _tetragamma)
+digamma = _gamma.unary(
+    "digamma",
+    "The derivative of `gammaln`: -inf at +0, +inf at -0, and NaN at the negative integers.",
+    partials=[times("digamma_derivative")],
 )

@@ -40,8 +40,8 @@ def calls(name: str, trial: Trial, differentiated: Sequence[int] = ()) -> dict[s
         try:
             call = make(name, trial, differentiated)
             call()
-        except (TypeError, ValueError, RuntimeError, ImportError):
-            continue  # It lacks the dtype or the derivative, or SciPy is not installed.
+        except (AttributeError, TypeError, ValueError, RuntimeError, ImportError):
+            continue  # It lacks the op, the dtype or the derivative, or SciPy is not installed.
         accepted[peer] = call
     return accepted
 
