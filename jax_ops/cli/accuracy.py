@@ -52,7 +52,7 @@ def _check_options(args: argparse.Namespace) -> None:
         raise UsageError("--resume and --hard-cases need --exhaustive")
     if args.exhaustive and args.plot:
         raise UsageError("--plot draws sampled errors, so it does not go with --exhaustive")
-    needed = ["gmpy2", *(["matplotlib"] if args.plot else [])]
+    needed = ["gmpy2", "scipy", *(["matplotlib"] if args.plot else [])]
     if missing := [name for name in needed if importlib.util.find_spec(name) is None]:
         raise UsageError(f"missing {', '.join(missing)}; run: pip install 'jax_ops[accuracy]'")
 
