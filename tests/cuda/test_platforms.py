@@ -37,14 +37,14 @@ def test_op_lowers_on_each_platform(op):
     chosen = accepted if FULL else [dtypes.FLOAT32 if dtypes.FLOAT32 in accepted else accepted[0]]
     assert CALL in lower(op, chosen, "cuda")
     for platform in ("tpu", "rocm"):
-        lowering._warn_of_reference.cache_clear()
+        lowering.warn_of_reference.cache_clear()
         with pytest.warns(RuntimeWarning, match="no kernels for this platform") as caught:
             assert CALL not in lower(op, chosen, platform)
         assert len(caught) == 1
 
 
 def test_the_warning_comes_once_in_all():
-    lowering._warn_of_reference.cache_clear()
+    lowering.warn_of_reference.cache_clear()
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         for name, platform in [("exp", "tpu"), ("add", "tpu"), ("sqrt", "rocm")]:
