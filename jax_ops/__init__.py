@@ -21,6 +21,7 @@ from jax_ops.ops.reductions import *
 from jax_ops.ops.special import *
 from jax_ops.ops.trigonometric import *
 from jax_ops.ops.views import *
+from jax_ops.targets import export_checks as export_checks
 
 __version__ = "0.1.0"
 

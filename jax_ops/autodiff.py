@@ -6,10 +6,10 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
-from jax import Array, lax
+from jax import Array
 from jax.interpreters import ad
 
-from jax_ops import dtypes, sharding, views
+from jax_ops import dtypes, placing, sharding, views
 from jax_ops.broadcasting import unbroadcast
 from jax_ops.dtypes import DType
 from jax_ops.layout import Layout, Walk
@@ -35,14 +35,12 @@ def add_up(terms: Sequence[Operand], result: Array) -> Any:
     return sharded_like(views.materialize(total), jax.typeof(result))
 
 
-def pull_back(cotangent: Array, base: Any, layout: Layout) -> Array:
-    """Takes the cotangent of a view to the aval `base`, adding up where elements overlap."""
+def pull_back(cotangent: Array, layout: Layout) -> Array:
+    """Takes the cotangent of a view to its base, adding up where elements overlap."""
     if 0 in layout.shape:
         whole = sharding.reshard(cotangent, [None] * cotangent.ndim)
         return jnp.zeros_like(whole, shape=layout.base_shape)
-    kept_shape = tuple(1 if walk.axis is None else walk.length for walk in layout.walks)
-    cotangent = unbroadcast(cotangent, kept_shape)
-    cotangent = sharding.reshard(cotangent, sharding.spec_of(base, layout), base.sharding.mesh)
+    cotangent = unbroadcast(cotangent, layout.without_repeats().shape)
     moving, starts = [walk for walk in layout.walks if walk.axis is not None], list(layout.starts)
     cotangent = sharding.reshape(cotangent, [walk.length for walk in moving])
     for axis in sorted(layout.shared_axes):
@@ -51,19 +49,7 @@ def pull_back(cotangent: Array, base: Any, layout: Layout) -> Array:
         cotangent = call("segment_sum", terms, views.positions(layout, axis), length)
         moving = [Walk(length, axis, 1), *(walk for walk in moving if walk.axis != axis)]
         starts[axis] = 0
-
-    # No element is now read twice, so undoing the view only moves data.
-    by_base_axis = {walk.axis: walk for walk in moving}
-    order = sorted(range(len(moving)), key=lambda k: moving[k].axis or 0)
-    walks = [by_base_axis.get(axis, Walk(1, axis, 1)) for axis in range(len(layout.base_shape))]
-    cotangent = sharding.reshape(cotangent.transpose(order), [walk.length for walk in walks])
-    padding = []
-    for walk, start, length in zip(walks, starts, layout.base_shape, strict=True):
-        last = start + (walk.length - 1) * walk.step
-        low, high = (start, last) if walk.step > 0 else (last, start)
-        padding.append((low, length - 1 - high, abs(walk.step) - 1))
-    forwards = lax.rev(cotangent, [axis for axis, walk in enumerate(walks) if walk.step < 0])
-    return lax.pad(forwards, jnp.zeros((), cotangent.dtype), padding)
+    return placing.place(cotangent, Layout.of(layout.base_shape, moving, starts))
 
 
 def sharded_like(x: Array, aval: Any) -> Array:
@@ -79,7 +65,7 @@ def sharded_like(x: Array, aval: Any) -> Array:
 def operand_cotangent(cotangent: Array, base: Any, layout: Layout | None) -> Array:
     """Takes a cotangent of the result's shape to an operand that was viewed and broadcast."""
     if layout:
-        summed = pull_back(cotangent, base.aval, layout.broadcast_to(cotangent.shape))
+        summed = pull_back(cotangent, layout.broadcast_to(cotangent.shape))
     else:
         summed = unbroadcast(cotangent, base.aval.shape)
     return sharded_like(cast(summed, base.aval.dtype), base.aval)

@@ -7,34 +7,25 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jax_ops import _native, views
+from jax_ops import _native, sharding, views
 from jax_ops.dtypes import DType
 from jax_ops.record import call
 from jax_ops.views import Layouts, Operand
 
 
-def replicated(aval: Any, shape: tuple[int, ...]) -> Any:
-    """With another shape, and not sharded. It keeps its mesh, which `shard_map` needs."""
-    return aval.update(shape=shape, sharding=aval.sharding.update(spec=jax.P()))
-
-
 def result_aval(
     name: str, bases: Sequence[Any], layouts: Layouts, dtype: DType, weak_type: bool
 ) -> Any:
-    avals = [
-        replicated(base, layout.shape) if layout else base
-        for base, layout in zip(bases, layouts, strict=True)
-    ]
+    shapes = [(layout or base).shape for base, layout in zip(bases, layouts, strict=True)]
     try:
-        shape = lax.broadcast_shapes(*(aval.shape for aval in avals))
+        shape = lax.broadcast_shapes(*shapes)
     except (TypeError, ValueError):
-        shapes = " and ".join(str(aval.shape) for aval in avals)
-        raise ValueError(f"jax_ops.{name}: shapes {shapes} do not broadcast") from None
-    if (rank := max(aval.ndim for aval in (*avals, *bases))) > _native.MAX_RANK:
+        shown = " and ".join(map(str, shapes))
+        raise ValueError(f"jax_ops.{name}: shapes {shown} do not broadcast") from None
+    if (rank := max(len(shape), *(base.ndim for base in bases))) > _native.MAX_RANK:
         raise ValueError(f"jax_ops.{name}: rank {rank} is over the limit of {_native.MAX_RANK}")
-    # The operand that is most like the result lends it its sharding.
-    model = max(avals, key=lambda aval: (aval.shape == shape, aval.ndim))
-    return model.update(shape=shape, dtype=dtype, weak_type=weak_type)
+    spec = sharding.broadcast_specs(name, list(map(sharding.spec_of, bases, layouts)))
+    return sharding.result(name, bases, shape, spec, dtype=dtype, weak_type=weak_type)
 
 
 def vary_alike(operands: Sequence[Array]) -> list[Array]:
@@ -79,4 +70,4 @@ def unbroadcast(cotangent: Array, shape: tuple[int, ...]) -> Array:
         return cotangent
     padded = (1,) * (cotangent.ndim - len(shape)) + shape
     axes = [axis for axis, length in enumerate(padded) if length != cotangent.shape[axis]]
-    return (call("sum", cotangent, axes) if axes else cotangent).reshape(shape)
+    return sharding.reshape(call("sum", cotangent, axes) if axes else cotangent, shape)

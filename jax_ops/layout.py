@@ -79,6 +79,10 @@ class Layout:
             return False
         return 0 in self.shape or self.strides() == Layout.dense(self.shape).strides()
 
+    def without_repeats(self) -> Self:
+        """With length 1 along each axis that stays in place."""
+        return self._with(Walk(1) if walk.axis is None else walk for walk in self.walks)
+
     def transpose(self, order: Sequence[int]) -> Self:
         rank = len(self.shape)
         within = [axis % rank if -rank <= axis < rank else None for axis in order]
@@ -119,7 +123,7 @@ class Layout:
         return self.of(self.base_shape, walks, starts)
 
     def reshape(self, shape: Shape) -> Self | None:
-        """For a shape of the same size. It may flatten the base; None if it would take a copy."""
+        """For a shape of the same size. It may reshape the base; None if it would take a copy."""
         moving = [walk for walk in self.walks if walk.length != 1]
         if 0 in shape:
             return self._with(map(Walk, shape))
@@ -142,7 +146,34 @@ class Layout:
             walks.append(Walk(length, 0, stride))
             if run_length > length:
                 runs.append((run_length // length, stride * length))
-        return self.of((math.prod(self.base_shape),), reversed(walks), [offset])
+        flat = self.of((math.prod(self.base_shape),), reversed(walks), [offset])
+        return flat._unflattened(self.base_shape)
+
+    def _unflattened(self, old_shape: Shape) -> Self:
+        """With the flat base cut into axes that no walk runs over the end of.
+
+        Only a base axis that is walked once can be split between devices.
+        """
+        (size,), (offset,), moves = self.base_shape, self.starts, [w for w in self.walks if w.step]
+        old_units = [math.prod(old_shape[axis:]) for axis in range(1, len(old_shape))]
+        wanted = [*old_units, *(abs(walk.step) for walk in moves)]
+        if not all(isinstance(n, int) for n in (size, offset, *wanted, *self.shape)):
+            return self
+        units = {1, size}
+        for unit in wanted:
+            reaches = [(walk.length - 1) * walk.step for walk in moves if walk.step % unit]
+            low, high = (offset % unit + sum(pick(r, 0) for r in reaches) for pick in (min, max))
+            if 0 <= low <= high < unit and all(max(unit, n) % min(unit, n) == 0 for n in units):
+                units.add(unit)
+        _, *steps = spans = sorted(units, reverse=True)
+
+        def placed(walk: Walk) -> Walk:
+            axis = next(axis for axis, unit in enumerate(steps) if walk.step % unit == 0)
+            return Walk(walk.length, axis, walk.step // steps[axis])
+
+        shape = tuple(span // unit for span, unit in zip(spans, steps, strict=False))
+        starts = [offset // unit % length for unit, length in zip(steps, shape, strict=True)]
+        return self.of(shape, map(placed, self.walks), starts) if steps else self
 
     def restride(self, shape: Shape, strides: Sequence[int], offset: int) -> Self:
         """Another layout over the elements of this one, which has one axis."""

@@ -12,10 +12,11 @@ from jax.extend.core import Primitive
 from jax.extend.mlir import ir
 from jax.interpreters import mlir
 
-from jax_ops import targets, views
+from jax_ops import partition, sharding, targets, views
 from jax_ops.layout import Layout
+from jax_ops.partition import Devices
 from jax_ops.program import Program
-from jax_ops.views import Layouts
+from jax_ops.views import Layouts, View
 
 PLATFORMS = ("cpu", "cuda")
 
@@ -41,17 +42,11 @@ def register(
         aliases = {} if inplace is None else {inplace: 0}
         return lower_program(ctx, operands, layouts, program, [value], aliases)
 
-    def on_views(*bases: Array, layouts: Layouts, **params: Any) -> Array:
+    def on_views(*bases: Array, layouts: Layouts, inplace: int | None = None, **params: Any) -> Any:
         return reference(*map(views.rearrange, views.join(bases, layouts)), **params)
 
-    def lower_to_reference(
-        ctx: Any, *operands: Any, inplace: int | None = None, **params: Any
-    ) -> Any:
-        warn_of_reference()
-        return mlir.lower_fun(on_views, multiple_results=False)(ctx, *operands, **params)
-
     EMITTERS[primitive] = emit
-    _register_rules(primitive, lower_to_engine, lower_to_reference)
+    _register_rules(primitive, lower_to_engine, on_views)
 
 
 def lower_program(
@@ -63,12 +58,42 @@ def lower_program(
     aliases: Mapping[int, int],
 ) -> Any:
     """One elementwise call. Its results share a shape, to which the operands' layouts broadcast."""
-    words = [
-        (layout or Layout.dense(aval.shape)).words(ctx.avals_out[0].ndim)
-        for aval, layout in zip(ctx.avals_in, layouts, strict=True)
-    ]
-    rule = jax.ffi.ffi_lowering(targets.ELEMENTWISE, operand_output_aliases=aliases)
-    return rule(ctx, *operands, call=program.encode(outputs, words))
+    shape, devices = ctx.avals_out[0].shape, Devices.of(ctx)
+    if devices.count == 1:
+        words = [
+            (layout or Layout.dense(aval.shape)).words(len(shape))
+            for aval, layout in zip(ctx.avals_in, layouts, strict=True)
+        ]
+        rule = jax.ffi.ffi_lowering(targets.ELEMENTWISE, operand_output_aliases=aliases)
+        return rule(ctx, *operands, call=program.encode(outputs, words))
+
+    def call(inputs: Sequence[View], split: int, aliases: Mapping[int, int]) -> list[Array]:
+        return custom_calls(
+            ctx.primitive.name.removeprefix("jax_ops_"),
+            targets.ELEMENTWISE,
+            [x.base for x in inputs],
+            program.encode(outputs, [x.layout.words() for x in inputs]).tolist(),
+            [jax.ShapeDtypeStruct(inputs[0].shape, aval.dtype) for aval in ctx.avals_out],
+            split,
+            aliases,
+        )
+
+    def on_shard(count: int, *inputs: View) -> list[Array]:
+        if count == 1:
+            return call(inputs, 0, {} if 0 in shape else aliases)
+        # Several operands are split along every axis, at the cost of copying strided ones.
+        order, free = list(range(len(shape))), len(shape)
+        if len(inputs) == 1:
+            order, free = partition.free_first(inputs[0], order)
+        turned = [x.transpose(order) for x in inputs]
+        results = call(*partition.spread(turned, free, count), {})  # XLA would drop the aliases.
+        return [y.reshape(turned[0].shape).transpose(np.argsort(order)) for y in results]
+
+    def on_devices(*bases: Array) -> Any:
+        inputs = [x.broadcast_to(shape) for x in views.of_all(bases, layouts)]
+        return devices.run(on_shard, inputs, [range(len(shape))] * len(inputs))
+
+    return mlir.lower_fun(on_devices)(ctx, *operands)
 
 
 def register_functions(
@@ -78,23 +103,23 @@ def register_functions(
     *,
     cuda: Callable[..., Array] | None = None,
 ) -> None:
-    """Lowers to traceable functions of the bases and parameters. `cuda` replaces `engine` there."""
+    """Lowers to traceable functions of the bases and parameters. `cuda` replaces `engine` there.
+
+    Those two also take the `devices`.
+    """
 
     functions = {"cpu": engine, "cuda": cuda or engine}
 
     def lower_to_engine(ctx: Any, *operands: Any, **params: Any) -> Any:
         refuse_reducer_body(primitive)
+        params["devices"] = Devices.of(ctx)
         branches = {p: functools.partial(functions[p], **params) for p in platforms(ctx)}
         function, *others = branches.values()
         if cuda and others:
             function = functools.partial(jax.lax.platform_dependent, **branches)
         return mlir.lower_fun(function, multiple_results=False)(ctx, *operands)
 
-    def lower_to_reference(ctx: Any, *operands: Any, **params: Any) -> Any:
-        warn_of_reference()
-        return mlir.lower_fun(reference, multiple_results=False)(ctx, *operands, **params)
-
-    _register_rules(primitive, lower_to_engine, lower_to_reference)
+    _register_rules(primitive, lower_to_engine, reference)
 
 
 def custom_call(
@@ -103,21 +128,47 @@ def custom_call(
     operands: Sequence[Array],
     words: Sequence[int],
     results: Sequence[jax.ShapeDtypeStruct],
+    split: int = 0,
 ) -> Array:
-    """The first result of a call, which a profile shows under `name` rather than as `ffi_call`."""
-    types = tuple((result.shape, result.dtype) for result in results)
-    first: Array = _call_primitive(name, target).bind(*operands, words=tuple(words), types=types)[0]
-    return first
+    """The first result of `custom_calls`."""
+    return custom_calls(name, target, operands, words, results, split, {})[0]
+
+
+def custom_calls(
+    name: str,
+    target: str,
+    operands: Sequence[Array],
+    words: Sequence[int],
+    results: Sequence[jax.ShapeDtypeStruct],
+    split: int,
+    aliases: Mapping[int, int],
+) -> list[Array]:
+    """The results of a call, which a profile shows under `name` rather than as `ffi_call`.
+
+    `split` is from `partition.spread`, or 0 for a call that XLA must keep in one piece.
+    """
+    found: list[Array] = _call_primitive(name, target).bind(
+        *operands,
+        words=tuple(words),
+        types=tuple((result.shape, result.dtype) for result in results),
+        split=split,
+        aliases=tuple(aliases.items()),
+    )
+    return found
 
 
 @functools.cache
 def _call_primitive(name: str, target: str) -> Primitive:
-    def abstract_eval(first: Any, *_: Any, words: Any, types: Any) -> list[Any]:
-        whole = first.sharding.update(spec=jax.P())
-        return [first.update(shape=s, dtype=d, weak_type=False, sharding=whole) for s, d in types]
+    def abstract_eval(*avals: Any, types: Any, **_: Any) -> list[Any]:
+        return [sharding.result(name, avals, s, (), dtype=d, weak_type=False) for s, d in types]
 
-    def lower(ctx: Any, *operands: Any, words: Any, types: Any) -> Any:
-        return jax.ffi.ffi_lowering(target)(ctx, *operands, call=np.array(words, np.int64))
+    def lower(ctx: Any, *operands: Any, words: Any, types: Any, split: int, aliases: Any) -> Any:
+        rule = jax.ffi.ffi_lowering(
+            target,
+            operand_output_aliases=dict(aliases),
+            extra_attributes=partition.attributes(ctx.avals_in, ctx.avals_out, split),
+        )
+        return rule(ctx, *operands, call=np.array(words, np.int64))
 
     primitive = Primitive(f"jax_ops_{name}")
     primitive.multiple_results = True
@@ -131,9 +182,16 @@ def platforms(ctx: Any) -> list[str]:
 
 
 def _register_rules(
-    primitive: Primitive, to_engine: Callable[..., Any], to_reference: Callable[..., Any]
+    primitive: Primitive, to_engine: Callable[..., Any], reference: Callable[..., Array]
 ) -> None:
     """Our platforms share the default rule: JAX 0.12 cannot export two uncached ones at once."""
+
+    def to_reference(ctx: Any, *operands: Any, **params: Any) -> Any:
+        warn_of_reference()
+        function, (result,) = functools.partial(reference, **params), ctx.avals_out
+        if result.sharding.mesh.explicit_axes:  # jax.numpy refuses some shardings that we take.
+            function = jax.sharding.auto_axes(function, out_sharding=result.sharding)
+        return mlir.lower_fun(function, multiple_results=False)(ctx, *operands)
 
     def lower(ctx: Any, *operands: Any, **params: Any) -> Any:
         rule = to_engine if set(platforms(ctx)) <= set(PLATFORMS) else to_reference

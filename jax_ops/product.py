@@ -6,6 +6,7 @@ operands are promoted to, inside the call.
 """
 
 import functools
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -15,10 +16,22 @@ from jax import Array, lax
 from jax.extend.core import Primitive
 from jax.interpreters import ad, batching, xla
 
-from jax_ops import _native, autodiff, broadcasting, dtypes, lowering, reference, targets, views
+from jax_ops import (
+    _native,
+    autodiff,
+    broadcasting,
+    dtypes,
+    lowering,
+    partition,
+    reference,
+    sharding,
+    targets,
+    views,
+)
 from jax_ops.autodiff import cast, is_zero
 from jax_ops.dtypes import DType
-from jax_ops.layout import Layout, Shape
+from jax_ops.layout import Layout, Shape, Walk
+from jax_ops.partition import Devices
 from jax_ops.record import call
 from jax_ops.views import Layouts, Operand, View
 
@@ -67,19 +80,77 @@ def _abstract_eval(
     shape = result_shape([layout.shape for layout in _all_layouts(bases, layouts)])
     if (rank := max(len(shape), *(base.ndim for base in bases))) > _native.MAX_RANK:
         raise ValueError(f"jax_ops.{name}: rank {rank} is over the limit of {_native.MAX_RANK}")
-    model = min(bases, key=lambda base: base.sharding.mesh.empty)
-    replicated = model.sharding.update(spec=jax.P())
-    return model.update(shape=shape, dtype=result_dtype, weak_type=weak_type, sharding=replicated)
+    # As in jax.numpy, but for what it refuses: there a's sharding holds, and b is gathered.
+    a, b, *addends = map(sharding.spec_of, bases, layouts)
+    spec = sharding.first_claims([(None,) * len(shape), (*a[:-1], None), (*b[:-2], None, b[-1])])
+    spec = sharding.broadcast_specs(name, [spec, *addends])
+    return sharding.result(name, bases, shape, spec, dtype=result_dtype, weak_type=weak_type)
 
 
 def _call_engine(
-    *bases: Array, layouts: Layouts, dtype: DType, result_dtype: DType, **_: Any
+    *bases: Array, devices: Devices, layouts: Layouts, dtype: DType, result_dtype: DType, **_: Any
 ) -> Any:
-    walked = _all_layouts(bases, layouts)
-    result = jax.ShapeDtypeStruct(result_shape([layout.shape for layout in walked]), result_dtype)
-    inner_length = jnp.zeros((0, walked[_A].shape[-1]), bool)  # No other buffer need show it.
-    name, words = "matmul" if len(bases) == 2 else "gemm", encode(walked, dtype)
-    return lowering.custom_call(name, targets.PRODUCT, [*bases, inner_length], words, [result])
+    def call_on(operands: Sequence[View], split: int) -> Array:
+        result = jax.ShapeDtypeStruct(result_shape([x.shape for x in operands]), result_dtype)
+        inner_length = jnp.zeros((0, operands[_A].shape[-1]), bool)  # No other buffer need show it.
+        return lowering.custom_call(
+            "matmul" if len(bases) == 2 else "gemm",
+            targets.PRODUCT,
+            [*(x.base for x in operands), inner_length],
+            encode([x.layout for x in operands], dtype),
+            [result],
+            split,
+        )
+
+    def on_shard(count: int, *operands: View) -> Array:
+        if (
+            count == 1
+            or operands[_A].ndim == _native.MAX_RANK
+            or any(0 in x.shape for x in operands)
+        ):
+            return call_on(operands, 0)
+        blocks = _with_row_blocks(operands, count)
+        result = call_on(*partition.spread(blocks, blocks[_A].ndim - 2, count, other_rank=2))
+        return result.reshape(result_shape([x.shape for x in operands]))
+
+    a, b, *rest = views.of_all(bases, layouts)
+    shape = result_shape([x.shape for x in (a, b, *rest)])
+    operands = [x.broadcast_to((*shape[:-2], *x.shape[-2:])) for x in (a, b)]
+    operands += [x.broadcast_to(shape) for x in rest]
+    *batch, rows, columns = every = range(len(shape))
+    matches: list[partition.Matches] = [
+        [*batch, rows, None],
+        [*batch, None, columns],
+        *[every] * len(rest),
+    ]
+    return devices.run(on_shard, operands, matches)
+
+
+def _with_row_blocks(operands: Sequence[View], devices: int) -> list[View]:
+    """With blocks of rows as a last batch axis, which XLA may split."""
+    *batch, rows, _ = operands[_A].shape
+    shared = [all(axis is None for axis in x.layout.axes[:-2]) for x in operands[:_C]]
+    if shared[_B]:  # It stays whole, and the engine joins the rows again.
+        count = rows
+    elif shared[_A]:  # Splitting it would copy it for each member of the batch.
+        count = 1
+    elif jax.export.is_symbolic_dim(rows):
+        count = devices if rows % devices == 0 else 1
+    else:  # Each block needs a copy of b.
+        count = math.gcd(rows, devices)
+
+    def in_blocks(index: int, x: View) -> View:
+        shape = (*batch, count, x.shape[-2] if index == _B else rows // count, x.shape[-1])
+        if index == _B or count == 1:
+            return x[..., None, :, :].broadcast_to(shape)
+        if x.layout.axes[-2] is None:
+            walks = [*x.layout.walks[:-2], Walk(count), Walk(shape[-2]), x.layout.walks[-1]]
+            return View(x.base, Layout.of(x.base.shape, walks, x.layout.starts))
+        if count == rows:
+            return x[..., None, :]
+        return views.view(views.materialize(x).reshape(shape))
+
+    return [in_blocks(index, x) for index, x in enumerate(operands)]
 
 
 def _call_reference(
@@ -151,9 +222,7 @@ def _transpose(
         return apply(scaled(*pair, *alpha), dtype, aval.dtype if direct else wide)
 
     def of_base(index: int) -> Array:
-        summed = autodiff.operand_cotangent(before_summing(index), bases[index], layouts[index])
-        sharding = bases[index].aval.sharding
-        return jax.reshard(summed, sharding) if any(sharding.spec) else summed
+        return autodiff.operand_cotangent(before_summing(index), bases[index], layouts[index])
 
     wanted = set() if is_zero(cotangent) else unknown
     return [of_base(index) if index in wanted else None for index in range(len(bases))]
@@ -180,7 +249,7 @@ def _batch(
         return apply(operands, **types), 0
     folded = [_swapped(x, 0, -2) if i in (_A, _C) else x for i, x in enumerate(with_rows)]
     result = apply([x[0] for x in folded], **types)
-    return result.reshape((*shape[:-2], size, *shape[-2:])), rank - 3
+    return sharding.reshape(result, (*shape[:-2], size, *shape[-2:])), rank - 3
 
 
 def _define(name: str) -> Primitive:

@@ -15,12 +15,24 @@ from jax import Array, lax
 from jax.extend.core import Primitive
 from jax.interpreters import ad, batching, xla
 
-from jax_ops import _native, autodiff, dtypes, lowering, primitive, reference, targets, views
+from jax_ops import (
+    _native,
+    autodiff,
+    dtypes,
+    lowering,
+    partition,
+    primitive,
+    reference,
+    sharding,
+    targets,
+    views,
+)
 from jax_ops.autodiff import cast, is_zero
 from jax_ops.dtypes import DType
 from jax_ops.layout import Layout
+from jax_ops.partition import Devices
 from jax_ops.record import call
-from jax_ops.views import Layouts, Operand
+from jax_ops.views import Layouts, Operand, View
 
 Axes = tuple[int, ...]
 
@@ -57,11 +69,12 @@ def call_engine(
     words: Sequence[int],
     result: jax.ShapeDtypeStruct,
     scratch_bytes: int | None,
+    split: int = 0,
 ) -> Array:
     """A GPU's handlers allocate nothing, so their scratch is a second result."""
     scratch = [] if scratch_bytes is None else [jax.ShapeDtypeStruct((scratch_bytes,), np.uint8)]
     encoded = [_native.ENCODING_VERSION, *words]
-    return lowering.custom_call(name, target, operands, encoded, [result, *scratch])
+    return lowering.custom_call(name, target, operands, encoded, [result, *scratch], split)
 
 
 def scratch_for_sharing(size: int) -> int:
@@ -74,27 +87,47 @@ def _without(values: Sequence[Any], axes: Axes) -> tuple[Any, ...]:
     return tuple(value for axis, value in enumerate(values) if axis not in axes)
 
 
-def _abstract_eval(base: Any, *, layouts: Layouts, axes: Axes, dtype: DType) -> Any:
+def _abstract_eval(name: str, base: Any, *, layouts: Layouts, axes: Axes, dtype: DType) -> Any:
     shape = _without(layout_of(base, layouts).shape, axes)
-    spec = () if layouts[0] else _without(base.sharding.spec, axes)
-    sharding = base.sharding.update(spec=jax.P(*spec))
-    return base.update(shape=shape, dtype=dtype, weak_type=False, sharding=sharding)
+    spec = _without(sharding.spec_of(base, layouts[0]), axes)
+    return sharding.result(name, [base], shape, spec, dtype=dtype, weak_type=False)
 
 
 def _lower(
-    name: str, on_gpu: bool, base: Array, *, layouts: Layouts, axes: Axes, dtype: DType
-) -> Array:
-    layout = layout_of(base, layouts)
-    kept_first = layout.transpose([*_without(range(len(layout.shape)), axes), *axes])
-    extents = jnp.zeros_like(base, bool, shape=(0, *(layout.shape[axis] for axis in axes)))
-    return call_engine(
-        name,
-        targets.REDUCE,
-        [base, extents],
-        [NAMES.index(name), *kept_first.words()],
-        jax.ShapeDtypeStruct(_without(layout.shape, axes), dtype),
-        scratch_for_sharing(math.prod(layout.shape)) if on_gpu else None,
-    )
+    name: str,
+    on_gpu: bool,
+    base: Array,
+    *,
+    devices: Devices,
+    layouts: Layouts,
+    axes: Axes,
+    dtype: DType,
+) -> Any:
+    x = View(base, layout_of(base, layouts))
+    kept = _without(range(x.ndim), axes)
+
+    def call_on(x: View, split: int) -> Array:
+        shape, lengths = x.shape[: x.ndim - len(axes)], x.shape[x.ndim - len(axes) :]
+        return call_engine(
+            name,
+            targets.REDUCE,
+            [x.base, jnp.zeros((0, *lengths), bool)],
+            [NAMES.index(name), *x.layout.words()],
+            jax.ShapeDtypeStruct(shape, dtype),
+            scratch_for_sharing(x.size) if on_gpu else None,
+            split,
+        )
+
+    def on_shard(count: int, x: View) -> Array:
+        if count == 1:
+            return call_on(x, 0)
+        order, free = partition.free_first(x, range(len(kept)))
+        x = x.transpose([*order, *range(len(kept), x.ndim)])
+        (spread,), split = partition.spread([x], free, count, 1 + len(axes))
+        return call_on(spread, split).reshape(x.shape[: len(kept)]).transpose(np.argsort(order))
+
+    matches = [*range(len(kept)), *[None] * len(axes)]
+    return devices.run(on_shard, [x.transpose([*kept, *axes])], [matches])
 
 
 def _lower_to_reference(
@@ -136,11 +169,10 @@ def _transpose(
         divisor = jnp.asarray(count if jax.export.is_symbolic_dim(count) else float(count), wide)
         cotangent = call("divide", cast(cotangent, wide), divisor)
     kept = _without(range(len(layout.shape)), axes)
-    if layouts[0]:
-        spread = lax.broadcast_in_dim(cotangent, layout.shape, kept)
-        return [autodiff.operand_cotangent(spread, base, layout)]
-    cotangent = cast(cotangent, aval.dtype)
-    return [lax.broadcast_in_dim(cotangent, aval.shape, kept, out_sharding=aval.sharding)]
+    like = sharding.named(aval.sharding.mesh, sharding.spec_of(aval, layouts[0]))
+    cotangent = cotangent if layouts[0] else cast(cotangent, aval.dtype)
+    spread = lax.broadcast_in_dim(cotangent, layout.shape, kept, out_sharding=like)
+    return [autodiff.operand_cotangent(spread, base, layouts[0])]
 
 
 def with_batch_axis(base: Array, layouts: Layouts, batch_axis: int) -> tuple[Operand, int]:
@@ -166,7 +198,7 @@ def _define(name: str) -> Primitive:
     def named(rule: Callable[..., Any], *arguments: Any) -> Callable[..., Any]:
         return functools.partial(rule, name, *arguments)
 
-    defined = define(name, _abstract_eval, named(_jvp), named(_batch))
+    defined = define(name, named(_abstract_eval), named(_jvp), named(_batch))
     lowering.register_functions(
         defined, named(_lower, False), named(_lower_to_reference), cuda=named(_lower, True)
     )

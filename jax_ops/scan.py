@@ -6,13 +6,25 @@ from collections.abc import Sequence
 from typing import Any
 
 import jax
+import numpy as np
 from jax import Array, lax
 from jax.interpreters import ad
 
-from jax_ops import autodiff, dtypes, lowering, primitive, reduction, reference, targets, views
-from jax_ops.broadcasting import replicated
+from jax_ops import (
+    autodiff,
+    dtypes,
+    lowering,
+    partition,
+    primitive,
+    reduction,
+    reference,
+    sharding,
+    targets,
+    views,
+)
 from jax_ops.dtypes import DType
-from jax_ops.views import Layouts, Operand
+from jax_ops.partition import Devices
+from jax_ops.views import Layouts, Operand, View
 
 _GROUP = 16  # kScanGroup in xla_ffi/core/reduce_op.h.
 
@@ -22,18 +34,33 @@ def apply(x: Operand, axis: int, dtype: DType) -> Array:
 
 
 def _abstract_eval(base: Any, *, layouts: Layouts, axis: int, dtype: DType) -> Any:
-    aval = replicated(base, layouts[0].shape) if layouts[0] else base
-    return aval.update(dtype=dtype, weak_type=False)
+    shape, spec = reduction.layout_of(base, layouts).shape, sharding.spec_of(base, layouts[0])
+    return sharding.result("cumsum", [base], shape, spec, dtype=dtype, weak_type=False)
 
 
-def _lower(on_gpu: bool, base: Array, *, layouts: Layouts, axis: int, dtype: DType) -> Array:
-    layout = reduction.layout_of(base, layouts)
-    # A sum for each group of each level: 1/16 + 1/256 + ... of the elements.
-    lengths = [n // (_GROUP - 1) if k == axis else n for k, n in enumerate(layout.shape)]
-    scratch_bytes = math.prod(lengths) * max(dtype.itemsize, 4) if on_gpu else None
-    result = jax.ShapeDtypeStruct(layout.shape, dtype)
-    words = [axis, *layout.words()]
-    return reduction.call_engine("cumsum", targets.CUMSUM, [base], words, result, scratch_bytes)
+def _lower(
+    on_gpu: bool, base: Array, *, devices: Devices, layouts: Layouts, axis: int, dtype: DType
+) -> Any:
+    def call_on(x: View, axis: int, split: int) -> Array:
+        # A sum for each group of each level: 1/16 + 1/256 + ... of the elements.
+        lengths = [n // (_GROUP - 1) if k == axis else n for k, n in enumerate(x.shape)]
+        scratch = math.prod(lengths) * max(dtype.itemsize, 4) if on_gpu else None
+        result, words = jax.ShapeDtypeStruct(x.shape, dtype), [axis, *x.layout.words()]
+        return reduction.call_engine(
+            "cumsum", targets.CUMSUM, [x.base], words, result, scratch, split
+        )
+
+    def on_shard(count: int, x: View) -> Array:
+        if count == 1:
+            return call_on(x, axis, 0)
+        order, free = partition.free_first(x, [k for k in range(x.ndim) if k != axis])
+        x = x.transpose([*order, axis])
+        (spread,), split = partition.spread([x], free, count, other_rank=1)
+        result = call_on(spread, spread.ndim - 1, split)
+        return result.reshape(x.shape).transpose(np.argsort([*order, axis]))
+
+    x = View(base, reduction.layout_of(base, layouts))
+    return devices.run(on_shard, [x], [[None if k == axis else k for k in range(x.ndim)]])
 
 
 def _lower_to_reference(base: Array, *, layouts: Layouts, axis: int, dtype: DType) -> Array:

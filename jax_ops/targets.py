@@ -14,6 +14,20 @@ REDUCE, SEGMENT_SUM, CUMSUM = "jax_ops_reduce", "jax_ops_segment_sum", "jax_ops_
 MAP_REDUCE = "jax_ops_map_reduce"
 PRODUCT = "jax_ops_product"
 
+HANDLERS = {
+    ELEMENTWISE: (_native.CPU_ELEMENTWISE, _native.CUDA_ELEMENTWISE),
+    PRODUCT: (_native.CPU_PRODUCT, _native.CUDA_PRODUCT),
+    **{f"jax_ops_{kind}": pair for kind, pair in _native.REDUCTION_HANDLERS.items()},
+}
+
+
+def export_checks() -> list[jax.export.DisabledSafetyCheck]:
+    """The `disabled_checks` that let `jax.export.export` keep our calls in an artifact.
+
+    This and every later version of jax_ops can run that artifact, once it is imported.
+    """
+    return [jax.export.DisabledSafetyCheck.custom_call(name) for name in HANDLERS]
+
 
 def check_ffi_version(built: tuple[int, int], header: str) -> None:
     """Handlers newer than jaxlib would fail its whole CPU backend, in some later call."""
@@ -30,12 +44,9 @@ def register() -> None:
     header = Path(jax.ffi.include_dir(), "xla/ffi/api/c_api.h").read_text(encoding="utf-8")
     check_ffi_version(_native.FFI_API_VERSION, header)
     _native.active_isa()  # A bad JAX_OPS_ISA fails here, rather than in the first call.
-    jax.ffi.register_ffi_target(ELEMENTWISE, _native.CPU_ELEMENTWISE, platform="cpu")
-    jax.ffi.register_ffi_target(PRODUCT, _native.CPU_PRODUCT, platform="cpu")
-    # JAX holds this until its CUDA plugin starts, if it ever does, and loads nothing for it.
-    jax.ffi.register_ffi_target(ELEMENTWISE, _native.CUDA_ELEMENTWISE, platform="CUDA")
-    for kind, (for_cpu, for_cuda) in _native.REDUCTION_HANDLERS.items():
-        jax.ffi.register_ffi_target(f"jax_ops_{kind}", for_cpu, platform="cpu")
-        jax.ffi.register_ffi_target(f"jax_ops_{kind}", for_cuda, platform="CUDA")
-    jax.ffi.register_ffi_target(PRODUCT, _native.CUDA_PRODUCT, platform="CUDA")
+    for name, (for_cpu, for_cuda) in HANDLERS.items():
+        jax.ffi.register_ffi_target(name, for_cpu, platform="cpu")
+        # JAX holds this until its CUDA plugin starts, if it ever does, and loads nothing for it.
+        jax.ffi.register_ffi_target(name, for_cuda, platform="CUDA")
+        jax.ffi.register_ffi_target_as_batch_partitionable(name)
     _native.set_nvrtc_paths([os.fsencode(path) for path in cuda.nvrtc_paths()])

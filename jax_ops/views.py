@@ -164,6 +164,11 @@ def join(bases: Sequence[Any], layouts: Layouts) -> list[Any]:
     return [joined(base, layout) for base, layout in zip(bases, layouts, strict=True)]
 
 
+def of_all(bases: Sequence[Array], layouts: Layouts) -> list[View]:
+    """As `join`, but a plain array becomes a view too."""
+    return [view(x) for x in join(bases, layouts)]
+
+
 def batched(base: Array, layout: Layout | None, batch_axis: int | None) -> View:
     """An operand of a batching rule, with the batch axis in front: of length 1 if it has none."""
     base = jnp.asarray(base)
@@ -176,20 +181,17 @@ def materialize(operand: Operand) -> Array:
     return call("contiguous", operand) if isinstance(operand, View) else operand
 
 
-def cut(x: View, base_axes: Collection[int]) -> View:
-    """The same view, of a base that is sliced and reversed to just what it reads of these axes.
-
-    It must not be empty, nor walk any of them twice.
-    """
+def _cut(x: View, base_axes: Collection[int]) -> Array:
+    """The base, sliced and reversed along these axes to just what the view reads."""
     layout, aval = x.layout, jax.typeof(x.base)
-    shape, starts, spec = list(layout.base_shape), list(layout.starts), list(sharding.spec_of(aval))
+    shape, spec = list(layout.base_shape), list(sharding.spec_of(aval))
     lows, highs, strides, backwards = [0] * len(shape), list(shape), [1] * len(shape), []
     walks = {walk.axis: walk for walk in layout.walks}
     for axis in base_axes:
         length, _, step = walks.get(axis, Walk(1, axis, 1))
-        lows[axis] = starts[axis] + min(step, 0) * (length - 1)
+        lows[axis] = layout.starts[axis] + min(step, 0) * (length - 1)
         highs[axis] = lows[axis] + abs(step) * (length - 1) + 1
-        shape[axis], starts[axis], strides[axis] = length, 0, abs(step)
+        shape[axis], strides[axis] = length, abs(step)
         if step < 0:
             backwards.append(axis)
         if length % sharding.shard_count(aval.sharding.mesh, spec[axis]) != 0:
@@ -197,9 +199,7 @@ def cut(x: View, base_axes: Collection[int]) -> View:
     base = sharding.reshard(x.base, spec)
     if tuple(shape) != base.shape:
         base = lax.slice(base, lows, highs, strides)
-    moves = (walk._replace(step=1) if walk.axis in base_axes else walk for walk in layout.walks)
-    base = lax.rev(base, backwards) if backwards else base
-    return View(base, Layout.of(tuple(shape), moves, starts))
+    return lax.rev(base, backwards) if backwards else base
 
 
 def positions(layout: Layout, base_axis: int) -> Array:
@@ -211,22 +211,26 @@ def positions(layout: Layout, base_axis: int) -> Array:
     return found
 
 
-def rearrange(operand: Operand) -> Array:
-    """`materialize` in plain `lax`, which gathers only along a base axis that is walked twice."""
+def rearrange(operand: Operand, by_index: Collection[int] = ()) -> Array:
+    """`materialize` in plain `lax`, with no gather but along a base axis that is walked twice.
+
+    It also gathers along the base axes `by_index`, which the view must walk.
+    """
     if not isinstance(operand, View):
         return operand
     layout, aval = operand.layout, jax.typeof(operand.base)
     if 0 in layout.shape:
         nothing = lax.full_like(operand.base, 0, shape=(), sharding=_split_as(aval, ()))
         return lax.broadcast(nothing, layout.shape)
-    x = cut(operand, set(range(aval.ndim)) - layout.shared_axes).base
+    gathered = layout.shared_axes.union(by_index)
+    x = _cut(operand, set(range(aval.ndim)) - gathered)
     sources: list[int] = []  # The axis of the view that each of x has become.
     for axis in range(aval.ndim):
         at, walkers = len(sources), [k for k, own in enumerate(layout.axes) if own == axis]
         sources += walkers
         if not walkers:
             x = lax.squeeze(x, [at])
-        elif len(walkers) > 1:
+        elif axis in gathered:
             spec = sharding.spec_of(jax.typeof(x))
             taken = _split_as(aval, (*spec[:at], *[None] * len(walkers), *spec[at + 1 :]))
             index = (*[slice(None)] * at, positions(layout, axis))

@@ -4,6 +4,8 @@ from hypothesis import settings
 
 from helpers import FULL
 
+jax.config.update("jax_num_cpu_devices", 4)  # For meshes. Other tests use only the first.
+
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, max_examples=400 if FULL else 150
 )

@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import jax_ops as jo
-from helpers import FULL, assert_same_bits, instructions, run_python
+from helpers import FULL, assert_same_bits, instructions
 from jax_ops import _native, dtypes, targets
 
 SHAPES = [
@@ -253,38 +253,11 @@ def test_other_platforms_get_the_twin():
 def test_export_with_symbolic_shapes():
     n, m, k, p = jax.export.symbolic_shape("n, m, k, p")
     operands = [jax.ShapeDtypeStruct(shape, np.float32) for shape in [(n, m, k), (k, p), (p,)]]
-    checks = [jax.export.DisabledSafetyCheck.custom_call(targets.PRODUCT)]
+    checks = jo.export_checks()
     exported = jax.export.export(jax.jit(jo.gemm), disabled_checks=checks)(*operands)
     for shapes in [((2, 3, 4), (4, 5)), ((1, 7, 300), (300, 1))]:
         a, b, c, *_ = gemm_operands(*shapes)
         assert_equal(exported.call(a, b, c), a @ b + c)
-
-
-def test_sharded_arrays_and_shard_map():
-    script = """
-import jax, numpy as np, jax_ops as jo
-from jax.sharding import AxisType, NamedSharding, PartitionSpec as P
-
-x, w = np.random.default_rng(0).integers(-3, 4, (2, 8, 8)).astype(np.float32)
-f = lambda x, w: jo.gemm(jo.matmul(x, w), w, w[0], alpha=2.0)
-
-def check(function, x):
-    value, pullback = jax.vjp(function, x, w)
-    for got, wanted in zip((value, *pullback(value)), want, strict=True):
-        np.testing.assert_array_equal(got, wanted)
-
-value, pullback = jax.vjp(f, x, w)
-want = (value, *pullback(value))
-mesh = jax.make_mesh((4,), ("d",), (AxisType.Auto,))
-for spec in (P("d"), P(None, "d")):
-    check(jax.jit(f), jax.device_put(x, NamedSharding(mesh, spec)))
-check(jax.shard_map(f, mesh=mesh, in_specs=(P("d"), P()), out_specs=P("d")), x)
-with jax.set_mesh(jax.make_mesh((4,), ("d",), (AxisType.Explicit,))):
-    for spec in (P("d"), P(None, "d")):
-        check(jax.jit(f), jax.device_put(x, spec))
-"""
-    done = run_python("-c", script, JAX_NUM_CPU_DEVICES="4", JAX_PLATFORMS="cpu")
-    assert done.returncode == 0, done.stderr
 
 
 REFUSED = (jax.errors.JaxRuntimeError, ValueError)

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 import jax_ops as jo
-from helpers import assert_same_bits, instructions, run_python
-from jax_ops import _native, dtypes, targets
+from helpers import assert_same_bits, instructions
+from jax_ops import _native, dtypes
 from jax_ops.__main__ import main
 
 IDS = np.array([2, 0, -1, 2, 3])
@@ -152,8 +152,7 @@ def test_a_view_costs_no_copy_and_no_temporary(name):
 def test_symbolic_shapes(call):
     spec = jax.ShapeDtypeStruct(jax.export.symbolic_shape("5, a, b"), np.float32)
     function = jax.jit(jax.value_and_grad(lambda x: jo.sum(call(jo, x))))
-    names = (targets.ELEMENTWISE, targets.REDUCE, targets.SEGMENT_SUM, targets.CUMSUM)
-    checks = list(map(jax.export.DisabledSafetyCheck.custom_call, names))
+    checks = jo.export_checks()
     exported = jax.export.export(function, platforms=("cpu", "cuda"), disabled_checks=checks)(spec)
     for got, wanted in zip(exported.call(X), function(X), strict=True):
         assert_same_bits(got, wanted)
@@ -165,35 +164,6 @@ def test_each_platform_lowers(call):
     traced = jax.jit(functools.partial(call, jo)).trace(X)
     assert "@jax_ops_" in traced.lower(lowering_platforms=("cuda",)).as_text()
     assert "@jax_ops_" not in traced.lower(lowering_platforms=("tpu",)).as_text()
-
-
-SHARDED = """
-import jax, numpy as np, jax_ops as jo
-from jax.sharding import AxisType, NamedSharding, PartitionSpec as P
-x, ids = np.arange(1, 33, dtype=np.float32).reshape(8, 4), np.array([1, 0, 1, 5])
-calls = [lambda x: jo.sum(x, 1), lambda x: jo.mean(x, 1), lambda x: jo.max(x, 1)]
-calls += [lambda x: jo.cumsum(x, 1), lambda x: jo.segment_sum(jo.view(x).T, ids, 2).T]
-across = [jo.sum, lambda x: jo.cumsum(x, 0), lambda x: jo.add(x, jo.max(x, 0))]
-run = lambda f, x: jax.jit(lambda x: [f(x), jax.grad(lambda x: (f(x) ** 2).sum())(x)])(x)
-
-def check(f, g, sharded):
-    for got, wanted in zip(run(g, sharded), run(f, x)):
-        np.testing.assert_array_equal(got, wanted)
-
-for kind in (AxisType.Auto, AxisType.Explicit):
-    mesh = jax.make_mesh((4,), ("d",), (kind,))
-    sharded = jax.device_put(x, NamedSharding(mesh, P("d")))
-    with jax.set_mesh(mesh):
-        for f in calls + across:
-            check(f, f, sharded)
-        for f in calls:
-            check(f, jax.shard_map(f, in_specs=P("d"), out_specs=P("d")), sharded)
-"""
-
-
-def test_sharded_arrays_give_the_values_and_gradients_of_one_device():
-    done = run_python("-c", SHARDED, JAX_NUM_CPU_DEVICES="4", JAX_PLATFORMS="cpu")
-    assert done.returncode == 0, done.stderr
 
 
 @pytest.mark.parametrize(

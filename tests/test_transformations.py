@@ -9,7 +9,7 @@ import pytest
 from jax import lax
 
 import jax_ops as jo
-from helpers import assert_same_bits, instructions, run_python
+from helpers import assert_same_bits, instructions
 from jax_ops import dtypes, samples
 from jax_ops.ops import OPS
 
@@ -213,24 +213,6 @@ def test_inplace_under_vmap_and_grad():
     gradient = jax.grad(lambda x, y: jo.multiply(x, y, inplace=0).sum())
     assert_same_bits(jax.vmap(gradient, (None, 0))(x, y), y)
     assert_same_bits(jax.vmap(lambda y: jo.add(x, y, inplace=0))(y), x + y)
-
-
-def test_sharded_arrays_give_the_values_and_gradients_of_one_device():
-    script = """
-import jax, jax.numpy as jnp, numpy as np, jax_ops as jo
-from jax.sharding import AxisType, NamedSharding, PartitionSpec as P
-x, w = np.arange(1, 33, dtype=np.float32).reshape(8, 4), np.arange(4, dtype=np.float32)
-f = lambda x, w: jo.multiply(jo.sqrt(x), w)
-run = lambda f, *xs: [f(*xs), *jax.grad(lambda *xs: f(*xs).sum(), (0, 1))(*xs)]
-want = run(f, x, w)
-mesh = jax.make_mesh((4,), ("d",), (AxisType.Auto,))
-sharded = jax.device_put(x, NamedSharding(mesh, P("d")))
-for g in (jax.jit(f), jax.shard_map(f, mesh=mesh, in_specs=(P("d"), P()), out_specs=P("d"))):
-    for got, wanted in zip(run(g, sharded, w), want):
-        np.testing.assert_allclose(got, wanted, rtol=1e-6)
-"""
-    done = run_python("-c", script, JAX_NUM_CPU_DEVICES="4", JAX_PLATFORMS="cpu")
-    assert done.returncode == 0, done.stderr
 
 
 def test_each_call_shows_under_its_name_in_a_trace(tmp_path):

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike, DTypeLike
 
-from jax_ops import primitive, product, promotion, views
+from jax_ops import primitive, product, promotion, sharding, views
 from jax_ops.define import INLINE
 from jax_ops.layout import Shape
 from jax_ops.views import ArrayOrView, Operand
@@ -79,7 +79,7 @@ def _apply(name: str, given: Sequence[Any], given_scales: Sequence[Any], preferr
         operands += [_fitted(addends[0], shape)[..., rows, columns], *scales]
     elif scales:
         operands = product.scaled(*operands, *scales)
-    return product.apply(operands, *types).reshape(shape)
+    return sharding.reshape(product.apply(operands, *types), shape)
 
 
 def _result_shape(name: str, a: Shape, b: Shape) -> Shape:

@@ -172,7 +172,7 @@ def _reduce(
 def _cumsum(x: ArrayOrView, axis: int | None) -> Array:
     x = _checked("cumsum", x)
     if axis is None or x.ndim == 0:
-        x = x.reshape(x.size)
+        x = views.view(x).reshape(x.size)
     (axis,) = _checked_axes("cumsum", (axis or 0,), x.ndim)
     return scan.apply(x, axis, _default_integer(np.int64) if x.dtype == dtypes.BOOL else x.dtype)
 

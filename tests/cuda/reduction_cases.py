@@ -10,11 +10,12 @@ import jax_ops as jo
 from cases import Case
 from helpers import assert_same_bits
 from jax_ops import _native, reduction, samples, scan, segments
+from jax_ops.partition import Devices
 from map_reduce_cases import mapped
 
 _LOWERINGS = {
     **{name: functools.partial(reduction._lower, name, True) for name in reduction.NAMES},
-    "segment_sum": segments._lower_for_cuda,
+    "segment_sum": functools.partial(segments._lower, True),
     "cumsum": functools.partial(scan._lower, True),
 }
 
@@ -32,7 +33,7 @@ def encoded(function, *operands):
         (equation,) = jax.make_jaxpr(function)(*operands).eqns
         with mock.patch.object(reduction, "call_engine") as engine:
             lower = _LOWERINGS[equation.primitive.name.removeprefix("jax_ops_")]
-            lower(*map(jax.numpy.asarray, operands), **equation.params)
+            lower(*map(jax.numpy.asarray, operands), devices=Devices(), **equation.params)
         expected = np.asarray(jax.jit(function)(*operands))
     return _scratch_case(engine, expected)
 
@@ -46,7 +47,7 @@ def encoded_map(case):
 
 
 def _scratch_case(engine, expected):
-    _, target, inputs, words, result, scratch_bytes = engine.call_args.args
+    _, target, inputs, words, result, scratch_bytes = engine.call_args.args[:6]
     call = np.array([_native.ENCODING_VERSION, *words], np.int64)
     results = [result, jax.ShapeDtypeStruct((scratch_bytes,), np.uint8)]
     case = ScratchCase(call, list(map(np.asarray, inputs)), results, target=target)

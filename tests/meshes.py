@@ -1,0 +1,38 @@
+"""Meshes of the four host devices, and what a program compiles to on them."""
+
+import re
+
+import jax
+import numpy as np
+from jax.sharding import AxisType
+
+from jax_ops import samples
+
+KINDS = {
+    "auto": (AxisType.Auto, AxisType.Auto),
+    "explicit": (AxisType.Explicit, AxisType.Explicit),
+    "mixed": (AxisType.Explicit, AxisType.Auto),
+}
+
+
+def make_mesh(kind, shape=(2, 2)):
+    return jax.make_mesh(shape, ("x", "y"), KINDS[kind], devices=jax.devices("cpu"))
+
+
+def put(array, mesh, *spec):
+    return jax.device_put(array, jax.NamedSharding(mesh, jax.P(*spec)))
+
+
+def collectives(compiled):
+    pattern = r" (all-gather|all-reduce|all-to-all|reduce-scatter|collective-permute)[-a-z]*\("
+    return re.findall(pattern, compiled.as_text())
+
+
+def telling(shape, stream=0, dtype=np.float32):
+    """Values whose sums depend on their order; and -0 and subnormals, which XLA's sums lose."""
+    size = int(np.prod(shape))
+    values = samples.uniform(np.dtype(dtype), -4, 4, size, stream)
+    if jax.dtypes.issubdtype(dtype, np.inexact):
+        tiny = jax.dtypes.finfo(dtype).smallest_subnormal
+        values[stream % 3 :: 5], values[stream % 2 :: 7] = -0.0, tiny
+    return values.reshape(shape)
