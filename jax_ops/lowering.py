@@ -184,7 +184,6 @@ def platforms(ctx: Any) -> list[str]:
 def _register_rules(
     primitive: Primitive, to_engine: Callable[..., Any], reference: Callable[..., Array]
 ) -> None:
-    """Our platforms share the default rule: JAX 0.12 cannot export two uncached ones at once."""
 
     def to_reference(ctx: Any, *operands: Any, **params: Any) -> Any:
         warn_of_reference()
@@ -194,13 +193,24 @@ def _register_rules(
         return mlir.lower_fun(function, multiple_results=False)(ctx, *operands)
 
     def lower(ctx: Any, *operands: Any, **params: Any) -> Any:
-        rule = to_engine if set(platforms(ctx)) <= set(PLATFORMS) else to_reference
-        return rule(ctx, *operands, **params)
+        ours = [platform in PLATFORMS for platform in platforms(ctx)]
+        if all(ours) or not any(ours):
+            return (to_engine if all(ours) else to_reference)(ctx, *operands, **params)
+        refuse_reducer_body(primitive)
+        return mlir.lower_fun(by_platform().bind, multiple_results=False)(ctx, *operands, **params)
+
+    @functools.cache
+    def by_platform() -> Primitive:
+        """JAX can export a rule for each of several platforms only if it may cache them."""
+        twin = Primitive(primitive.name)
+        twin.def_effectful_abstract_eval(primitive.abstract_eval)
+        mlir.register_lowering(twin, to_reference)
+        for platform in PLATFORMS:
+            mlir.register_lowering(twin, to_engine, platform=platform)
+        return twin
 
     # A cached rule is emitted into a function of its own, from which no reducer can be seen.
     mlir.register_lowering(primitive, lower, cacheable=False)
-    for platform in ("rocm", "tpu"):
-        mlir.register_lowering(primitive, to_reference, platform=platform, cacheable=False)
 
 
 def refuse_reducer_body(primitive: Primitive) -> None:

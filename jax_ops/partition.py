@@ -4,7 +4,6 @@ Explicit mesh axes are known while lowering, so a `shard_map` takes care of them
 chosen later, by XLA, which can split a call only along leading axes that its operands share.
 """
 
-import functools
 import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -29,14 +28,14 @@ class Devices:
 
     count: int = 1
     mesh: Any = None
-    spec: sharding.Spec = ()
+    specs: Sequence[sharding.Spec] = ()
 
     @classmethod
     def of(cls, ctx: Any) -> Self:
         context = jax.sharding.get_abstract_mesh()
         mesh = sharding.mesh_of([*ctx.avals_out, *ctx.avals_in]) if context.empty else context
         specs = [sharding.spec_of(aval) for aval in ctx.avals_out]
-        return cls(sharding.device_count(ctx), mesh, specs[0])
+        return cls(sharding.device_count(ctx), mesh, specs)
 
     def run(
         self, function: Callable[..., Any], operands: Sequence[View], matches: Sequence[Matches]
@@ -48,8 +47,12 @@ class Devices:
         if self.count == 1 or not self.mesh.explicit_axes:
             return function(self.count, *operands)
         matched = set(itertools.chain(*matches))
-        spec = [entry if axis in matched else None for axis, entry in enumerate(self.spec)]
-        count = self.count // sharding.shard_count(self.mesh, tuple(self.mesh.explicit_axes))
+        finest = sharding.first_claims(self.specs)
+        spec = [entry if axis in matched else None for axis, entry in enumerate(finest)]
+        manual = tuple(self.mesh.explicit_axes)
+        if any(jax.export.is_symbolic_dim(n) for x in operands for n in (*x.shape, *x.base.shape)):
+            manual += tuple(self.mesh.auto_axes)  # XLA cannot refine shapes in a partial shard_map.
+        count = self.count // sharding.shard_count(self.mesh, manual)
         bases, layouts = zip(
             *(
                 _shard(x, [None if k is None else spec[k] for k in match], self.mesh, self.count)
@@ -60,11 +63,13 @@ class Devices:
         results = jax.shard_map(
             lambda *shards: function(count, *map(View, shards, layouts)),
             mesh=self.mesh,
-            axis_names=set(self.mesh.explicit_axes),
+            axis_names=set(manual),
+            in_specs=tuple(jax.P(*sharding.spec_of(jax.typeof(base))) for base in bases),
             out_specs=jax.P(*spec),
             check_vma=False,
         )(*bases)
-        return jax.tree.map(functools.partial(sharding.reshard, spec=self.spec), results)
+        arrays, tree = jax.tree.flatten(results)
+        return jax.tree.unflatten(tree, map(sharding.reshard, arrays, self.specs))
 
 
 def on_bits(move: Callable[[Array], Array], x: Array) -> Array:

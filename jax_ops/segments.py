@@ -45,20 +45,24 @@ def as_ids(ids: Array, count: int) -> Array:
     return ids.astype(np.int64 if is_long or ids.dtype.itemsize == 8 else np.int32)
 
 
-def _table_aval(data: Any, ids: Any, *, layouts: Layouts, count: int, mapped: int) -> Any:
-    shape, spec = reduction.layout_of(data, layouts).shape, sharding.spec_of(data, layouts[0])
-    shape = (*shape[:mapped], count, *shape[ids.ndim :])
-    of_ids = (*sharding.spec_of(ids)[:mapped], *[None] * (len(shape) - mapped))
-    spec = sharding.first_claims([(*spec[:mapped], None, *spec[ids.ndim :]), of_ids])
-    return sharding.result("segment_sum", [data, ids], shape, spec, weak_type=False)
+def _table_aval(*bases: Any, layouts: Layouts, count: int, mapped: int) -> Any:
+    data, (of_data, of_ids) = (
+        reduction.layout_of(bases[0], layouts),
+        map(sharding.spec_of, bases, layouts),
+    )
+    shape = (*data.shape[:mapped], count, *data.shape[len(of_ids) :])
+    of_data = (*of_data[:mapped], None, *of_data[len(of_ids) :])
+    spec = sharding.first_claims([of_data, (*of_ids[:mapped], *[None] * (len(shape) - mapped))])
+    return sharding.result("segment_sum", bases, shape, spec, weak_type=False)
 
 
-def _rows_aval(table: Any, ids: Any, *, layouts: Layouts, count: int, mapped: int) -> Any:
-    row = reduction.layout_of(table, layouts).shape[mapped + 1 :]
-    spec = sharding.spec_of(table, layouts[0])
-    of_table = (*spec[:mapped], *[None] * (ids.ndim - mapped), *spec[mapped + 1 :])
-    spec = sharding.first_claims([of_table, (*sharding.spec_of(ids), *[None] * len(row))])
-    return sharding.result("segment_sum", [table, ids], (*ids.shape, *row), spec, weak_type=False)
+def _rows_aval(*bases: Any, layouts: Layouts, count: int, mapped: int) -> Any:
+    row = reduction.layout_of(bases[0], layouts).shape[mapped + 1 :]
+    of_table, of_ids = map(sharding.spec_of, bases, layouts)
+    of_table = (*of_table[:mapped], *[None] * (len(of_ids) - mapped), *of_table[mapped + 1 :])
+    spec = sharding.first_claims([of_table, (*of_ids, *[None] * len(row))])
+    shape = (*(layouts[1] or bases[1]).shape, *row)
+    return sharding.result("segment_sum", bases, shape, spec, weak_type=False)
 
 
 def _as_one_problem(
@@ -124,7 +128,8 @@ def _lower_to_reference(*bases: Array, layouts: Layouts, count: int, mapped: int
     def function(data: View, ids: Array, count: int) -> Array:
         return reference.segment_sum(views.rearrange(data), ids, count)
 
-    return _as_one_problem(function, views.of_all(bases, layouts)[0], bases[1], count, mapped)
+    data, ids = views.of_all(bases, layouts)
+    return _as_one_problem(function, data, views.rearrange(ids), count, mapped)
 
 
 def _look_up(table: Array, ids: Array, mapped: int) -> Array:
@@ -146,7 +151,8 @@ def _lower_rows(*bases: Array, devices: Devices, layouts: Layouts, count: int, m
 
 
 def _lower_rows_to_reference(*bases: Array, layouts: Layouts, count: int, mapped: int) -> Array:
-    return _look_up(views.rearrange(views.of_all(bases, layouts)[0]), bases[1], mapped)
+    table, ids = map(views.rearrange, views.of_all(bases, layouts))
+    return _look_up(table, ids, mapped)
 
 
 def _define(name: str, abstract_eval: Callable[..., Any], sums: bool) -> Primitive:
