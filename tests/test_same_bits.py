@@ -91,3 +91,21 @@ def test_xla_still_flushes_after_a_call():
     ours, theirs = jax.jit(lambda x: (multiply(x, x), multiply(x, 1) * x))(tiny)
     assert_same_bits(ours, tiny * tiny)
     assert_same_bits(theirs, jax.jit(lambda x: x * x)(tiny))
+
+
+SIGN_READERS = {"copysign", "signbit"}
+
+
+@pytest.mark.parametrize("name", sorted(OPS.keys() - SIGN_READERS))
+def test_the_sign_of_a_nan_changes_no_number(name):
+    """An earlier op's NaN is negative on x86-64, and positive elsewhere."""
+    op = OPS[name]
+    run = jax.jit(lambda xs: digest.results(op, xs))
+    for dtype in set(op.dtypes) & set(dtypes.INEXACT if FULL else [dtypes.COMPLEX128]):
+        specials = map(samples.special_values, op.operand_dtypes(dtype))
+        operands = [x.ravel() for x in np.meshgrid(*specials)]
+        flipped = [x.copy() for x in operands]
+        for parts in (x.view(x.real.dtype) for x in flipped if x.dtype == dtype):
+            parts[np.isnan(parts)] = -np.nan
+        for got, want in zip(run(flipped), run(operands), strict=True):
+            assert_same_bits(got, want, operands)

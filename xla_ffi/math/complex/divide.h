@@ -59,7 +59,7 @@ inline C128 divide(C128 z, C128 w) {
 template <class V>
 Complex<V> with_pole_at_zero(Complex<V> z, Complex<V> result) {
   if (any(isnan(result))) [[unlikely]] {
-    const Complex<V> zero = {copysign(0.0, z.re), copysign(0.0, -z.im)};
+    const Complex<V> zero = {copysign(0.0, zero_if_nan(z.re)), copysign(0.0, -zero_if_nan(z.im))};
     const Complex<V> infinity = {copysign(kInfinity, z.re), -z.im};
     return select(isnan(result) & isinf(z), zero, select(is_zero(z), infinity, result));
   }

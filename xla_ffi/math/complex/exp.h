@@ -41,7 +41,7 @@ inline C128 exp(C128 z) {
   if (any(lost)) [[unlikely]] {  // Annex G keeps the parts that do not depend on the unknown.
     const Mask64 real = (z.im == 0.0) | (z.re == -kInfinity);
     return {select(lost & isinf(z.re), max(z.re, 0.0), result.re),
-            select(lost & real, copysign(0.0, z.im), result.im)};
+            select(lost & real, copysign(0.0, zero_if_nan(z.im)), result.im)};
   }
   return result;
 }

@@ -45,7 +45,10 @@ inline C128 exp_for_pow(Pair x, Pair y) {
 
 // Where w ln z is not finite. C leaves these to the formula; z^0 = 1 and 0^w = 0 are NumPy's.
 JAX_OPS_RARE C128 special_power(C128 z, C128 w) {
-  const C128 power = exp(careful_product(w, log(z)));
+  const C128 exponent = careful_product(w, log(z));
+  C128 power = exp(exponent);
+  // With no phase, C leaves the sign of a zero open. Ours is negative.
+  power.im = select(isnan(exponent.im), -power.im, power.im);
   return select(is_zero(w), C128{1.0, 0.0},
                 select(is_zero(z) & (w.re > 0.0), C128{0.0, 0.0}, power));
 }

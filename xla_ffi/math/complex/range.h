@@ -57,10 +57,17 @@ struct Rescaling {
   F64 exponent() const { return select(huge, F64(-kExponent), select(tiny, F64(kExponent), 0.0)); }
 };
 
+// To take a sign from. That of a NaN differs between machines, so it must not reach a number.
+template <FloatVector V>
+V zero_if_nan(V x) {
+  return select(isnan(x), 0.0, x);
+}
+
 // An infinity's direction, with parts of size 0 or 1. In any other value, a NaN part becomes zero.
 inline C128 boxed(C128 z) {
   const auto box = [infinite = isinf(z)](F64 part) {
-    return copysign(select(isinf(part), 1.0, select(infinite | isnan(part), 0.0, part)), part);
+    const F64 number = zero_if_nan(part);
+    return copysign(select(isinf(number), 1.0, select(infinite, 0.0, number)), number);
   };
   return {box(z.re), box(z.im)};
 }

@@ -19,7 +19,7 @@ Complex<V> with_special_roots(Complex<V> z, Complex<V> root) {
   const auto special = isinf(z);
   if (any(special)) [[unlikely]] {
     const V smaller = select(isinf(z.im), kInfinity, abs(z.im) * 0.0);
-    return select(special, arrange_root(z, V(kInfinity), smaller), root);
+    return select(special, arrange_root({z.re, zero_if_nan(z.im)}, V(kInfinity), smaller), root);
   }
   return root;
 }

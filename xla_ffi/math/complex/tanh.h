@@ -37,7 +37,8 @@ inline C128 tanh(C128 z) {
   const Mask64 lost = isnan(result.re);
   if (any(lost)) [[unlikely]] {
     result.re = select(lost & isinf(z.re), 1.0, select(z.re == 0.0, 0.0, result.re));
-    result.im = select(lost & (isinf(z.re) | (z.im == 0.0)), copysign(0.0, z.im), result.im);
+    result.im =
+        select(lost & (isinf(z.re) | (z.im == 0.0)), copysign(0.0, zero_if_nan(z.im)), result.im);
   }
   return {copysign(result.re, z.re), result.im};
 }
