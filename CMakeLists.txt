@@ -2,14 +2,23 @@ cmake_minimum_required(VERSION 3.24)
 project(jax_ops LANGUAGES CXX)
 
 option(JAX_OPS_WERROR "Treat warnings as errors" OFF)
+option(JAX_OPS_NATIVE_TESTS "Build tests/native in place of the extension" OFF)
 option(JAX_OPS_EMULATE_AVX512 "For tests: run the AVX-512 lanes on AVX2" OFF)
 
-if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+# On macOS the target may differ from the host. A build for two architectures gets the baseline.
+set(architecture "${CMAKE_SYSTEM_PROCESSOR}")
+if(CMAKE_OSX_ARCHITECTURES)
+  set(architecture "${CMAKE_OSX_ARCHITECTURES}")
+endif()
+if(architecture MATCHES "^(x86_64|AMD64|amd64)$")
   set(all_isas baseline avx2 avx512)
+elseif(architecture MATCHES "^(aarch64|arm64)$")
+  set(all_isas baseline neon)
 else()
   set(all_isas baseline)
 endif()
 set(JAX_OPS_ISAS "${all_isas}" CACHE STRING "Instruction sets to build, from baseline to the widest")
+set(neon_flags -DJAX_OPS_USE_NEON)
 set(avx2_flags -DJAX_OPS_USE_AVX2 -mavx2 -mfma -mf16c)
 set(avx512_flags -DJAX_OPS_USE_AVX512 -mfma -mf16c -mavx512f -mavx512dq -mavx512bw -mavx512vl)
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
@@ -91,6 +100,11 @@ foreach(isa IN LISTS JAX_OPS_ISAS)
 endforeach()
 file(CONFIGURE OUTPUT ${generated}/isas.h CONTENT "#define JAX_OPS_EACH_ISA(X, ...)${each_isa}\n")
 file(CONFIGURE OUTPUT ${generated}/families/kernel_sets.inc CONTENT "${kernel_sets}")
+
+if(JAX_OPS_NATIVE_TESTS)
+  add_subdirectory(tests/native)
+  return()
+endif()
 
 # The CUDA backend needs no toolkit to build: it carries its kernels as source, for NVRTC.
 file(GLOB device_headers RELATIVE ${sources} CONFIGURE_DEPENDS

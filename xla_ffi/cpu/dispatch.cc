@@ -46,7 +46,7 @@ bool cpu_runs(std::string_view isa) {
            __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vl");
   }
 #endif
-  return isa == "baseline";
+  return isa == "baseline" || isa == "neon";  // Only a build for Arm has NEON, and all run it.
 }
 
 std::string_view choose_isa() {

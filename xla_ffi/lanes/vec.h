@@ -6,6 +6,8 @@
 #include "lanes/avx512.h"
 #elif defined(JAX_OPS_USE_AVX2)
 #include "lanes/avx2.h"
+#elif defined(JAX_OPS_USE_NEON)
+#include "lanes/neon.h"
 #else
 #include "lanes/scalar.h"
 #endif

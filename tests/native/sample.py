@@ -1,0 +1,44 @@
+"""A few calls of each kind, short and threaded, for the quick checks to record."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+import jax_ops as jo
+from jax_ops import samples
+
+
+def array(dtype, *shape):
+    return samples.uniform(np.dtype(dtype), -9, 9, np.prod(shape)).reshape(shape)
+
+
+def on_views(x):
+    """`x` has three axes."""
+    v = jo.view(x)
+    ids = jnp.arange(len(x)) % 5 - 1
+    for w in (v, v.transpose(2, 0, 1), v[::-1, 1:, ::2]):
+        yield jo.subtract(w, w[:1])
+        yield jo.sum(w, (0, 2))
+        yield jo.mean(w, 1)
+        yield jo.cumsum(w, 1)
+        yield jo.matmul(w, w[0, :3].T)
+    yield jo.where(jo.equal(x, 1), x, x[0, 0])
+    yield jo.exp(jo.as_strided(x, (5, 3), (2, 1), 1))
+    yield jo.negative(jo.square(x), inplace=0)
+    yield jo.max(jo.real(x), 2)
+    yield jo.sum(x)
+    yield jo.segment_sum(x, ids, 3)
+    yield jo.gemm(x[0], v[1].T, x[0, 0, 0], alpha=2, beta=3)
+    yield jo.matmul(x.ravel(), x.ravel())
+
+
+def program(x, y):
+    return jo.sum(jo.tanh(jo.fma(x, y, 1.0)), 1), jo.pow(jo.abs(x), y)
+
+
+with jax.enable_x64():
+    calls = jax.jit(lambda x: list(on_views(x)))
+    results = [calls(array(dtype, 4, 7, 19)) for dtype in ("int8", jnp.bfloat16, "complex128")]
+    results.append(calls(array("float32", 9, 130, 301)))
+    results.append(jax.jit(program)(array("float64", 33, 70), array("float64", 70)))
+    jax.block_until_ready(results)
