@@ -6,6 +6,7 @@ import numpy as np
 
 import jax_ops as jo
 from jax_ops import samples
+from map_reduce_cases import mapped
 
 
 def array(dtype, *shape):
@@ -41,4 +42,7 @@ with jax.enable_x64():
     results = [calls(array(dtype, 4, 7, 19)) for dtype in ("int8", jnp.bfloat16, "complex128")]
     results.append(calls(array("float32", 9, 130, 301)))
     results.append(jax.jit(program)(array("float64", 33, 70), array("float64", 70)))
+    for shape, axes in (((5, 9), (1,)), ((6, 9, 5), (0, 2)), ((600, 500), (0,))):
+        case = mapped("sum", "float32", shape, axes)
+        results.append(jax.jit(case.fused)(*case.bases))
     jax.block_until_ready(results)

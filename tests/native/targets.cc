@@ -28,6 +28,12 @@ double reduction_steps(Words words, Arrays inputs, Arrays outputs) {
   return double(reduction.kept.size) * reduction.reduced.size;
 }
 
+double map_reduce_steps(Words words, Arrays inputs, Arrays outputs) {
+  const Reduction reduction = decode_map_reduce(words, inputs, outputs.at(0));
+  const double terms = double(reduction.kept.size) * reduction.reduced.size;
+  return terms * (1 + words.size() / 16);
+}
+
 double scan_steps(Words words, Arrays inputs, Arrays outputs) {
   const Scan scan = decode_scan(words, inputs.at(0), outputs.at(0));
   return double(scan.outer.size) * scan.along.size * scan.inner.size;
@@ -37,6 +43,7 @@ const Target kTargets[] = {
     {"jax_ops_elementwise", cpu::elementwise_handler, elementwise_steps},
     {"jax_ops_product", cpu::product_handler, product_steps},
     {"jax_ops_reduce", cpu::reduce_handler, reduction_steps<decode_reduction>},
+    {"jax_ops_map_reduce", cpu::map_reduce_handler, map_reduce_steps},
     {"jax_ops_segment_sum", cpu::segment_sum_handler, reduction_steps<decode_segment_sum>},
     {"jax_ops_cumsum", cpu::cumsum_handler, scan_steps},
 };
