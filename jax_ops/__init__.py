@@ -7,6 +7,7 @@ __path__ = pkgutil.extend_path(__path__, __name__)
 
 from jax_ops import reference as reference
 from jax_ops import targets as _targets
+from jax_ops.fusion import *
 from jax_ops.ops.activations import *
 from jax_ops.ops.arithmetic import *
 from jax_ops.ops.casts import *

@@ -53,10 +53,11 @@ class Fields(TypedDict, total=False):
     transposes: Sequence[Partial]
     bound: Bound | None
     typical: Sequence[tuple[float, float]]
+    stands_for: Sequence[str]
 
 
 class Family:
-    """Defines ops. By default one promotes to a float, and shares its kernel's name."""
+    """Defines ops. By default one promotes to a float; its kernel and JAX's share its name."""
 
     def __init__(self, name: str, **defaults: Unpack[Fields]) -> None:
         self._name = name
@@ -105,6 +106,7 @@ class Family:
             "transposes": (),
             "bound": None,
             "typical": [(-10, 10)] * arity,
+            "stands_for": [name] if hasattr(jax.lax, name) else [],
             **self._defaults,
             **fields,
         }

@@ -1,6 +1,7 @@
 """Builds the program of an elementwise call, and encodes it as xla_ffi/core/call.h reads it."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,16 +10,31 @@ from jax_ops import _native
 from jax_ops.dtypes import DType
 from jax_ops.kernels import KERNELS
 
+# kMaxInstructions and kMaxArrays in xla_ffi/core/program.h.
+MAX_INSTRUCTIONS = 1024
+MAX_ARRAYS = 64
+
+
+class Instruction(NamedTuple):
+    kernel: str
+    operands: tuple[int, ...]
+
 
 class Program:
-    """Values are numbered: first the inputs, then the result of each instruction."""
+    """Values are numbered as they are made. An instruction that is there already is not added."""
 
-    def __init__(self, input_dtypes: Sequence[DType]) -> None:
-        self._dtypes = list(input_dtypes)
-        self._instructions: list[list[int]] = []
+    def __init__(self, input_dtypes: Sequence[DType] = ()) -> None:
+        self.dtypes = list(input_dtypes)
+        self.inputs = list(range(len(input_dtypes)))
+        self.instructions: dict[Instruction, int] = {}
+
+    def add_input(self, dtype: DType) -> int:
+        self.inputs.append(len(self.dtypes))
+        self.dtypes.append(dtype)
+        return self.inputs[-1]
 
     def cast(self, value: int, dtype: DType) -> int:
-        return value if self._dtypes[value] == dtype else self._emit(f"as_{dtype.name}", [value])
+        return value if self.dtypes[value] == dtype else self._emit(f"as_{dtype.name}", [value])
 
     def convert(self, kernel: str, operands: Sequence[int], dtype: DType) -> list[int]:
         """The operands, cast to what the kernel takes when it computes in `dtype`."""
@@ -32,12 +48,25 @@ class Program:
         promoted = self.convert(kernel, operands, dtype)
         return self._emit(kernel, self.convert(kernel, promoted, working))
 
-    def encode(self, outputs: Sequence[int], layouts: Sequence[list[int]]) -> NDArray[np.int64]:
-        parts = [[_native.ENCODING_VERSION, len(self._instructions)], *self._instructions]
-        return np.array([word for part in (*parts, outputs, *layouts) for word in part], np.int64)
+    def include(self, other: "Program", inputs: Sequence[int], result: int) -> int:
+        """Runs another program on these values, and gives what its value `result` becomes here."""
+        here = dict(zip(other.inputs, inputs, strict=True))
+        for (kernel, operands), value in other.instructions.items():
+            here[value] = self._emit(kernel, [here[operand] for operand in operands])
+        return here[result]
 
-    def _emit(self, name: str, operands: list[int]) -> int:
-        kernel = KERNELS[name]
-        self._instructions.append([kernel.code, *operands])
-        self._dtypes.append(kernel.results[self._dtypes[operands[-1]]])
-        return len(self._dtypes) - 1
+    def encode(self, outputs: Sequence[int], layouts: Sequence[list[int]]) -> NDArray[np.int64]:
+        number = {value: i for i, value in enumerate([*self.inputs, *self.instructions.values()])}
+        parts = [
+            [_native.ENCODING_VERSION, len(self.instructions)],
+            *([KERNELS[name].code, *(number[x] for x in xs)] for name, xs in self.instructions),
+            [number[value] for value in outputs],
+            *layouts,
+        ]
+        return np.array([word for part in parts for word in part], np.int64)
+
+    def _emit(self, kernel: str, operands: Sequence[int]) -> int:
+        value = self.instructions.setdefault(Instruction(kernel, tuple(operands)), len(self.dtypes))
+        if value == len(self.dtypes):
+            self.dtypes.append(KERNELS[kernel].results[self.dtypes[operands[-1]]])
+        return value

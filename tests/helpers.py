@@ -1,5 +1,6 @@
 """What several test modules share."""
 
+import contextlib
 import os
 import re
 import subprocess
@@ -29,7 +30,32 @@ def assert_same_bits(got, want, operands=()):
 def instructions(function, *operands):
     """The opcodes of the compiled program."""
     text = jax.jit(function).lower(*operands).compile().as_text()
-    return set(re.findall(r" = \S+ ([a-z-]+)\(", text)) - {"parameter", "constant", "bitcast"}
+    return set(re.findall(r" = (?:\(.*?\)|\S+) ([a-z-]+)\(", text)) - {
+        "parameter",
+        "constant",
+        "bitcast",
+    }
+
+
+def our_calls(function, *operands):
+    """How many calls into our kernels the lowered program has."""
+    return jax.jit(function).lower(*operands).as_text().count("custom_call @jax_ops")
+
+
+@contextlib.contextmanager
+def count_compilations():
+    """Gives a list, which gets an item for each compilation."""
+    found = []
+
+    def listen(event, *_, **__):
+        if event.endswith("backend_compile_duration"):
+            found.append(event)
+
+    jax.monitoring.register_event_duration_secs_listener(listen)
+    try:
+        yield found
+    finally:
+        jax.monitoring.unregister_event_duration_listener(listen)
 
 
 def run_python(*arguments, timeout=600, **environment):

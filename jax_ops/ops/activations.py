@@ -82,6 +82,7 @@ sigmoid = _family.unary(
     "The logistic function, 1 / (1 + exp(-x)).",
     promote=promotion.common,
     partials=[times("sigmoid_derivative")],
+    stands_for=["logistic"],
 )
 silu = swish = _family.unary(
     "silu", "x * sigmoid(x).", promote=promotion.common, partials=[times("silu_derivative")]

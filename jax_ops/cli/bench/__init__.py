@@ -15,7 +15,7 @@ from tqdm import tqdm
 
 import jax_ops
 from jax_ops import dtypes
-from jax_ops.cli.bench import peers
+from jax_ops.cli.bench import peers, programs
 from jax_ops.cli.bench.cases import HARD_INPUTS, VIEWS, Case
 from jax_ops.cli.bench.contest import Contest, Result, measure
 from jax_ops.cli.bench.report import Table
@@ -41,6 +41,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--grad", action="store_true", help="time the value and the gradient in every operand"
     )
     mode.add_argument("--view", choices=VIEWS, help="time the op on this view of square operands")
+    mode.add_argument(
+        "--fuse",
+        nargs="*",
+        metavar="PROGRAM",
+        help="time whole programs under `fuse`, in both modes, beside `jax.jit`; all by default",
+    )
     rivals = parser.add_mutually_exclusive_group()
     rivals.add_argument(
         "--peers", action="store_true", help="also time NumPy and SciPy, and PyTorch if installed"
@@ -60,6 +66,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    if args.fuse is not None:
+        return programs.run(args)
     cases = _cases(args)
     _check_options(args, cases)
     prepare_paths([args.json, args.plot])

@@ -1,0 +1,107 @@
+"""`fuse`: from a Python function of pytrees to one call of the fused primitive."""
+
+import functools
+import weakref
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, ParamSpec, TypeVar, overload
+
+import jax
+import numpy as np
+
+from jax_ops.define import INLINE
+from jax_ops.fusion import primitive
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+
+@jax.tree_util.register_static
+@dataclass(frozen=True)
+class _Static:
+    """A leaf that is not traced. Its type keeps 1 and True apart in the cache."""
+
+    value: Any
+    kind: type
+
+
+@overload
+def fuse(f: Callable[P, R], *, strict: bool = False) -> Callable[P, R]: ...
+@overload
+def fuse(f: None = None, *, strict: bool = False) -> Callable[[Callable[P, R]], Callable[P, R]]: ...
+
+
+def fuse(f: Callable[..., Any] | None = None, *, strict: bool = False) -> Any:
+    """f, compiled as by `jax.jit`, with each worthwhile region run as one call into our kernels.
+
+    f may be written in `jax.numpy`, in our ops, or in both. Arrays and Python floats among its
+    arguments are traced. Other leaves reach it unchanged and key the cache, so they must be
+    hashable. `explain` shows what becomes of it.
+
+    By default the aim is speed: JAX's primitives stay with XLA where that is faster, and have no
+    particular bits. With `strict=True` all floating-point work runs in our kernels, so a given
+    jaxpr has the same bits everywhere, and a primitive that we cannot run is an error.
+    """
+    if f is None:
+        return functools.partial(fuse, strict=strict)
+    check_function("fuse", f)
+    compiled = _compiled(f)
+
+    @functools.wraps(f, updated=())
+    def fused(*args: Any, **kwargs: Any) -> Any:
+        return _reveal(compiled(bool(strict), hide("fuse", (args, kwargs))))
+
+    return fused
+
+
+def check_function(name: str, f: Any) -> None:
+    if not callable(f):
+        raise TypeError(f"jax_ops.{name}: needs a function, not {type(f).__name__}")
+
+
+def hide(name: str, tree: Any) -> Any:
+    """Makes the leaves that are not traced part of the tree's structure."""
+
+    def hidden(leaf: Any) -> Any:
+        if isinstance(leaf, jax.Array | np.ndarray | np.generic | float):
+            return leaf
+        try:
+            hash(leaf)
+        except TypeError:
+            raise TypeError(
+                f"jax_ops.{name}: a {type(leaf).__name__} is not an array or a float, so it keys "
+                "the cache and must be hashable. Register its class as a pytree, or close over it."
+            ) from None
+        return _Static(leaf, type(leaf))
+
+    return jax.tree.map(hidden, tree)
+
+
+def call_hidden(f: Callable[..., Any], arguments: Any) -> Any:
+    args, kwargs = _reveal(arguments)
+    return hide("fuse", f(*args, **kwargs))
+
+
+def _reveal(tree: Any) -> Any:
+    def is_static(node: Any) -> bool:
+        return isinstance(node, _Static)
+
+    return jax.tree.map(lambda x: x.value if is_static(x) else x, tree, is_leaf=is_static)
+
+
+# By the function's id, for as long as it lives, so that `fuse(f)(x)` in a loop compiles once.
+_COMPILED: dict[int, Callable[..., Any]] = {}
+
+
+def _compiled(f: Callable[..., Any]) -> Callable[..., Any]:
+    if id(f) not in _COMPILED:
+        key, function = id(f), weakref.ref(f, lambda _: _COMPILED.pop(key, None))
+
+        def fused(strict: bool, arguments: Any) -> Any:
+            target = function()
+            assert target is not None
+            return primitive.call(functools.partial(call_hidden, target), arguments, strict=strict)
+
+        fused.__name__ = fused.__qualname__ = getattr(f, "__name__", "fused")
+        _COMPILED[key] = jax.jit(fused, static_argnums=0, inline=INLINE)
+    return _COMPILED[id(f)]

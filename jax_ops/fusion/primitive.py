@@ -1,0 +1,188 @@
+"""The primitive that carries a fused function's jaxpr. Each of its rules yields it again.
+
+Nothing is rewritten until it is lowered. By then every `vmap` and `grad` around it has been
+applied, with users' own rules, so the planner sees the true sizes, all the work and the platform.
+"""
+
+import functools
+import itertools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+from jax.extend.core import Jaxpr, Primitive, Var, new_jaxpr_eqn
+from jax.interpreters import ad, batching, mlir, xla
+from jax.interpreters import partial_eval as pe
+
+from jax_ops import lowering
+from jax_ops.autodiff import is_zero
+from jax_ops.fusion import execution, jaxprs, planning
+from jax_ops.fusion.graph import FUSE
+
+
+class _Fused(Primitive):
+    multiple_results = True
+
+    def is_high(self, *_: Any, **__: Any) -> bool:
+        """JAX need not expand the high-level primitives inside: the planner does."""
+        return False
+
+
+_FUSED: Primitive = _Fused(FUSE)
+
+
+def call(function: Callable[..., Any], *args: Any, strict: bool) -> Any:
+    """function(*args), on pytrees of arrays, as one equation."""
+    jaxpr, constants, structure = jaxprs.trace(function, *args)
+    inputs = [*constants, *jax.tree.leaves(args)]
+    if any(isinstance(var.aval, jax.ref.AbstractRef) for var in jaxpr.invars):
+        raise TypeError("jax_ops.fuse: the function must not take or close over a jax.Ref")
+    # An input that is passed on stays itself, so that a loop does not store it for each step.
+    given = dict(zip(map(id, jaxpr.invars), inputs, strict=True))
+    computed = [id(atom) not in given for atom in jaxpr.outvars]
+    needed, used = pe.dce_jaxpr(jaxpr, computed)
+    results = iter(_FUSED.bind(*itertools.compress(inputs, used), jaxpr=needed, strict=strict))
+    outputs = [given[id(atom)] if id(atom) in given else next(results) for atom in jaxpr.outvars]
+    return jax.tree.unflatten(structure, outputs)
+
+
+def _merged(
+    chosen: Sequence[bool], replacements: Sequence[Any], others: Sequence[Any]
+) -> list[Any]:
+    remaining = iter(replacements)
+    return [
+        next(remaining) if is_chosen else x for is_chosen, x in zip(chosen, others, strict=True)
+    ]
+
+
+def _jvp(primals: Sequence[Any], tangents: Sequence[Any], *, jaxpr: Jaxpr, strict: bool) -> Any:
+    """Two calls, so that JAX can tell the part that is linear in the tangents from the rest."""
+    live = [not is_zero(t) and jax.typeof(t).dtype != jax.dtypes.float0 for t in tangents]
+    inexact = [jnp.issubdtype(aval.dtype, jnp.inexact) for aval in jaxprs.types(jaxpr.outvars)]
+
+    def forward(*inputs: Any) -> Any:
+        def function(*varied: Any) -> Any:
+            results = jaxprs.evaluate(jaxpr, _merged(live, varied, inputs))
+            return list(itertools.compress(results, inexact)), results
+
+        return jax.linearize(function, *itertools.compress(inputs, live), has_aux=True)[1:]
+
+    def apply(linear: Callable[..., Any], directions: Sequence[Any]) -> Any:
+        return linear(*directions)
+
+    linear, results = call(forward, *primals, strict=strict)
+    directions = list(itertools.compress(tangents, live))
+    linear_jaxpr, constants, _ = jaxprs.trace(apply, linear, directions)
+    is_direction = [False] * (len(linear_jaxpr.invars) - len(directions)) + [True] * len(directions)
+    moved = jaxprs.depends_on(linear_jaxpr, is_direction)
+
+    def moving(*inputs: Any) -> list[Any]:
+        return list(itertools.compress(jaxprs.evaluate(linear_jaxpr, inputs), moved))
+
+    changes = call(moving, *constants, *jax.tree.leaves(linear), *directions, strict=strict)
+    zeros = [ad.Zero(atom.aval.to_tangent_aval()) for atom in jaxpr.outvars]
+    return results, _merged(_merged(inexact, moved, inexact), changes, zeros)
+
+
+def _transpose(cotangents: Sequence[Any], *inputs: Any, jaxpr: Jaxpr, strict: bool) -> list[Any]:
+    linear = list(map(ad.is_undefined_primal, inputs))
+    live = [not is_zero(cotangent) for cotangent in cotangents]
+    needed, used = pe.dce_jaxpr(jaxpr, live)
+    reached = [is_linear and is_used for is_linear, is_used in zip(linear, used, strict=True)]
+    nothing = [None] * len(inputs)
+    if not any(reached):
+        return nothing
+
+    def transposed(known: Sequence[Any], given: list[Any]) -> Any:
+        def function(*unknown: Any) -> list[Any]:
+            merged = _merged(reached, unknown, known)
+            return jaxprs.evaluate(needed, list(itertools.compress(merged, used)))
+
+        examples = [ad.zeros_like_aval(x.aval) for x in itertools.compress(inputs, reached)]
+        return jax.linear_transpose(function, *examples)(given)
+
+    known = [None if is_linear else x for is_linear, x in zip(linear, inputs, strict=True)]
+    given = list(itertools.compress(cotangents, live))
+    return _merged(reached, call(transposed, known, given, strict=strict), nothing)
+
+
+def _batch(
+    axis: Any, inputs: Sequence[Any], axes: Sequence[int | None], *, jaxpr: Jaxpr, strict: bool
+) -> tuple[list[Any], list[int | None]]:
+    names = {getattr(effect, "name", None) for effect in jaxpr.effects}
+    if all(at is None for at in axes) and (axis.name is None or axis.name not in names):
+        return _FUSED.bind(*inputs, jaxpr=jaxpr, strict=strict), [None] * len(jaxpr.outvars)
+    found: list[Any] = []
+
+    def member(marker: Array, *members: Any) -> None:
+        _UNWRAP.bind(marker, *jaxprs.evaluate(jaxpr, members), report=found.extend)
+
+    def batched(*arrays: Any) -> list[Any]:
+        mapped = jax.vmap(
+            member, (0, *axes), axis_name=axis.name, spmd_axis_name=axis.spmd_name or None
+        )
+        sharding = jax.P(axis.explicit_mesh_axis) if axis.explicit_mesh_axis else None
+        mapped(jnp.zeros(axis.size, bool, out_sharding=sharding), *arrays)
+        return [array for array, _ in found[1:]]
+
+    results = call(batched, *inputs, strict=strict)
+    return results, [at for _, at in found[1:]]
+
+
+# `vmap` would broadcast the results that are not batched, and transpose the others. This one's
+# batching rule hands them over as they are; a batched marker sees to it that the rule runs.
+_UNWRAP = Primitive("jax_ops_unwrap_batch")
+_UNWRAP.multiple_results = True
+
+
+def _unwrap(arrays: Sequence[Any], axes: Sequence[int | None], *, report: Any) -> Any:
+    report(zip(arrays, axes, strict=True))
+    return [], []
+
+
+def _drop_unused(wanted: list[bool], *arguments: Any) -> tuple[list[bool], Any]:
+    eqn = arguments[-1]  # Newer JAX first says which Refs are live.
+    if not any(wanted) and not eqn.effects:
+        return [False] * len(eqn.invars), None
+    jaxpr, used = pe.dce_jaxpr(eqn.params["jaxpr"], wanted)
+    return used, eqn.replace(
+        invars=list(itertools.compress(eqn.invars, used)),
+        outvars=list(itertools.compress(eqn.outvars, wanted)),
+        params=eqn.params | {"jaxpr": jaxpr},
+        effects=jaxpr.effects,
+    )
+
+
+def _enclose(body: Any, strict: bool) -> Any:
+    """The body of a loop or branch as one fused call, which is planned when it is lowered."""
+    outer = getattr(body, "jaxpr", body)
+    if not outer.eqns:
+        return body
+    inner, _ = jaxprs.opened(body)
+    results = [Var(atom.aval) for atom in inner.outvars]
+    params, first = {"jaxpr": inner, "strict": strict}, inner.eqns[0]
+    eqn = new_jaxpr_eqn(inner.invars, results, _FUSED, params, inner.effects, ctx=first.ctx)
+    enclosed = outer.replace(eqns=[eqn], outvars=results)
+    return enclosed if outer is body else body.replace(jaxpr=enclosed)
+
+
+def _lower(ctx: Any, *operands: Any, jaxpr: Jaxpr, strict: bool) -> Any:
+    plan = planning.plan(jaxpr, strict, lowering.platforms(ctx))
+    if plan.calls_kernels:
+        lowering.refuse_reducer_body(_FUSED)
+    function = functools.partial(execution.run, plan, ctx, _enclose)
+    return mlir.lower_fun(function, multiple_results=True)(ctx, *operands)
+
+
+_FUSED.def_impl(functools.partial(xla.apply_primitive, _FUSED))
+_FUSED.def_effectful_abstract_eval(
+    lambda *_, jaxpr, strict: ([atom.aval for atom in jaxpr.outvars], jaxpr.effects)
+)
+ad.primitive_jvps[_FUSED] = _jvp
+ad.primitive_transposes[_FUSED] = _transpose
+batching.fancy_primitive_batchers[_FUSED] = _batch
+batching.primitive_batchers[_UNWRAP] = _unwrap
+pe.dce_rules[_FUSED] = _drop_unused
+mlir.register_lowering(_FUSED, _lower, cacheable=False)
