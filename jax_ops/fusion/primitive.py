@@ -18,6 +18,7 @@ from jax.interpreters import partial_eval as pe
 
 from jax_ops import lowering
 from jax_ops.autodiff import is_zero
+from jax_ops.define import INLINE
 from jax_ops.fusion import execution, jaxprs, planning
 from jax_ops.fusion.graph import FUSE
 
@@ -87,25 +88,29 @@ def _jvp(primals: Sequence[Any], tangents: Sequence[Any], *, jaxpr: Jaxpr, stric
 
 
 def _transpose(cotangents: Sequence[Any], *inputs: Any, jaxpr: Jaxpr, strict: bool) -> list[Any]:
-    linear = list(map(ad.is_undefined_primal, inputs))
-    live = [not is_zero(cotangent) for cotangent in cotangents]
-    needed, used = pe.dce_jaxpr(jaxpr, live)
-    reached = [is_linear and is_used for is_linear, is_used in zip(linear, used, strict=True)]
-    nothing = [None] * len(inputs)
-    if not any(reached):
-        return nothing
+    known = [None if ad.is_undefined_primal(x) else x for x in inputs]
+    given = [None if is_zero(cotangent) else cotangent for cotangent in cotangents]
+    found: list[Any] = _transposed(jaxpr, strict, known, given)
+    return found
 
-    def transposed(known: Sequence[Any], given: list[Any]) -> Any:
-        def function(*unknown: Any) -> list[Any]:
-            merged = _merged(reached, unknown, known)
-            return jaxprs.evaluate(needed, list(itertools.compress(merged, used)))
 
-        examples = [ad.zeros_like_aval(x.aval) for x in itertools.compress(inputs, reached)]
-        return jax.linear_transpose(function, *examples)(given)
+# An eager `grad` transposes on every call, and `jit` keeps that from compiling again.
+@functools.partial(jax.jit, static_argnums=(0, 1), inline=INLINE)
+def _transposed(jaxpr: Jaxpr, strict: bool, known: list[Any], given: list[Any]) -> list[Any]:
+    """None stands for an input that the jaxpr is linear in, and for a cotangent that is zero."""
+    needed, used = pe.dce_jaxpr(jaxpr, [cotangent is not None for cotangent in given])
+    reached = [x is None and is_used for x, is_used in zip(known, used, strict=True)]
 
-    known = [None if is_linear else x for is_linear, x in zip(linear, inputs, strict=True)]
-    given = list(itertools.compress(cotangents, live))
-    return _merged(reached, call(transposed, known, given, strict=strict), nothing)
+    def backward(known: list[Any], given: list[Any]) -> Any:
+        def forward(*unknown: Any) -> list[Any]:
+            inputs = _merged(reached, unknown, known)
+            return jaxprs.evaluate(needed, list(itertools.compress(inputs, used)))
+
+        avals = itertools.compress(jaxprs.types(jaxpr.invars), reached)
+        return jax.linear_transpose(forward, *map(ad.zeros_like_aval, avals))(given)
+
+    found = call(backward, known, jax.tree.leaves(given), strict=strict) if any(reached) else ()
+    return _merged(reached, found, [None] * len(known))
 
 
 def _batch(
