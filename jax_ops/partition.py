@@ -90,7 +90,7 @@ def is_short(length: Any, devices: int) -> bool:
     return not jax.export.is_symbolic_dim(length) and 1 < length <= devices // 2
 
 
-def _moved(x: View, devices: int) -> Array:
+def moved(x: View, devices: int) -> Array:
     """The view's elements, whichever devices they come from."""
     layout = x.layout
     short = [
@@ -107,7 +107,7 @@ def _shard(x: View, spec: Sequence[Any], mesh: Any, devices: int) -> tuple[Array
         axis is not None and entry is not None and (length, step) != (x.base.shape[axis], 1)
         for (length, axis, step), entry in zip(x.layout.walks, spec, strict=True)
     ):
-        x = views.view(_moved(View(x.base, x.layout.without_repeats()), devices)).broadcast_to(
+        x = views.view(moved(View(x.base, x.layout.without_repeats()), devices)).broadcast_to(
             x.shape
         )
     layout = x.layout
@@ -164,7 +164,7 @@ def _led_by(x: View, count: int, devices: int) -> View:
     if count and not rest:  # XLA ignores the sharding of a buffer that has no further axis.
         outer.append(Walk(1))
     starts = [0 if axis in rest else start for axis, start in enumerate(layout.starts)]
-    base = _moved(View(x.base, Layout.of(layout.base_shape, outer, starts)), devices)
+    base = moved(View(x.base, Layout.of(layout.base_shape, outer, starts)), devices)
 
     inner = [Walk(length, axis, 1) for axis, length in enumerate(layout.shape[:count])]
     for length, axis, step in layout.walks[count:]:

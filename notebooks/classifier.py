@@ -31,7 +31,9 @@ def make_problem() -> tuple[Layers, Array, Array]:
 
     labels = np.arange(POINTS) % CLASSES
     radius = generator.random(POINTS)
-    angle = jo.add((5 * radius + 2 * np.pi / CLASSES * labels).astype(np.float32), normal(0.2, POINTS))
+    angle = jo.add(
+        (5 * radius + 2 * np.pi / CLASSES * labels).astype(np.float32), normal(0.2, POINTS)
+    )
     points = jo.multiply(jnp.stack([jo.cos(angle), jo.sin(angle)], 1), np.float32(radius[:, None]))
     shapes = (2, WIDTH), (WIDTH, WIDTH), (WIDTH, CLASSES)
     layers = [(normal(0.5, *shape), normal(0.1, shape[1])) for shape in shapes]

@@ -60,10 +60,14 @@ def _dot_general(a: Array, b: Array, *, dimension_numbers: Any, result: Any, **_
     def as_matrices(x: Array, side: int) -> Array:
         inner, batch = (list(pair[side]) for pair in dimension_numbers)
         free = [axis for axis in range(x.ndim) if axis not in inner + batch]
-        rows, columns = (inner, free) if side else (free, inner)
-        groups = [*([axis] for axis in batch), rows, columns]
+        # Merging the free axes of a would gather it, if several of them are sharded.
+        extra = max(a.ndim - len(inner + batch) - 1, 0)
+        if side:
+            groups = [*([axis] for axis in batch), *[[]] * extra, inner, free]
+        else:
+            groups = [*([axis] for axis in batch + free[:extra]), free[extra:], inner]
         shape = [math.prod(x.shape[axis] for axis in group) for group in groups]
-        return x.transpose(batch + rows + columns).reshape(shape)
+        return x.transpose([axis for group in groups for axis in group]).reshape(shape)
 
     product = matmul(as_matrices(a, 0), as_matrices(b, 1), preferred_element_type=result.dtype)
     return jnp.reshape(product, result.shape)

@@ -21,34 +21,10 @@ _STORED_BYTE = 0.03  # An array between XLA's loop and ours, which it could have
 
 # XLA's time less ours.
 _SAVINGS = {
-    **dict.fromkeys(
-        [
-            "sin",
-            "cos",
-            "tan",
-            "asin",
-            "acos",
-            "atan2",
-            "cbrt",
-            "pow",
-            "fmod",
-            "sinh",
-            "cosh",
-            "asinh",
-            "acosh",
-            "atanh",
-            "erfinv",
-            "expm1",
-            "log1p",
-            "erfc",
-            "gammaln",
-            "digamma",
-        ],
-        (1.0, 3.0),
-    ),
-    **dict.fromkeys(
-        ["exp", "exp2", "log", "log2", "tanh", "erf", "atan", "sigmoid", "rsqrt"], (-0.2, 0.3)
-    ),
+    **dict.fromkeys(["sin", "cos", "tan", "asin", "acos", "atan2", "cbrt", "pow"], (1.0, 3.0)),
+    **dict.fromkeys(["fmod", "sinh", "cosh", "asinh", "acosh", "atanh", "erfinv"], (1.0, 3.0)),
+    **dict.fromkeys(["expm1", "log1p", "erfc", "gammaln", "digamma"], (1.0, 3.0)),
+    **dict.fromkeys(["exp", "exp2", "log", "log2", "tanh", "erf", "atan", "sigmoid"], (-0.2, 0.3)),
 }
 _NARROW_SAVING = 0.3
 _COMPLEX_SAVING = 5.0

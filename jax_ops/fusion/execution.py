@@ -6,16 +6,24 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
+from jax import lax
 from jax.extend import source_info_util
-from jax.extend.core import Primitive
+from jax.extend.core import JaxprEqn, Primitive
 from jax.interpreters import mlir
 
-from jax_ops import lowering, map_reduce, primitive, sharding, views
+from jax_ops import dtypes, lowering, map_reduce, partition, primitive, sharding, views
 from jax_ops.autodiff import sharded_like
 from jax_ops.fusion import jaxprs
 from jax_ops.fusion.graph import BODIES, Kind, Node, Read, Step
 from jax_ops.fusion.planning import Plan, Region
 from jax_ops.program import Program
+
+# XLA may do these across devices by adding zeros.
+_CROSSES_DEVICES = {
+    *("concatenate", "dynamic_slice", "dynamic_update_slice", "gather", "pad", "reshape"),
+    *("scatter", "stack", "tile"),
+}
 
 _REGION = Primitive("jax_ops_region")
 _REGION.multiple_results = True
@@ -31,7 +39,7 @@ mlir.register_lowering(
 
 def run(plan: Plan, ctx: Any, enclose: Callable[[Any, bool], Any], *inputs: Any) -> list[Any]:
     """`enclose(body, strict)` sees to it that the body of a loop or branch is fused in its turn."""
-    arrays = _Arrays(plan.graph.inputs, inputs)
+    arrays = _Arrays(plan.graph.inputs, inputs, sharding.device_count(ctx))
     for unit in plan.units:
         if isinstance(unit, Region):
             with _at(unit.steps[-1]):
@@ -46,7 +54,8 @@ def run(plan: Plan, ctx: Any, enclose: Callable[[Any, bool], Any], *inputs: Any)
 class _Arrays:
     """The traced value of each node, and of each view that XLA has had to make."""
 
-    def __init__(self, nodes: Sequence[Node], values: Sequence[Any]) -> None:
+    def __init__(self, nodes: Sequence[Node], values: Sequence[Any], devices: int) -> None:
+        self.devices = devices
         self._values: dict[Read, Any] = {}
         self.store(nodes, values)
 
@@ -61,10 +70,20 @@ class _Arrays:
 
     def whole(self, read: Read, aval: Any) -> Any:
         """As a plain array, sharded as `aval` is."""
-        if read.layout and read not in self._values:
-            self._values[read] = views.rearrange(self.view(read))
-        value = self._values[read] if read.layout else self.base(read.node)
-        return sharded_like(value, aval) if getattr(aval, "shape", ()) else value
+        if not getattr(aval, "shape", ()) and not read.layout:
+            return self.base(read.node)
+        # The reader may be a change of mesh, whose context is the new one.
+        mesh = aval.sharding.mesh
+        with contextlib.nullcontext() if mesh.empty else jax.sharding.use_abstract_mesh(mesh):
+            return sharded_like(self._made(read) if read.layout else self.base(read.node), aval)
+
+    def _made(self, read: Read) -> Any:
+        if read not in self._values:
+            x, is_shared = self.view(read), self.devices > 1
+            self._values[read] = (
+                partition.moved(x, self.devices) if is_shared else views.rearrange(x)
+            )
+        return self._values[read]
 
 
 @contextlib.contextmanager
@@ -93,7 +112,34 @@ def _run_step(step: Step, arrays: _Arrays, enclose: Callable[[Any, bool], Any]) 
         for name in BODIES[eqn.primitive.name]:
             params[name] = jax.tree.map(lambda body: enclose(body, step.strict), params[name])
     operands = list(map(arrays.whole, step.reads, jaxprs.types(eqn.invars)))
+    if step.strict and arrays.devices > 1 and step.name in _CROSSES_DEVICES:
+        return _bind_on_bits(eqn, operands, params)
     return jaxprs.bind(eqn, operands, params)
+
+
+def _bind_on_bits(eqn: JaxprEqn, operands: Sequence[Any], params: dict[str, Any]) -> list[Any]:
+    """As `partition.on_bits`, for a primitive whose floats all have the result's dtype."""
+    dtype = jaxprs.types(eqn.outvars)[0].dtype
+    if dtype not in dtypes.INEXACT:
+        return jaxprs.bind(eqn, operands, params)
+    real = jnp.finfo(dtype).dtype
+    unsigned = np.dtype(f"uint{8 * real.itemsize}")
+
+    def moved(part: Callable[[Any], Any]) -> Any:
+        given = [
+            lax.bitcast_convert_type(part(x), unsigned) if aval.dtype == dtype else x
+            for x, aval in zip(operands, jaxprs.types(eqn.invars), strict=True)
+        ]
+        changed = {}
+        if params.get("fill_value") is not None:
+            changed["fill_value"] = (
+                part(np.array(params["fill_value"], dtype)).view(unsigned).item()
+            )
+        return lax.bitcast_convert_type(jaxprs.bind(eqn, given, params | changed)[0], real)
+
+    if dtype == real:
+        return [moved(lambda x: x)]
+    return [lax.complex(moved(lambda x: x.real), moved(lambda x: x.imag))]
 
 
 def _run_our_op(step: Step, arrays: _Arrays) -> Any:
@@ -122,7 +168,7 @@ def _run_region(region: Region, arrays: _Arrays, ctx: Any) -> None:
     outputs = tuple(values[Read(node)] for node in region.outputs)
 
     closing, (platform, *others) = region.closing, lowering.platforms(ctx)
-    if closing and not others and sharding.device_count(ctx) == 1:
+    if closing and not others and arrays.devices == 1:
         shape, aval = region.steps[0].shape, closing.step.results[0].aval
         total = map_reduce.apply(
             closing.name,
@@ -152,4 +198,4 @@ def _run_region(region: Region, arrays: _Arrays, ctx: Any) -> None:
 
 def _typed(x: Any, aval: Any) -> Any:
     missing = aval.manual_axis_type.varying - jax.typeof(x).manual_axis_type.varying
-    return sharded_like(jax.lax.pcast(x, tuple(missing), to="varying") if missing else x, aval)
+    return sharded_like(lax.pcast(x, tuple(missing), to="varying") if missing else x, aval)

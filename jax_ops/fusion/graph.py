@@ -277,11 +277,13 @@ class _Builder:
         key = (eqn.primitive, tuple(eqn.params.items()), *avals)
         if key not in self._definitions:
             # Where mesh axes are explicit, the definition need not spell out its shardings.
-            if axes := results[0].sharding.mesh.explicit_axes:
+            mesh = results[0].sharding.mesh
+            if axes := mesh.explicit_axes:
                 shardings = [aval.sharding for aval in results]
                 function = jax.sharding.auto_axes(function, axes=axes, out_sharding=shardings)
             with eqn.ctx.manager:
-                self._definitions[key] = jax.make_jaxpr(function)(*avals)
+                named = [(axis, mesh.shape[axis]) for axis in mesh.manual_axes]
+                self._definitions[key] = jax.make_jaxpr(function, axis_env=named)(*avals)
         return self.add_jaxpr(self._definitions[key], step.reads, step.strict, step.site)
 
     def _add_elementwise(self, step: Step, fragment: Fragment) -> Read:
