@@ -188,7 +188,7 @@ def segment_sum(data: ArrayLike, segment_ids: ArrayLike, num_segments: int) -> A
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True, eq=False, repr=False)
 class View(views.View):
-    """A view that `jax.numpy` accepts, by gathering its elements."""
+    """A view that `jax.numpy` accepts, by copying its elements."""
 
     def __jax_array__(self) -> Array:
         return views.rearrange(self)

@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pytest
 
+from helpers import run_python
+
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
@@ -39,3 +41,9 @@ def test_the_table_of_ops_is_current():
     tables = runpy.run_path(str(ROOT / "docs" / "tables.py"))
     page = (ROOT / "docs" / "ops.md").read_text(encoding="utf-8")
     assert tables["filled"]("ops.md", "ops", tables["ops_table"]()) == page
+
+
+def test_the_example_for_many_devices_runs_on_one_too():
+    script = "\n".join(examples(ROOT / "docs" / "sharding.md"))
+    done = run_python("-c", script, JAX_NUM_CPU_DEVICES="1")
+    assert done.returncode == 0, done.stderr

@@ -118,7 +118,7 @@ def random_case(rng):
     return function, arrays, len(bases)
 
 
-@pytest.mark.parametrize("seed", range(900 if FULL else 36))
+@pytest.mark.parametrize("seed", range(900 if FULL else 24))
 def test_values_and_gradients_are_those_of_one_device(seed):
     rng = random.Random(seed)
     function, arrays, count = random_case(rng)

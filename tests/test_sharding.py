@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import re
 import socket
 import subprocess
 import sys
@@ -15,8 +16,9 @@ from jax import P
 
 import jax_ops as jo
 from helpers import FULL, assert_same_bits
-from jax_ops import dtypes, samples
+from jax_ops import dtypes, reduction, samples, scan
 from jax_ops.ops import OPS
+from jax_ops.partition import Devices
 from meshes import KINDS, collectives, make_mesh, put, telling
 
 each_kind = pytest.mark.parametrize("kind", KINDS)
@@ -92,8 +94,15 @@ def shard_size(x):
     return x.addressable_shards[0].data.size
 
 
-@each_kind
-@pytest.mark.parametrize("name", LOCAL)
+def on_kinds(names, count):
+    """Each name on every kind of mesh; in a quick run, on `count` kinds, taken in turn."""
+    kinds = list(KINDS)
+    turns = range(len(kinds) if FULL else count)
+    cases = [(kinds[(i + turn) % 3], name) for i, name in enumerate(names) for turn in turns]
+    return pytest.mark.parametrize(("kind", "name"), cases)
+
+
+@on_kinds(LOCAL, 2)
 def test_local_work_keeps_its_sharding_and_needs_no_collective(kind, name):
     x = put(X, make_mesh(kind), "x", "y")
     traced = jax.jit(with_gradient(LOCAL[name])).trace(x)
@@ -105,8 +114,7 @@ def test_local_work_keeps_its_sharding_and_needs_no_collective(kind, name):
     assert "@jax_ops_" in traced.lower(lowering_platforms=("cuda",)).as_text()
 
 
-@each_kind
-@pytest.mark.parametrize("name", ACROSS)
+@on_kinds(ACROSS, 1)
 def test_work_across_shards_gives_the_bits_of_one_device(kind, name):
     mesh = make_mesh(kind, (2, 2) if kind == "mixed" else (1, 4))
     x = put(X, mesh, *(["x", "y"] if kind == "mixed" else ["y"]))
@@ -123,7 +131,8 @@ def test_a_sum_over_a_sharded_axis_is_exact(kind):
 @each_kind
 def test_every_op_and_its_gradient(kind):
     mesh = make_mesh(kind)
-    ops = [op for op in OPS.values() if op.kernel][:: 1 if FULL else 4]
+    ops = [op for op in OPS.values() if op.kernel]
+    ops = ops if FULL else ops[list(KINDS).index(kind) :: 9]
     chosen = [dtypes.FLOAT32 if dtypes.FLOAT32 in op.dtypes else op.dtypes[0] for op in ops]
     given = [samples.typical_operands(op, t, 16) for op, t in zip(ops, chosen, strict=True)]
     given = jax.tree.map(lambda x: x.reshape(4, 4), given)
@@ -142,7 +151,7 @@ def test_every_op_and_its_gradient(kind):
 
 @pytest.mark.parametrize("kind", ["auto", "explicit"])
 @pytest.mark.parametrize("manual", [("x", "y"), ("x",)], ids=["whole", "partial"])
-@pytest.mark.parametrize("check_vma", [True, False])
+@pytest.mark.parametrize("check_vma", [True, False] if FULL else [True])
 def test_shard_map(kind, manual, check_vma):
     def function(x):
         rows = jo.segment_sum(jo.view(jo.cumsum(jo.multiply(x, ROW), 2)).T, IDS, 4)
@@ -156,7 +165,9 @@ def test_shard_map(kind, manual, check_vma):
         x = put(X, mesh, "x", "y")
         compiled = jax.jit(with_gradient(mapped)).lower(x).compile()
         results = compiled(x)
-    assert collectives(compiled) == []
+        stock = jax.jit(jax.shard_map(jnp.exp, axis_names=set(manual), **options)).lower(x)
+    if not collectives(stock.compile()):  # jax 0.10.2 gathers explicit axes around a partial one.
+        assert collectives(compiled) == []
     assert_all_same_bits(results, jax.jit(with_gradient(function))(X))
 
 
@@ -239,6 +250,29 @@ def test_explicit_axes_split_columns_and_mapped_ids_with_no_temporary():
 def test_a_row_sharded_matmul_does_not_copy_its_weight():
     a, b = put(telling((64, 32)), make_mesh("auto"), ("x", "y")), telling((32, 128))
     assert jax.jit(jo.matmul).lower(a, b).compile().memory_analysis().temp_size_in_bytes < 256
+
+
+def test_the_scratch_of_a_gpu_stays_whole_when_its_call_is_cut():
+    mesh, f32 = make_mesh("auto"), dtypes.FLOAT32
+    common = {"devices": Devices(4, mesh), "layouts": (None,), "dtype": f32}
+    x = put(np.zeros((8, 4096), f32), mesh, ("x", "y"))
+    for call, size in [
+        (functools.partial(reduction._lower, "sum", True, axes=(1,), **common), 8 * 4096),
+        (functools.partial(scan._lower, True, axis=1, **common), 8 * (4096 // 15) * 4),
+    ]:
+        compiled = jax.jit(call).lower(x).compile()
+        assert collectives(compiled) == []
+        assert re.search(rf"\(f32\[[1,]*2[],].* u8\[{size}\].* custom-call", compiled.as_text())
+
+
+def test_a_weight_that_is_reduced_gets_an_unreduced_gradient():
+    mesh = make_mesh("explicit")
+    gradient = jax.jit(jax.grad(lambda w, x: jo.sum(jo.multiply(jo.matmul(x, w), 2.0))))
+    x = np.float32(np.arange(32).reshape(8, 4))
+    with jax.set_mesh(mesh):
+        partial_sums = gradient(jax.device_put(W, P(reduced={"x"})), put(x, mesh, "x"))
+        got = jax.reshard(partial_sums, P())
+    assert_same_bits(got, gradient(W, x))
 
 
 def test_uneven_shards_need_no_collective():
