@@ -37,8 +37,8 @@ constexpr const char* name_of(DType dtype) {
 }
 
 constexpr int size_of(DType dtype) {
-  constexpr int kSizes[kDTypeCount] = {1, 1, 2, 4, 8, 1, 2, 4, 8, 1, 1, 2, 2, 4, 8, 8, 16};
-  return kSizes[static_cast<int>(dtype)];
+  // A literal, since GCC would build a local array afresh for each call.
+  return "\1\1\2\4\10\1\2\4\10\1\1\2\2\4\10\10\20"[static_cast<int>(dtype)];
 }
 
 constexpr bool is_narrow(DType dtype) {

@@ -6,10 +6,11 @@ namespace jax_ops {
 
 Layout read_layout(Reader& reader, const Array& array, std::span<const int64_t> shape, bool empty) {
   const int array_rank = static_cast<int>(array.shape.size());
-  PerAxis dense{}, backwards{}, forwards{};
-  if (std::ranges::count(array.shape, 0) == 0) {
-    int64_t stride = 1;
-    for (int axis = array_rank - 1; axis >= 0; stride *= array.shape[axis--]) dense[axis] = stride;
+  PerAxis dense, backwards, forwards;
+  int64_t stride = element_count(array.shape) > 0;
+  for (int axis = array_rank - 1; axis >= 0; stride *= array.shape[axis--]) {
+    dense[axis] = stride;
+    backwards[axis] = forwards[axis] = 0;
   }
 
   Layout layout{};
@@ -72,8 +73,11 @@ bool Loop::is_contiguous(const Layout& layout) const {
 }
 
 int64_t Loop::period(const Layout& layout) const {
-  int64_t period = size;
-  for (int axis = rank - 1; axis >= 0 && layout.strides[axis] == 0; --axis) period /= extents[axis];
+  int64_t period = 1, spanned = 1;
+  for (int axis = 0; axis < rank; ++axis) {
+    spanned *= extents[axis];
+    if (layout.strides[axis] != 0) period = spanned;
+  }
   return period;
 }
 

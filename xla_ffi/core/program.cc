@@ -10,7 +10,8 @@ void read_instruction(Reader& reader, Program& program) {
   const OpInfo* op = find_op(code);
   if (!op) refuse("op code ", code, " is unknown: it may come from a later version of jax_ops");
 
-  Instruction instruction{static_cast<int>(code), DType::kNone, op->arity, {}};
+  Instruction& instruction = program.instructions.emplace_back();
+  instruction.code = static_cast<int>(code), instruction.arity = op->arity;
   const int last_value = static_cast<int>(program.dtypes.size()) - 1;
   for (int i = 0; i < op->arity; ++i) {
     instruction.operands[i] = reader.next_within("operand", 0, last_value);
@@ -25,7 +26,6 @@ void read_instruction(Reader& reader, Program& program) {
   }
   const DType result = op->results[static_cast<int>(instruction.dtype)];
   if (result == DType::kNone) refuse(op->name, " has no kernel for ", name_of(instruction.dtype));
-  program.instructions.push_back(instruction);
   program.dtypes.push_back(result);
 }
 

@@ -20,7 +20,11 @@ struct Instruction {
   int arity;
   std::array<int, kMaxArity> operands;
 
-  bool operator==(const Instruction&) const = default;
+  // The code fixes the arity, and the operands the dtype.
+  bool operator==(const Instruction& other) const {
+    const auto& [a, b, c] = other.operands;
+    return code == other.code && operands[0] == a && operands[1] == b && operands[2] == c;
+  }
 };
 
 // Values are numbered: first the inputs, then the result of each instruction.

@@ -33,8 +33,11 @@ struct ChainKernels {
   int group;
   ChainLoop loop;
   bool (*has_op)(int code);
-  StepCode (*find_op)(int code, const From* operands);  // They cannot all be scalars.
-  StepCode (*find_move)(Move move);
+  Step (*make_step)(int code, const From* sources, const int* places);  // Not of scalars alone.
+  Step (*make_move)(Move move, int place);
+
+  // Code for the first of two steps that takes both, or null.
+  StepCode (*find_pair)(const Step& first, const Step& second);
 };
 
 // Null for a dtype that has no chains.

@@ -88,8 +88,11 @@ void Interpreter::plan_blocks(int64_t least_size) {
     if (!is_short) bytes += element_size, widest = std::max(widest, element_size);
   }
   const int fitting = std::min(kCacheBytes / bytes, kMostSlotBytes / widest);
-  block_size_ = std::max(fitting / kWidestGroup * kWidestGroup, kShortestBlock);
-  block_size_ = std::min(block_size_, std::max(padded(call_.loop.size), least_size));
+  // Long chains make few calls, so their blocks may be shorter still.
+  const size_t calls = schedule_->stages[int(Rate::kPerElement)].size() + call_.inputs.size() / 4;
+  const int shortest = schedule_->steps.size() >= 8 * calls ? kWidestGroup : kShortestBlock;
+  block_size_ = std::max(fitting / kWidestGroup * kWidestGroup, shortest);
+  block_size_ = std::max(std::min(block_size_, padded(call_.loop.size)), least_size);
   element_cost_ += schedule_->element_cost;
   for (const Array& output : call_.outputs) element_cost_ += size_of(output.dtype);
 }

@@ -66,7 +66,7 @@ class Scheduler {
   int place_result(int value);
 
   bool loads_bools(int value, int previous) const;
-  void add_move(const ChainKernels& chain, Move move, int place);
+  bool gains_by_chain(std::span<const int> run) const;
   void add_step(int value, int previous, int next);
   void add_chain(std::span<const int> run);
   void add_kernel(int value);
@@ -74,6 +74,7 @@ class Scheduler {
   const Program& program_;
   std::vector<Value> values_;
   std::vector<int> free_places_;
+  int varying_count_ = 0;  // Of instructions that run for each element.
   Schedule schedule_;
 };
 
@@ -106,6 +107,7 @@ void Scheduler::find_chains() {
     for (const int operand : operands(index)) {
       value.rate = std::max(value.rate, values_[operand].rate);
     }
+    varying_count_ += value.rate == Rate::kPerElement;
     const ChainKernels* chain = chain_table().by_dtype[int(instruction(index).dtype)];
     if (value.rate == Rate::kPerElement && chain && chain->has_op(instruction(index).code)) {
       value.chain = chain;
@@ -193,8 +195,15 @@ bool Scheduler::loads_bools(int value, int previous) const {
   return selects(value) && condition != previous && !values_[condition].is_wide_mask;
 }
 
-void Scheduler::add_move(const ChainKernels& chain, Move move, int place) {
-  schedule_.steps.push_back({chain.find_move(move), {place}});
+// A lone instruction has nothing to keep in registers. A step still spares it the slot of a scalar,
+// which matters only if other instructions share the cache.
+bool Scheduler::gains_by_chain(std::span<const int> run) const {
+  const auto needs_step = [&](int index) {
+    const Value& value = values_[index];
+    return value.is_wide_mask || value.rate == Rate::kPerBlock ||
+           (value.rate == Rate::kOnce && varying_count_ > 1);
+  };
+  return run.size() > 1 || needs_step(run[0]) || std::ranges::any_of(operands(run[0]), needs_step);
 }
 
 // `previous` and `next` are its neighbours in the chain, or -1.
@@ -204,18 +213,17 @@ void Scheduler::add_step(int index, int previous, int next) {
   int accumulated = previous;
   if (loads_bools(index, previous)) {
     accumulated = operands(index)[0];
-    add_move(chain, Move::kLoadBools, as_array(accumulated));
+    schedule_.steps.push_back(chain.make_move(Move::kLoadBools, as_array(accumulated)));
   }
-  Step step{};
   From sources[kMaxArity];
+  int places[kMaxArity];
   for (int k = 0; const int operand : operands(index)) {
     sources[k] = operand == accumulated                       ? From::kAccumulator
                  : values_[operand].rate == Rate::kPerElement ? From::kArray
                                                               : From::kScalar;
-    step.places[k++] = operand == accumulated ? 0 : values_[operand].place;
+    places[k++] = operand == accumulated ? 0 : values_[operand].place;
   }
-  step.code = chain.find_op(instruction(index).code, sources);
-  schedule_.steps.push_back(step);
+  schedule_.steps.push_back(chain.make_step(instruction(index).code, sources, places));
   release_operands(index);
 
   const auto is_next = [&](int reader) { return reader == next; };
@@ -223,18 +231,23 @@ void Scheduler::add_step(int index, int previous, int next) {
     const bool narrows = element_size(index) == 1;
     const Move move = next < 0 ? (narrows ? Move::kStoreBoolsLast : Move::kStoreLast)
                                : (narrows ? Move::kStoreBools : Move::kStore);
-    add_move(chain, move, place_result(index));
+    schedule_.steps.push_back(chain.make_move(move, place_result(index)));
   }
   schedule_.element_cost += size_of(instruction(index).dtype) / 2;
 }
 
 void Scheduler::add_chain(std::span<const int> run) {
   const ChainKernels& chain = *values_[run[0]].chain;
+  std::vector<Step>& steps = schedule_.steps;
+  const int first_step = int(steps.size());
   schedule_.padding = std::max(schedule_.padding, chain.group);
   schedule_.stages[int(Rate::kPerElement)].push_back(
-      {Kind::kChain, nullptr, chain.loop, int(schedule_.steps.size()), {}, 0});
+      {Kind::kChain, nullptr, chain.loop, first_step, {}, 0});
   for (size_t i = 0; i < run.size(); ++i) {
     add_step(run[i], i > 0 ? run[i - 1] : -1, i + 1 < run.size() ? run[i + 1] : -1);
+  }
+  for (size_t i = first_step; i + 1 < steps.size(); ++i) {
+    if (const StepCode both = chain.find_pair(steps[i], steps[i + 1])) steps[i++].code = both;
   }
 }
 
@@ -262,7 +275,8 @@ Schedule Scheduler::finish() && {
     const ChainKernels* chain = values_[order[first]].chain;
     const size_t limit = chain ? std::min(order.size(), first + kLongestChain) : 0;
     for (end = first + 1; end < limit && values_[order[end]].chain == chain;) ++end;
-    chain ? add_chain({&order[first], end - first}) : add_kernel(order[first]);
+    const std::span<const int> run(&order[first], end - first);
+    chain&& gains_by_chain(run) ? add_chain(run) : add_kernel(run[0]);
   }
   for (const int value : program_.outputs) {
     const int place = as_array(value);

@@ -47,6 +47,8 @@ constexpr int code_of(const char* name, std::integer_sequence<int, kCode...>) {
 template <int kIndex>
 constexpr int kCodeAt = code_of(kNames[kIndex], std::make_integer_sequence<int, kOpCodeLimit>());
 
+constexpr int kAdd = kCodeAt<0>, kSubtract = kCodeAt<1>, kMultiply = kCodeAt<2>;
+
 // A form has a digit for each operand, in base 3, which says where it is from.
 constexpr int form_count(int arity) { return arity == 0 ? 1 : 3 * form_count(arity - 1); }
 constexpr From source_in(int form, int operand) { return From(form / form_count(operand) % 3); }
@@ -98,42 +100,56 @@ struct Chain {
     }
   }
 
+  // What a step does to the accumulator is an action.
   template <class TheOp, int kForm, int... kOperand>
-  [[gnu::flatten]] static void compute(const Step* step, Places places, size_t first, R r0, R r1,
-                                       R r2, R r3, R r4, R r5, R r6, R r7) {
-    constexpr bool kSelects = TheOp::kKind == OpKind::kSelect;
-    R accumulator[] = {r0, r1, r2, r3, r4, r5, r6, r7};
-    JAX_OPS_UNROLL
-    for (int i = 0; i < kVectors; ++i) {
-      set(accumulator, i,
-          TheOp::apply(operand < source_in(kForm, kOperand),
-                       kSelects && kOperand == 0 > (accumulator, places[step->places[kOperand]],
-                                                    first, i)...));
-    }
-    go_to(step + 1, places, first, accumulator);
-  }
-
-  template <Move kMove>
-  [[gnu::flatten]] static void move(const Step* step, Places places, size_t first, R r0, R r1, R r2,
-                                    R r3, R r4, R r5, R r6, R r7) {
-    R accumulator[] = {r0, r1, r2, r3, r4, r5, r6, r7};
-    std::byte* const place = places[step->places[0]];
-    JAX_OPS_UNROLL
-    for (int i = 0; i < kVectors; ++i) {
-      const size_t index = first + i * kLanes;
-      if constexpr (kMove == Move::kLoadBools) {
-        set(accumulator, i, resize<sizeof(T)>(load<Mask<1, kLanes>>(place + index)));
-      } else if constexpr (kMove == Move::kStore || kMove == Move::kStoreLast) {
-        store(reinterpret_cast<T*>(place) + index, get(accumulator, i));
-      } else {
-        store(place + index, as_mask(get(accumulator, i)));
+  struct Compute {
+    static constexpr bool kIsLast = false;
+    static void act(const Step& step, Places places, size_t first, R (&accumulator)[8]) {
+      constexpr bool kSelects = TheOp::kKind == OpKind::kSelect;
+      JAX_OPS_UNROLL
+      for (int i = 0; i < kVectors; ++i) {
+        set(accumulator, i,
+            TheOp::apply(operand<source_in(kForm, kOperand), (kSelects && kOperand == 0)>(
+                accumulator, places[step.places[kOperand]], first, i)...));
       }
     }
-    if constexpr (kMove < Move::kStoreLast) go_to(step + 1, places, first, accumulator);
+  };
+
+  template <Move kMove>
+  struct Moving {
+    static constexpr bool kIsLast = kMove >= Move::kStoreLast;
+    static void act(const Step& step, Places places, size_t first, R (&accumulator)[8]) {
+      std::byte* const place = places[step.places[0]];
+      JAX_OPS_UNROLL
+      for (int i = 0; i < kVectors; ++i) {
+        const size_t index = first + i * kLanes;
+        if constexpr (kMove == Move::kLoadBools) {
+          set(accumulator, i, resize<sizeof(T)>(load<Mask<1, kLanes>>(place + index)));
+        } else if constexpr (kMove == Move::kStore || kMove == Move::kStoreLast) {
+          store(reinterpret_cast<T*>(place) + index, get(accumulator, i));
+        } else {
+          store(place + index, as_mask(get(accumulator, i)));
+        }
+      }
+    }
+  };
+
+  // Takes a step for each action.
+  template <class... Actions>
+  [[gnu::flatten, gnu::aligned(64)]] static void take(const Step* step, Places places, size_t first,
+                                                      R r0, R r1, R r2, R r3, R r4, R r5, R r6,
+                                                      R r7) {
+    R accumulator[] = {r0, r1, r2, r3, r4, r5, r6, r7};
+    (Actions::act(*step++, places, first, accumulator), ...);
+    if constexpr (!(Actions::kIsLast || ...)) go_to(step, places, first, accumulator);
   }
 
   [[gnu::flatten]] static void loop(const Step* steps, Places places, size_t count) {
     for (size_t first = 0; first < count; first += kGroup) go_to(steps, places, first, {});
+#ifdef __AVX__
+    // GCC omits this after a call that takes vectors, and then the caller's SSE code stalls.
+    __builtin_ia32_vzeroupper();
+#endif
   }
 
   template <class TheOp, int kForm, int... kOperand>
@@ -143,7 +159,7 @@ struct Chain {
                   (kSelects && source_in(kForm, 0) == From::kScalar)) {
       return nullptr;
     } else {
-      return compute<TheOp, kForm, kOperand...>;
+      return take<Compute<TheOp, kForm, kOperand...>>;
     }
   }
 
@@ -172,23 +188,61 @@ struct Chain {
 
   static bool has_op(int code) { return find_entry(code) != nullptr; }
 
-  static cpu::StepCode find_op(int code, const From* operands) {
+  static Step make_step(int code, const From* sources, const int* places) {
     const Entry& entry = *find_entry(code);
+    // With the accumulator first, more steps have a pair.
+    const bool swaps = (code == kAdd || code == kMultiply) && sources[1] == From::kAccumulator;
+    Step step{};
     int form = 0;
-    for (int i = 0; i < entry.arity; ++i) form += int(operands[i]) * form_count(i);
-    return reinterpret_cast<cpu::StepCode>(entry.forms[form]);
+    for (int i = 0; i < entry.arity; ++i) {
+      form += int(sources[i ^ swaps]) * form_count(i);
+      step.places[i] = places[i ^ swaps];
+    }
+    step.code = reinterpret_cast<cpu::StepCode>(entry.forms[form]);
+    return step;
   }
 
-  static cpu::StepCode find_move(Move wanted) {
+  static Step make_move(Move move, int place) {
     using enum Move;
-    static constexpr Code kMoves[] = {move<kLoadBools>, move<kStore>, move<kStoreBools>,
-                                      move<kStoreLast>, move<kStoreBoolsLast>};
-    return reinterpret_cast<cpu::StepCode>(kMoves[int(wanted)]);
+    static constexpr Code kMoves[] = {take<Moving<kLoadBools>>, take<Moving<kStore>>,
+                                      take<Moving<kStoreBools>>, take<Moving<kStoreLast>>,
+                                      take<Moving<kStoreBoolsLast>>};
+    return {reinterpret_cast<cpu::StepCode>(kMoves[int(move)]), {place}};
   }
+
+  template <class... Actions>
+  struct Pairs {
+    template <class First>
+    static constexpr Code kAfter[] = {take<First, Actions>...};
+
+    static cpu::StepCode find(const Step& first, const Step& second) {
+      static constexpr Code kAlone[] = {take<Actions>...};
+      static constexpr const Code* kBoth[] = {kAfter<Actions>...};
+      const auto index_of = [](const Step& step) {
+        int index = sizeof...(Actions) - 1;
+        while (index >= 0 && kAlone[index] != reinterpret_cast<Code>(step.code)) --index;
+        return index;
+      };
+      const int i = index_of(first), j = index_of(second);
+      return i < 0 || j < 0 ? nullptr : reinterpret_cast<cpu::StepCode>(kBoth[i][j]);
+    }
+  };
+
+  template <int kCode, From kFirst, From kSecond>
+  using Binary = Compute<Op<kCode>, int(kFirst) + 3 * int(kSecond), 0, 1>;
+  template <int kCode, From kOther>
+  using Update = Binary<kCode, From::kAccumulator, kOther>;
+
+  // These take less time than the jump from one to the next.
+  using QuickPairs = Pairs<Update<kAdd, From::kArray>, Update<kAdd, From::kScalar>,
+                           Update<kMultiply, From::kArray>, Update<kMultiply, From::kScalar>,
+                           Update<kSubtract, From::kArray>, Update<kSubtract, From::kScalar>,
+                           Moving<Move::kStore>>;
 };
 
 template <class C>
-constexpr cpu::ChainKernels kKernels = {C::kGroup, C::loop, C::has_op, C::find_op, C::find_move};
+constexpr cpu::ChainKernels kKernels = {C::kGroup,    C::loop,      C::has_op,
+                                        C::make_step, C::make_move, C::QuickPairs::find};
 
 constexpr cpu::ChainTable make_table() {
   cpu::ChainTable table{};
