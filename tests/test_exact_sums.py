@@ -238,3 +238,20 @@ def test_each_instruction_set_and_thread_count(isa, cores, long_cases):
         TESTS=os.path.dirname(__file__),
     )
     assert done.returncode == 0, done.stderr
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize(("width", "count"), [(1, 20), (3, 20), (1, 40_000), (17, 20)])
+def test_segments_in_any_order_have_the_sums_of_their_rows(x64, dtype, width, count):
+    """Short rows are scattered, by several threads if segments are few; long ones are sorted."""
+    length = 8000 // width
+    rows = samples.hard_terms(np.dtype(dtype), 16 * width, length).reshape(16, width, length)
+    rows[0] = -0.0
+    # The first three segments are each met by one thread alone. Most segments have no terms.
+    segments = np.array([-1, count, *range(count - 1, 0, -(count // 20))][:16])[::-1]
+    order = np.arange(16 * length)
+    np.random.default_rng(0).shuffle(order[3 * length :])
+    data, ids = rows.transpose(0, 2, 1).reshape(-1, width), segments.repeat(length)
+    wanted = np.zeros((count, width), dtype)
+    wanted[segments[:-2]] = jo.sum(rows[:-2], 2)
+    assert_same_bits(jo.segment_sum(data[order], ids[order], count), wanted)

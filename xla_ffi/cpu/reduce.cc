@@ -6,14 +6,11 @@
 #include <cstring>
 #include <mutex>
 
-#include "cpu/per_isa.h"
+#include "cpu/reduce_table.h"
+#include "cpu/scatter.h"
 #include "cpu/segments.h"
 #include "cpu/tiles.h"
 #include "math/common/long_accumulator.h"
-
-namespace jax_ops {
-JAX_OPS_PER_ISA(ReduceTable, reduce_table)
-}
 
 namespace jax_ops::cpu {
 namespace {
@@ -387,12 +384,31 @@ void Plan::run() const {
                           });
 }
 
+// As a segment sum of these segments alone.
+void redo_segments(const Reduction& call, std::span<const int64_t> segments,
+                   const Workers& workers) {
+  std::vector<int32_t> ids = renumber_ids(call, segments);
+  const int64_t row_bytes = call.kept.size * size_of(call.route.result);
+  std::vector<std::byte> rows(segments.size() * row_bytes);
+  Reduction part = call;
+  part.ids = {reinterpret_cast<std::byte*>(ids.data()), DType::kInt32, call.ids->shape};
+  part.segment_count = segments.size();
+  part.output = rows.data();
+  Plan(part, workers).run();
+  for (size_t i = 0; i < segments.size(); ++i) {
+    std::memcpy(call.output + segments[i] * row_bytes, &rows[i * row_bytes], row_bytes);
+  }
+}
+
 }  // namespace
 
 void run_reduction(const Reduction& reduction, const Workers& workers) {
   if (reduction.output_count() == 0) return;
   if (reduction.reduced.size == 0) {
     std::memset(reduction.output, 0, reduction.output_count() * size_of(reduction.route.result));
+  } else if (can_scatter(reduction)) {
+    const std::vector<int64_t> in_doubt = scatter(reduction, workers);
+    if (!in_doubt.empty()) redo_segments(reduction, in_doubt, workers);
   } else {
     Plan(reduction, workers).run();
   }

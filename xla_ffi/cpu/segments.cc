@@ -32,11 +32,20 @@ Segments counting_sort(const Id* ids, const Loop& terms, uint64_t segment_count)
 }  // namespace
 
 Segments sort_into_segments(const Reduction& reduction) {
-  const auto sort = [&](auto id) {
-    const auto* ids = reinterpret_cast<const decltype(id)*>(reduction.ids->data);
+  return with_ids(reduction, [&](const auto* ids) {
     return counting_sort(ids, reduction.reduced, reduction.segment_count);
-  };
-  return reduction.ids->dtype == DType::kInt32 ? sort(int32_t{}) : sort(int64_t{});
+  });
+}
+
+std::vector<int32_t> renumber_ids(const Reduction& reduction, std::span<const int64_t> segments) {
+  std::vector<int32_t> positions(reduction.segment_count, -1), renumbered(reduction.reduced.size);
+  for (size_t i = 0; i < segments.size(); ++i) positions[segments[i]] = i;
+  with_ids(reduction, [&](const auto* ids) {
+    for (size_t i = 0; i < renumbered.size(); ++i) {
+      renumbered[i] = uint64_t(ids[i]) < positions.size() ? positions[ids[i]] : -1;
+    }
+  });
+  return renumbered;
 }
 
 }  // namespace jax_ops::cpu
