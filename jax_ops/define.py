@@ -1,5 +1,7 @@
 """What the modules of `ops` write their records with."""
 
+from __future__ import annotations  # So that help() shows the names of aliases.
+
 import functools
 from collections.abc import Callable, Sequence
 from typing import Any, Protocol, TypedDict, Unpack, cast

@@ -1,5 +1,7 @@
 """Views: an array and a layout, which our ops read with no copy."""
 
+from __future__ import annotations  # So that help() shows the names of aliases.
+
 import contextlib
 import math
 import operator

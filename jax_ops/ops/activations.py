@@ -1,5 +1,7 @@
 """The activations of `jax.nn`. Each gives its limit at an infinity."""
 
+from __future__ import annotations  # So that help() shows the names of aliases.
+
 import functools
 import math
 from collections.abc import Callable

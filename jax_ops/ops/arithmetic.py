@@ -1,5 +1,7 @@
 """Arithmetic that is exact or correctly rounded in every real dtype."""
 
+from __future__ import annotations  # So that help() shows the names of aliases.
+
 from dataclasses import replace
 
 from jax import Array

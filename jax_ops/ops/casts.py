@@ -1,5 +1,7 @@
 """Conversion between dtypes."""
 
+from __future__ import annotations  # So that help() shows the names of aliases.
+
 import jax
 import numpy as np
 from jax import Array

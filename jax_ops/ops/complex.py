@@ -1,5 +1,7 @@
 """Building complex numbers and taking them apart."""
 
+from __future__ import annotations  # So that help() shows the names of aliases.
+
 import math
 
 import jax.numpy as jnp

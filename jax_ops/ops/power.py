@@ -1,5 +1,7 @@
 """Powers and roots."""
 
+from __future__ import annotations  # So that help() shows the names of aliases.
+
 import functools
 from dataclasses import replace
 

@@ -1,5 +1,7 @@
 """Comparisons, classification and selection."""
 
+from __future__ import annotations  # So that help() shows the names of aliases.
+
 from jax import Array
 
 from jax_ops import promotion

@@ -1,8 +1,9 @@
 """Matrix products, in the one order that docs/products.md describes."""
 
-import functools
-from collections.abc import Sequence
-from typing import Any
+from __future__ import annotations  # So that help() shows the names of aliases.
+
+from collections.abc import Callable, Sequence
+from typing import Any, ParamSpec
 
 import jax
 import jax.numpy as jnp
@@ -16,7 +17,12 @@ from jax_ops.views import ArrayOrView, Operand
 
 __all__ = ["gemm", "matmul"]
 
-_jit = functools.partial(jax.jit, static_argnames="preferred_element_type", inline=INLINE)
+_P = ParamSpec("_P")
+
+
+def _jit(function: Callable[_P, Array]) -> Callable[_P, Array]:
+    """`jax.jit` alone would lose the signature, for a type checker."""
+    return jax.jit(function, static_argnames="preferred_element_type", inline=INLINE)
 
 
 @_jit

@@ -1,5 +1,7 @@
 """Reductions and cumulative sums, as docs/reductions.md describes them."""
 
+from __future__ import annotations  # So that help() shows the names of aliases.
+
 import functools
 import math
 import operator

@@ -1,0 +1,46 @@
+"""Writes jax_ops/__init__.pyi. A factory makes the ops, which hides docstrings from editors."""
+
+import inspect
+import subprocess
+import textwrap
+from pathlib import Path
+from typing import Any
+
+import jax_ops
+
+STUB = Path(__file__).parent.parent / "jax_ops" / "__init__.pyi"
+
+_HEADER = """# Written by docs/stub.py.
+
+from jax import Array
+
+from jax_ops import reference as reference
+from jax_ops.views import ArrayOrView
+"""
+
+
+def public_names() -> dict[str, Any]:
+    return {name: getattr(jax_ops, name) for name in sorted(vars(jax_ops)["__all__"])}
+
+
+def _definition(name: str, op: Any) -> str:
+    signature = str(inspect.signature(op)).replace("'", "")
+    doc = textwrap.fill(f'"""{inspect.getdoc(op)}"""', 96, break_on_hyphens=False)
+    return f"def {name}{signature}:\n{textwrap.indent(doc, '    ')}\n"
+
+
+def stub() -> str:
+    """Unformatted."""
+    imports, definitions = [], []
+    for name, member in public_names().items():
+        if member.__module__ == "jax_ops":
+            definitions.append(_definition(name, member))
+        else:
+            imports.append(f"from {member.__module__} import {name} as {name}\n")
+    return "".join([_HEADER, *imports, "\n__version__: str\n", *definitions])
+
+
+if __name__ == "__main__":
+    STUB.write_text(stub(), encoding="utf-8")
+    for command in (["check", "--select", "I", "--fix"], ["format"]):
+        subprocess.run(["ruff", *command, "-q", STUB], check=True)
