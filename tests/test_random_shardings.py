@@ -114,6 +114,8 @@ def random_case(rng):
             for shape, at in zip(shapes, axes, strict=True)
         ]
         function = jax.vmap(function, axes)
+    if rng.random() < 0.2:
+        function = jo.fuse(function, strict=True)
     arrays = [telling(s, i, dtype if i < len(bases) else np.int32) for i, s in enumerate(shapes)]
     return function, arrays, len(bases)
 

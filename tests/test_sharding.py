@@ -51,6 +51,7 @@ LOCAL = {
     "matvec": lambda x: jo.matmul(x, ROW),
     "batched matmul": lambda x: jo.matmul(x, telling((8, 4, 3), 3)),
     "gemm": lambda x: jo.gemm(x, jo.view(W)[:, ::-1], W[0], alpha=0.3),
+    "fused": jo.fuse(lambda x: jnp.sum(jnp.tan(x[..., ::-1] * ROW) * x, 2), strict=True),
     "mapped unary": jax.vmap(jo.tan, 1),
     "mapped sum": jax.vmap(jax.vmap(jo.sum)),
     "mapped cumsum": jax.vmap(jax.vmap(jo.cumsum), 1),
