@@ -1,6 +1,5 @@
 """The manual's examples run, and what it generates is current."""
 
-import json
 import re
 import runpy
 from pathlib import Path
@@ -23,12 +22,15 @@ def test_examples_run_and_their_assertions_hold(page):
 
 
 @pytest.mark.parametrize("path", sorted(ROOT.glob("notebooks/*.ipynb")), ids=lambda path: path.name)
-def test_notebooks_print_what_they_show(path, capsys):
-    scope = {}
-    for cell in json.loads(path.read_text(encoding="utf-8"))["cells"]:
-        if cell["cell_type"] == "code":
-            exec("".join(cell["source"]), scope)
-            assert capsys.readouterr().out == "".join("".join(o["text"]) for o in cell["outputs"])
+def test_notebooks_hold_their_plots_and_run_with_their_assertions(path):
+    assert '"image/png"' in path.read_text(encoding="utf-8")
+    executed = run_python("-c", "from nbclient.cli import main; main()", str(path))
+    assert executed.returncode == 0, executed.stderr
+
+
+def test_the_classifier_ends_with_the_same_weights_in_every_release():
+    """Its notebook goes on to compare instruction sets, thread counts and shardings."""
+    assert run_python(ROOT / "notebooks" / "classifier.py").stdout == "8d7eae54823ebca1\n"
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
