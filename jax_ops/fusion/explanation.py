@@ -151,8 +151,12 @@ def _entry(within: tuple[str, ...], steps: Sequence[Step], note: str) -> Entry:
 
 
 def _source_line(site: source_info_util.SourceInfo) -> str:
-    """Without the column and the function."""
-    return re.sub(r"(:\d+)(:\d+)? \(.*\)$", r"\1", source_info_util.summarize(site)) or "unknown"
+    found = re.fullmatch(r"(.*?):(\d+)(?::\d+)? \((.*)\)", source_info_util.summarize(site))
+    if not found:
+        return "an unknown line"
+    path, line, name = found.groups()
+    # A notebook's cell runs from a file whose name is a hash.
+    return f"line {line} in {name.rpartition('.')[2]}" if "ipykernel" in path else f"{path}:{line}"
 
 
 def _counted(number: int, noun: str) -> str:
