@@ -184,7 +184,6 @@ def platforms(ctx: Any) -> list[str]:
 def _register_rules(
     primitive: Primitive, to_engine: Callable[..., Any], reference: Callable[..., Array]
 ) -> None:
-
     def to_reference(ctx: Any, *operands: Any, **params: Any) -> Any:
         warn_of_reference()
         function, (result,) = functools.partial(reference, **params), ctx.avals_out
@@ -192,19 +191,28 @@ def _register_rules(
             function = jax.sharding.auto_axes(function, out_sharding=result.sharding)
         return mlir.lower_fun(function, multiple_results=False)(ctx, *operands)
 
+    register_by_platform(primitive, to_engine, to_reference)
+
+
+def register_by_platform(
+    primitive: Primitive, to_engine: Callable[..., Any], to_other: Callable[..., Any]
+) -> None:
+    """One lowering rule for the platforms that have our kernels, and one for the rest."""
+
     def lower(ctx: Any, *operands: Any, **params: Any) -> Any:
         ours = [platform in PLATFORMS for platform in platforms(ctx)]
         if all(ours) or not any(ours):
-            return (to_engine if all(ours) else to_reference)(ctx, *operands, **params)
+            return (to_engine if all(ours) else to_other)(ctx, *operands, **params)
         refuse_reducer_body(primitive)
-        return mlir.lower_fun(by_platform().bind, multiple_results=False)(ctx, *operands, **params)
+        rule = mlir.lower_fun(by_platform().bind, primitive.multiple_results)
+        return rule(ctx, *operands, **params)
 
     @functools.cache
     def by_platform() -> Primitive:
         """JAX can export a rule for each of several platforms only if it may cache them."""
-        twin = Primitive(primitive.name)
+        twin = type(primitive)(primitive.name)
         twin.def_effectful_abstract_eval(primitive.abstract_eval)
-        mlir.register_lowering(twin, to_reference)
+        mlir.register_lowering(twin, to_other)
         for platform in PLATFORMS:
             mlir.register_lowering(twin, to_engine, platform=platform)
         return twin

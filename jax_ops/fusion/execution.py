@@ -143,12 +143,12 @@ def _bind_on_bits(eqn: JaxprEqn, operands: Sequence[Any], params: dict[str, Any]
 
 
 def _run_our_op(step: Step, arrays: _Arrays) -> Any:
-    """It reads views where they lie; all but the ids of `segment_sum`."""
+    """It reads views where they lie; all but the ids of segments."""
     params = dict(step.eqn.params)
     layouts = params.pop("layouts")
     reads = step.reads if step.fragment else list(map(Read.viewed, step.reads, layouts))
     operands = list(map(arrays.view, reads))
-    if step.name == "jo.segment_sum":
+    if step.name.startswith("jo.segment_"):
         operands[1] = jnp.asarray(arrays.whole(reads[1], step.eqn.invars[1].aval))
     if "inplace" in params:
         params["inplace"] = None

@@ -190,4 +190,4 @@ ad.primitive_transposes[_FUSED] = _transpose
 batching.fancy_primitive_batchers[_FUSED] = _batch
 batching.primitive_batchers[_UNWRAP] = _unwrap
 pe.dce_rules[_FUSED] = _drop_unused
-mlir.register_lowering(_FUSED, _lower, cacheable=False)
+lowering.register_by_platform(_FUSED, _lower, _lower)

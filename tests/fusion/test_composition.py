@@ -312,6 +312,25 @@ def test_other_platforms(x64):
         assert "custom_call" not in lowered(lambda x: jo.tan(x[::2]) * 2, "tpu", strict=True)
 
 
+@pytest.mark.filterwarnings("ignore:jax_ops has no kernels")
+@pytest.mark.parametrize("platforms", [("cpu", "cuda"), ("tpu", "cpu")])
+def test_an_export_for_several_platforms_stays_strict_on_ours(platforms):
+    tiny = np.float32([1e-42, 2e-42])
+    function = jax.jit(jo.fuse(lambda x: (x + x).sum(), strict=True))
+    export = jax.export.export(function, platforms=platforms, disabled_checks=jo.export_checks())
+    assert_same_bits(export(tiny).call(tiny), (tiny + tiny).sum())
+
+
+@both_modes
+def test_gradients_of_our_views_and_segments(strict):
+    def f(x):
+        rows = jo.segment_sum(jo.view(x[::-1]).T[::2], jnp.arange(4)[::-1] % 2, 3)
+        return jo.sum(jo.tan(jo.view(rows)[1:, ::3]))
+
+    x = jnp.asarray(X[:800].reshape(100, 8), jnp.float32)
+    assert_same_bits(jo.fuse(jax.grad(f), strict=strict)(x), jax.grad(f)(x))
+
+
 def test_bad_input():
     @dataclasses.dataclass
     class Settings:
