@@ -72,14 +72,12 @@ def random_instruction(rng, program, values):
     if draw < 0.06:
         source = pick([dtypes.BOOL, *FLOATS])
         if values[source].dtype != dtype:
-            program.cast(source, dtype)
             with np.errstate(all="ignore"):
-                return values[source].astype(dtype)
+                return program.cast(source, dtype), values[source].astype(dtype)
     names = UNCHAINED if draw < 0.15 else ["where"] if draw < 0.3 else CHAINED
     name = str(rng.choice(names))
     operands = [pick([wanted]) for wanted in KERNELS[name].operand_dtypes(dtype)]
-    program.apply(name, operands, dtype)
-    return alone(name, [values[i] for i in operands])
+    return program.apply(name, operands, dtype), alone(name, [values[i] for i in operands])
 
 
 @pytest.mark.parametrize("seed", range(900 if FULL else 108))
@@ -92,7 +90,8 @@ def test_a_random_program_gives_the_bits_of_its_ops(seed):
     bases, layouts, values = map(list, zip(*inputs, strict=True))
     program = Program(input_dtypes)
     for _ in range(rng.choice([3, 20, 60, 300 if shape[0] < 10 else 40])):
-        values.append(random_instruction(rng, program, values))
+        value, elements = random_instruction(rng, program, values)
+        values[value : value + 1] = [elements]  # The program may have had it already.
 
     outputs = [len(values) - 1, *map(int, rng.integers(0, len(values), rng.integers(12)))]
     wanted = [values[i] for i in outputs]

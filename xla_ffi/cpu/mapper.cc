@@ -9,9 +9,6 @@ namespace {
 // A window may hold up to this many real numbers for each that is wanted.
 constexpr int kMostWaste = 2;
 
-// Shorter runs are packed into blocks, at the price of gathering their inputs.
-constexpr int kLongRun = 192;
-
 struct alignas(64) Buffer {
   std::byte bytes[(kMostWaste * Mapper::kMostTerms + 2 * kWidestGroup + 2) * sizeof(double)];
 };

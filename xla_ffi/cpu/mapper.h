@@ -26,6 +26,9 @@ class Mapper {
   // The most real numbers in the rows of a request.
   static constexpr int kMostTerms = 8192;
 
+  // Shorter runs are packed into blocks, at the price of gathering their inputs.
+  static constexpr int kLongRun = 192;
+
   explicit Mapper(const Call& call);
 
   int element_cost() const { return ranges_.element_cost(); }

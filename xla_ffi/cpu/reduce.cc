@@ -113,6 +113,7 @@ class Plan {
   void run() const;
 
  private:
+  int short_run() const;
   Blocks cut_outputs() const;
   Block block(int64_t index) const;
   int64_t task_count(int64_t work) const;
@@ -159,6 +160,14 @@ Plan::Plan(const Reduction& call, const Workers& workers)
       longest_row_(std::min(kLongestRun * reduce_table().lanes, kTileSize - kOverrun)),
       divisor_(call.op == ReduceOp::kMean ? call.reduced.size : 1) {}
 
+// The length of the runs that make up each row of a program's terms, if they are short, or else 0.
+// A tile then has many rows of few runs, which lie side by side and are computed at once.
+int Plan::short_run() const {
+  const Loop& reduced = call_.reduced;
+  const bool is_short = reduced.rank > 1 && reduced.extents[0] < Mapper::kLongRun;
+  return call_.map && is_short ? reduced.extents[0] : 0;
+}
+
 Blocks Plan::cut_outputs() const {
   const Loop& kept = call_.kept;
   if (method_ == Method::kInterleaved) return Blocks(kept, kept.extents[0]);
@@ -169,6 +178,7 @@ Blocks Plan::cut_outputs() const {
     return Blocks(kept, std::min(fitting, kTileWidth));
   }
   if (method_ != Method::kRows) return Blocks(kept, kTileWidth);
+  if (const int run = short_run()) return Blocks(kept, std::min(kTileSize / run, kTileRows));
   const int length = std::min<int64_t>(call_.reduced.size, kTileSize);
   const int capacity = reader_.capacity(call_.reduced, 0, length);
   return Blocks(kept, std::clamp<int64_t>(kTermsPerTask / call_.reduced.size, 1, capacity));
@@ -199,6 +209,10 @@ void Plan::add_rows(const Block& block, Tile& tile, Totals& totals) const {
     int length = std::min<int64_t>(longest_row_, block.end - begin);
     if (reader_.capacity(call_.reduced, begin, length) < block.width) {
       length = kTileSize / block.width;
+    }
+    if (const int run = short_run()) {
+      const int runs = block.width < call_.kept.size ? 1 : std::max(length / run, 1);
+      length = std::min<int64_t>(length, runs * run - begin % run);
     }
     reader_.read(tile, block.width, call_.reduced, begin, length);
     kernels_.rows(tile.rows, block.width, length, totals, begin > block.begin);
