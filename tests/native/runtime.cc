@@ -29,8 +29,12 @@ uint64_t float_mode() {
 void set_float_mode(uint64_t mode) { asm volatile("msr fpcr, %0" : : "r"(mode) : "memory"); }
 #else
 constexpr uint64_t kFlushing = 0x9fc0;
-uint64_t float_mode() { return __builtin_ia32_stmxcsr() & ~0x3f; }
-void set_float_mode(uint64_t mode) { __builtin_ia32_ldmxcsr(mode); }
+uint64_t float_mode() {
+  uint32_t mode;
+  asm volatile("stmxcsr %0" : "=m"(mode));
+  return mode & ~0x3f;  // The low bits are exception flags.
+}
+void set_float_mode(uint32_t mode) { asm volatile("ldmxcsr %0" : : "m"(mode) : "memory"); }
 #endif
 
 void enter_engine(const auto& call) {
