@@ -72,8 +72,8 @@ def test_any_program_computes_what_numpy_does(data, size, in_place):
     for _ in range(data.draw(st.integers(1, 30))):
         name = data.draw(st.sampled_from(["add", "subtract", "multiply", "bitwise_xor", "maximum"]))
         operands = [data.draw(st.integers(0, len(values) - 1)) for _ in range(2)]
-        program.apply(name, operands, dtype)
-        values.append(getattr(np, name)(*(values[index] for index in operands)))
+        if program.apply(name, operands, dtype) == len(values):  # Else it was there already.
+            values.append(getattr(np, name)(*(values[index] for index in operands)))
     outputs = data.draw(st.lists(st.integers(0, len(values) - 1), min_size=1, max_size=4))
     words = program.encode(outputs, [WHOLE] * 2)
     wanted = [values[index] for index in outputs]
