@@ -21,10 +21,12 @@ void* allocate(size_t size, size_t alignment) {
 
 }  // namespace
 
-// A sanitizer brings every form, so every form is replaced.
+// A sanitizer brings every form, so every form is replaced. Whoever asks for no exception can cope
+// with a failure, so that form never has one.
 #define REPLACE(new_form, delete_form)                                                             \
   void* operator new_form(size_t size) { return allocate(size, 16); }                              \
   void* operator new_form(size_t size, std::align_val_t to) { return allocate(size, size_t(to)); } \
+  void* operator new_form(size_t size, const std::nothrow_t&) noexcept { return malloc(size); }    \
   void operator delete_form(void* memory) noexcept { free(memory); }                               \
   void operator delete_form(void* memory, size_t) noexcept { free(memory); }                       \
   void operator delete_form(void* memory, std::align_val_t) noexcept { free(memory); }             \
