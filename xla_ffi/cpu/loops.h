@@ -14,18 +14,56 @@ constexpr int lane_count() {
                                                               : kLanes;
 }
 
+// What each of stages 0 to kStage gave in the previous turn of a loop.
+template <class TheStages, int kStage, class... Lanes>
+struct Latches : Latches<TheStages, kStage - 1, Lanes...> {
+  decltype(TheStages::template run_through<kStage>(Lanes()...)) state;
+};
+template <class TheStages, class... Lanes>
+struct Latches<TheStages, -1, Lanes...> {};
+
+// One turn of stages 0 to kStage, each a vector behind the one before. `at(i, f)` calls f with the
+// operands of vector i, if there is one; `keep(i, result)` takes what stage kStage gives.
+template <int kStage, class TheStages, class... Lanes>
+void advance(Latches<TheStages, kStage - 1, Lanes...>& latches, size_t turn, auto at, auto keep) {
+  const size_t i = turn - kStage;
+  if constexpr (kStage == 0) {
+    at(i, [&](Lanes... x) { keep(i, TheStages::template run_through<0>(x...)); });
+  } else {
+    auto state = latches.state;
+    advance<kStage - 1, TheStages, Lanes...>(latches, turn, at,
+                                             [&](size_t, auto next) { latches.state = next; });
+    at(i, [&](Lanes... x) { keep(i, TheStages::template resume<kStage>(state, x...)); });
+  }
+}
+
 template <class TheOp, DType kDType, int... kOperand>
 [[gnu::flatten]] void vector_loop(const void* const* operands, void* result, size_t count) {
   constexpr int N = lane_count<TheOp, kDType>();
   static_assert(cpu::kPadding % N == 0);
   constexpr DType kTypes[] = {operand_dtype(TheOp::kKind, kDType, kOperand)...};
-  constexpr size_t kSizes[] = {size_of(kTypes[kOperand])...};
-  constexpr size_t kResultSize = size_of(result_dtype<TheOp, kDType, N>());
+  constexpr size_t kSizes[] = {N * size_of(kTypes[kOperand])...};
+  constexpr size_t kResultSize = N * size_of(result_dtype<TheOp, kDType, N>());
   const char* const from[] = {static_cast<const char*>(operands[kOperand])...};
-  for (size_t i = 0; i < count; i += N) {
-    store(
-        static_cast<char*>(result) + i * kResultSize,
-        TheOp::apply(load<LanesOf<kTypes[kOperand], N>>(from[kOperand] + i * kSizes[kOperand])...));
+  const size_t vectors = (count + N - 1) / N;
+  const auto at = [&](size_t i, auto f) {
+    if (i < vectors) [[likely]] {
+      f(load<LanesOf<kTypes[kOperand], N>>(from[kOperand] + i * kSizes[kOperand])...);
+    }
+  };
+  const auto keep = [&](size_t i, auto y) {
+    store(static_cast<char*>(result) + i * kResultSize, y);
+  };
+
+  if constexpr (kLanes > 1 && IsStaged<TheOp, LanesOf<kTypes[kOperand], N>...>) {
+    using TheStages = decltype(TheOp::stages(LanesOf<kTypes[kOperand], N>()...));
+    constexpr int kLast = TheStages::kCount - 1;
+    Latches<TheStages, kLast - 1, LanesOf<kTypes[kOperand], N>...> latches{};
+    for (size_t turn = 0; turn < vectors + kLast; ++turn) {
+      advance<kLast, TheStages, LanesOf<kTypes[kOperand], N>...>(latches, turn, at, keep);
+    }
+  } else {
+    for (size_t i = 0; i < vectors; ++i) at(i, [&](auto... x) { keep(i, TheOp::apply(x...)); });
   }
 }
 

@@ -30,16 +30,21 @@ inline F64 gelu(F64 x) {
   return reflect_gated(x, gelu_tail(a, gelu_erfcx(a) * a));
 }
 
-inline F64 gelu_estimate(F64 x) {
-  const F64 a = min(kGeluShortLimit, abs(x)), z = a * kGeluScale.hi;
-  return fma(-0.5 * a, gaussian_estimate(z, erfcx_ratio(z)), max(-0.0, x));
+inline auto gelu_estimate() {
+  return Stages([](F32 x) { return to_f64(min(kGeluShortLimit, abs(x))); },
+                [](F64 a) {
+                  const F64 z = a * kGeluScale.hi;
+                  auto [numerator, denominator] = erfcx_ratio(z);
+                  return gaussian_times(z, {numerator * (0.5 * a), denominator});
+                },
+                Quotient(), [](F64 tail, F32 x) { return to_f64(max(-0.0, x)) - tail; });
 }
 
 inline Pair gelu_precise(F64 x) { return erfc_precise(Pair(kGeluScale) * -x) * (0.5 * x); }
 
 template <ShortFloat V>
-V gelu(V x) {
-  return correctly_rounded<gelu_estimate, 39, gelu, gelu_precise>(x);
+auto gelu_stages(V) {
+  return correctly_rounded<V, 39, gelu, gelu_precise, Underflow::kYes>(gelu_estimate());
 }
 
 // At -a it is e^(-a^2 / 2) (erfcx(a / sqrt(2)) - a sqrt(2 / pi)) / 2.
@@ -47,11 +52,15 @@ inline F64 gelu_derivative(F64 x) {
   const F64 a = min(kGeluLimit, abs(x));
   return reflect_gate(x, gelu_tail(a, gelu_erfcx(a) - Pair(kGeluSlopeScale) * a));
 }
-inline F32 gelu_derivative(F32 x) {
-  const F64 z = min(kErfcShortLimit, to_f64(abs(x)) * kGeluScale.hi);
-  auto [numerator, denominator] = erfcx_ratio(z);
-  const Ratio factor = {fma(z * -kTwoOverSqrtPi, denominator, numerator), 2.0 * denominator};
-  return round_to<F32>(reflect_gate(to_f64(x), gaussian_estimate(z, factor)));
+inline auto gelu_derivative_stages(F32) {
+  return Stages([](F32 x) { return min(kErfcShortLimit, to_f64(abs(x)) * kGeluScale.hi); },
+                [](F64 z) {
+                  auto [numerator, denominator] = erfcx_ratio(z);
+                  return gaussian_times(
+                      z, {fma(z * -kTwoOverSqrtPi, denominator, numerator), 2.0 * denominator});
+                },
+                Quotient(),
+                [](F64 tail, F32 x) { return round_to<F32>(reflect_gate(to_f64(x), tail)); });
 }
 
 JAX_OPS_OP(265, gelu, 1, kCostly);

@@ -35,16 +35,19 @@ inline Ratio gelu_tanh_decay(F64 x) {
   return exp2_ratio(x, fma(x * x, -kGeluTanhCubic.hi * kLog2E.hi, -kGeluTanhLinear.hi * kLog2E.hi));
 }
 
-inline F64 gelu_tanh_estimate(F64 x) {
-  const F64 raised = max(-kGeluTanhShortLimit, x);
-  return sigmoid_estimate_times(raised, gelu_tanh_decay(min(kGeluTanhShortLimit, raised)));
+inline auto gelu_tanh_estimate() {
+  return Stages(
+      [](F32 x) { return to_f64(max(-kGeluTanhShortLimit, x)); },
+      [](F64 x) { return sigmoid_times(x, gelu_tanh_decay(min(kGeluTanhShortLimit, x))); },
+      Quotient());
 }
 
 inline Pair gelu_tanh_precise(F64 x) { return sigmoid_precise(GeluTanhTerms(x).sum()) * x; }
 
 template <ShortFloat V>
-V gelu_tanh(V x) {
-  return correctly_rounded<gelu_tanh_estimate, 42, gelu_tanh, gelu_tanh_precise>(x);
+auto gelu_tanh_stages(V) {
+  return correctly_rounded<V, 42, gelu_tanh, gelu_tanh_precise, Underflow::kYes>(
+      gelu_tanh_estimate());
 }
 
 inline F64 gelu_tanh_derivative(F64 x) {
@@ -53,10 +56,13 @@ inline F64 gelu_tanh_derivative(F64 x) {
   const Pair rate = u + Pair(2.0 * terms.cubic.hi, 2.0 * terms.cubic.lo);
   return sigmoid_gated_slope(x, Exponential(exp_scaled(-u)), rate);
 }
-inline F32 gelu_tanh_derivative(F32 x) {
-  const F64 clamped = to_f64(clamp(x, -kGeluTanhShortLimit, kGeluTanhShortLimit));
-  const F64 rate = clamped * fma(clamped * clamped, 3 * kGeluTanhCubic.hi, kGeluTanhLinear.hi);
-  return round_to<F32>(sigmoid_gated_slope_estimate(gelu_tanh_decay(clamped), rate));
+inline auto gelu_tanh_derivative_stages(F32) {
+  return Stages([](F32 x) { return to_f64(clamp(x, -kGeluTanhShortLimit, kGeluTanhShortLimit)); },
+                [](F64 x) {
+                  const F64 rate = x * fma(x * x, 3 * kGeluTanhCubic.hi, kGeluTanhLinear.hi);
+                  return sigmoid_gated_slope_estimate(gelu_tanh_decay(x), rate);
+                },
+                Quotient(), Narrowing());
 }
 
 JAX_OPS_OP(267, gelu_tanh, 1, kCostly);

@@ -28,12 +28,15 @@ inline F64 mish(F64 x) {
   return select(x > kMishLinearLimit, x, copysign(scale(mantissa, e.exponent), x));
 }
 
-inline F64 mish_estimate(F64 x) {
-  const F64 raised = max(-kTailShortLimit, x);
-  auto [top, bottom] = exp2_ratio(min(kMishLinearLimit, raised), kLog2E.hi);
-  const F64 twice_bottom = bottom + bottom;
-  const F64 n = top * (top + twice_bottom);
-  return raised * n / fma(twice_bottom, bottom, n);
+inline auto mish_estimate() {
+  return Stages([](F32 x) { return to_f64(max(-kTailShortLimit, x)); },
+                [](F64 x) {
+                  auto [top, bottom] = exp2_ratio(min(kMishLinearLimit, x), kLog2E.hi);
+                  const F64 twice_bottom = bottom + bottom;
+                  const F64 n = top * (top + twice_bottom);
+                  return Ratio{x * n, fma(twice_bottom, bottom, n)};
+                },
+                Quotient());
 }
 
 inline Pair mish_precise(F64 x) {
@@ -43,8 +46,8 @@ inline Pair mish_precise(F64 x) {
 }
 
 template <ShortFloat V>
-V mish(V x) {
-  return correctly_rounded<mish_estimate, 43, mish, mish_precise>(x);
+auto mish_stages(V) {
+  return correctly_rounded<V, 43, mish, mish_precise, Underflow::kYes>(mish_estimate());
 }
 
 // e ((e + 2) (n + 2) + 4 x (e + 1)) / (n + 2)^2.
@@ -55,12 +58,14 @@ inline F64 mish_derivative(F64 x) {
   const Pair factor = e_plus_2 * n_plus_2 + e_plus_1 * (4.0 * clamped);
   return scale((e.mantissa * factor).rounded() / (n_plus_2 * n_plus_2).rounded(), e.exponent);
 }
-inline F32 mish_derivative(F32 x) {
-  const F64 clamped = to_f64(clamp(x, -kTailShortLimit, kMishLinearLimit));
-  const F64 e = exp_estimate_in_range(clamped);
-  const F64 n_plus_2 = fma(e, e + 2.0, 2.0);
-  const F64 factor = fma(e + 2.0, n_plus_2, clamped * fma(e, 4.0, 4.0));
-  return round_to<F32>(e * factor / (n_plus_2 * n_plus_2));
+inline auto mish_derivative_stages(F32) {
+  return Stages([](F32 x) { return to_f64(clamp(x, -kTailShortLimit, kMishLinearLimit)); },
+                [](F64 x) {
+                  const F64 e = exp_estimate_in_range(x), n_plus_2 = fma(e, e + 2.0, 2.0);
+                  const F64 factor = fma(e + 2.0, n_plus_2, x * fma(e, 4.0, 4.0));
+                  return Ratio{e * factor, n_plus_2 * n_plus_2};
+                },
+                Quotient(), Narrowing());
 }
 
 JAX_OPS_OP(270, mish, 1, kCostly);

@@ -14,13 +14,13 @@ inline F64 sigmoid(F64 x) {
 }
 
 // factor * sigmoid(x), given e^-x.
-inline F64 sigmoid_estimate_times(F64 factor, Ratio e) {
-  return factor * e.denominator / (e.denominator + e.numerator);
+inline Ratio sigmoid_times(F64 factor, Ratio e) {
+  return {factor * e.denominator, e.denominator + e.numerator};
 }
 
-inline F64 sigmoid_estimate(F64 x) {
-  const Ratio e = exp2_ratio(clamp(x, -kTailShortLimit, kTailShortLimit), -kLog2E.hi);
-  return e.denominator / (e.denominator + e.numerator);
+inline auto sigmoid_estimate() {
+  return Stages([](F32 x) { return to_f64(clamp(x, -kTailShortLimit, kTailShortLimit)); },
+                [](F64 x) { return sigmoid_times(1.0, exp2_ratio(x, -kLog2E.hi)); }, Quotient());
 }
 
 // Near 0 this is 1/2 + x/4 - x^3/48. The first two terms can make a tie, and the low part keeps
@@ -29,8 +29,8 @@ JAX_OPS_RARE Pair sigmoid_precise(Pair x) { return Pair(F64(1.0)) / (exp_precise
 inline Pair sigmoid_precise(F64 x) { return sigmoid_precise(Pair(x)); }
 
 template <ShortFloat V>
-V sigmoid(V x) {
-  return correctly_rounded<sigmoid_estimate, 43, sigmoid, sigmoid_precise>(x);
+auto sigmoid_stages(V) {
+  return correctly_rounded<V, 43, sigmoid, sigmoid_precise, Underflow::kYes>(sigmoid_estimate());
 }
 
 // e / (1 + e)^2.
@@ -39,10 +39,14 @@ inline F64 sigmoid_derivative(F64 x) {
   const Pair sum = e.plus(1);
   return scale(e.mantissa.hi / (sum * sum).rounded(), e.exponent);
 }
-inline F32 sigmoid_derivative(F32 x) {
-  const Ratio e = exp2_ratio(to_f64(min(kTailShortLimit, abs(x))), -kLog2E.hi);
-  const F64 sum = e.denominator + e.numerator;
-  return round_to<F32>(e.numerator * e.denominator / (sum * sum));
+inline auto sigmoid_derivative_stages(F32) {
+  return Stages([](F32 x) { return to_f64(min(kTailShortLimit, abs(x))); },
+                [](F64 a) {
+                  const Ratio e = exp2_ratio(a, -kLog2E.hi);
+                  const F64 sum = e.denominator + e.numerator;
+                  return Ratio{e.numerator * e.denominator, sum * sum};
+                },
+                Quotient(), Narrowing());
 }
 
 // The derivative of x sigmoid(u(x)) for an odd u, given e = e^-|u| and rate = |x u'(x)|. At -|x|
@@ -54,9 +58,9 @@ inline F64 sigmoid_gated_slope(F64 x, Exponential e, Pair rate) {
 }
 
 // The same, given e = e^-u and rate = x u'(x).
-inline F64 sigmoid_gated_slope_estimate(Ratio e, F64 rate) {
+inline Ratio sigmoid_gated_slope_estimate(Ratio e, F64 rate) {
   const F64 sum = e.denominator + e.numerator;
-  return e.denominator * fma(rate, e.numerator, sum) / (sum * sum);
+  return {e.denominator * fma(rate, e.numerator, sum), sum * sum};
 }
 
 JAX_OPS_OP(261, sigmoid, 1, kCostly);

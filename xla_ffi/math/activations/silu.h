@@ -11,25 +11,28 @@ inline F64 silu(F64 x) {
   return reflect_gated(x, e.times(a, e.plus(1)));
 }
 
-inline F64 silu_estimate(F64 x) {
-  const F64 raised = max(-kTailShortLimit, x);
-  return sigmoid_estimate_times(raised, exp2_ratio(min(kTailShortLimit, raised), -kLog2E.hi));
+inline auto silu_estimate() {
+  return Stages(
+      [](F32 x) { return to_f64(max(-kTailShortLimit, x)); },
+      [](F64 x) { return sigmoid_times(x, exp2_ratio(min(kTailShortLimit, x), -kLog2E.hi)); },
+      Quotient());
 }
 
 inline Pair silu_precise(F64 x) { return sigmoid_precise(x) * x; }
 
 template <ShortFloat V>
-V silu(V x) {
-  return correctly_rounded<silu_estimate, 43, silu, silu_precise>(x);
+auto silu_stages(V) {
+  return correctly_rounded<V, 43, silu, silu_precise, Underflow::kYes>(silu_estimate());
 }
 
 inline F64 silu_derivative(F64 x) {
   const F64 a = min(kTailLimit, abs(x));
   return sigmoid_gated_slope(x, Exponential(exp_scaled(-a)), Pair(a));
 }
-inline F32 silu_derivative(F32 x) {
-  const F64 clamped = to_f64(clamp(x, -kTailShortLimit, kTailShortLimit));
-  return round_to<F32>(sigmoid_gated_slope_estimate(exp2_ratio(clamped, -kLog2E.hi), clamped));
+inline auto silu_derivative_stages(F32) {
+  return Stages([](F32 x) { return to_f64(clamp(x, -kTailShortLimit, kTailShortLimit)); },
+                [](F64 x) { return sigmoid_gated_slope_estimate(exp2_ratio(x, -kLog2E.hi), x); },
+                Quotient(), Narrowing());
 }
 
 JAX_OPS_OP(263, silu, 1, kCostly);

@@ -11,19 +11,32 @@
 
 namespace jax_ops::JAX_OPS_ISA {
 
-inline F64 softplus(F64 x) {
-  const Exponential e(exp_scaled(-min(kTailLimit, abs(x))));
-  const Pair mantissa = e.mantissa / e.plus(2);
-  const F64 s = mantissa.rounded() * scale(1.0, e.exponent);
-  const F64 s2 = s * s;
-  const F64 rest = fma(mantissa.hi * s2, even_odd_horner(s2, s2 * s2, kSoftplusTail), mantissa.lo);
-  return max(0.0, x) + scale(2.0 * (mantissa.hi + rest), e.exponent);
+inline auto softplus_stages(F64) {
+  return Stages([](F64 x) { return exp_scaled(-min(kTailLimit, abs(x))); },
+                [](Scaled power) {
+                  const Exponential e(power);
+                  return Scaled{e.mantissa / e.plus(2), e.exponent};
+                },
+                [](Scaled ratio, F64 x) {
+                  auto [mantissa, exponent] = ratio;
+                  const F64 s = mantissa.rounded() * scale(1.0, exponent);
+                  const F64 s2 = s * s;
+                  const F64 rest = fma(mantissa.hi * s2,
+                                       even_odd_horner(s2, s2 * s2, kSoftplusTail), mantissa.lo);
+                  return max(0.0, x) + scale(2.0 * (mantissa.hi + rest), exponent);
+                });
 }
+inline F64 softplus(F64 x) { return softplus_stages(x)(x); }
 
-inline F64 softplus_estimate(F64 x) {
-  const Ratio e = exp2_ratio(min(kTailShortLimit, abs(x)), -kLog2E.hi);
-  const F64 s = e.numerator / fma(2.0, e.denominator, e.numerator);
-  return fma(s, estrin(s * s, kSoftplusEstimate), max(0.0, x));
+inline auto softplus_estimate() {
+  return Stages(
+      [](F32 x) { return to_f64(min(kTailShortLimit, abs(x))); },
+      [](F64 a) {
+        const Ratio e = exp2_ratio(a, -kLog2E.hi);
+        return Ratio{e.numerator, fma(2.0, e.denominator, e.numerator)};
+      },
+      Quotient(),
+      [](F64 s, F32 x) { return fma(s, estrin(s * s, kSoftplusEstimate), to_f64(max(0.0, x))); });
 }
 
 inline Pair softplus_precise(F64 x) {
@@ -31,8 +44,8 @@ inline Pair softplus_precise(F64 x) {
 }
 
 template <ShortFloat V>
-V softplus(V x) {
-  return correctly_rounded<softplus_estimate, 38, softplus, softplus_precise>(x);
+auto softplus_stages(V) {
+  return correctly_rounded<V, 38, softplus, softplus_precise, Underflow::kYes>(softplus_estimate());
 }
 
 JAX_OPS_OP(269, softplus, 1, kCostly);

@@ -17,9 +17,9 @@ inline Ratio erfcx_ratio(F64 a) {
 }
 
 // e^(-a^2) times a factor.
-inline F64 gaussian_estimate(F64 a, Ratio factor) {
+inline Ratio gaussian_times(F64 a, Ratio factor) {
   const Ratio gaussian = gaussian_ratio(a);
-  return gaussian.numerator * factor.numerator / (gaussian.denominator * factor.denominator);
+  return {gaussian.numerator * factor.numerator, gaussian.denominator * factor.denominator};
 }
 
 // For 0 <= a <= kErfcLimit: normalised, within 2^-55. a_lo is a tiny F64 or absent.

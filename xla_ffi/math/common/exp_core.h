@@ -17,13 +17,19 @@ inline F64 exp2_estimate_in_range(F64 x) {
 // e^x for |x| <= 700, within 2^-34.
 inline F64 exp_estimate_in_range(F64 x) { return exp2_estimate_in_range(x * kLog2E.hi); }
 
-// e^x - 1 for |x| <= 700, within a relative 2^-36. A zero keeps its sign.
-inline F64 expm1_estimate_in_range(F64 x) {
-  const RoundedInteger k = round_product(x, kLog2E.hi);
-  const F64 r = fma(k.value, -kLn2.hi, x);
-  const F64 power = power_of_two(k.bits);
-  return fma(estrin(r, kExpm1Estimate), r * power, -(1.0 - power));
-}
+// e^x = power e^r.
+struct ShortExp {
+  F64 r, power;
+
+  // For |x| <= 700.
+  static ShortExp of(F64 x) {
+    const RoundedInteger k = round_product(x, kLog2E.hi);
+    return {fma(k.value, -kLn2.hi, x), power_of_two(k.bits)};
+  }
+
+  // e^x - 1 within a relative 2^-36. A zero keeps its sign.
+  F64 expm1() const { return fma(estrin(r, kExpm1Estimate), r * power, -(1.0 - power)); }
+};
 
 // The value mantissa 2^exponent, maybe outside float64. `rounded` needs |exponent| <= 2044.
 struct Scaled {

@@ -9,10 +9,6 @@
 
 namespace jax_ops::JAX_OPS_ISA {
 
-struct Ratio {
-  F64 numerator, denominator;
-};
-
 // 2^(a b) for |a b| <= 1020, within 2^-46. The denominator is near 1.
 inline Ratio exp2_ratio(F64 a, F64 b) {
   const RoundedInteger k = round_product(a, b);

@@ -18,15 +18,16 @@ inline constexpr double kGammaTiny = 0x1p-60;
 inline F64 offset_from_integer(F64 x) { return x - rint(x); }
 
 // kEstimate where x is positive and finite, and the float64 kernel elsewhere.
-template <F64 (*kEstimate)(F64), F64 (*kFloat64)(F64), ShortFloat V>
-V estimated_where_positive(V x) {
-  const F64 wide = to_f64(x);
-  F64 result = kEstimate(wide);
-  const Mask64 unusual = outside_positive(wide, FormatOf<F64>::kLeastNormal, kInfinity);
-  if (any(unusual)) [[unlikely]] {
-    result = select(unusual, second_stage<kFloat64>(wide), result);
-  }
-  return round_to<V>(result);
+template <ShortFloat V, F64 (*kEstimate)(F64), F64 (*kFloat64)(F64)>
+auto estimated_where_positive() {
+  return Stages([](V x) { return to_f64(x); }, [](F64 x) { return kEstimate(x); },
+                [](F64 y, V x) {
+                  const Mask32 unusual = outside_positive(to_f32(x), 0x1p-149, kInfinity);
+                  if (any(unusual)) [[unlikely]] {
+                    y = select(unusual, out_of_line<kFloat64>(to_f64(x)), y);
+                  }
+                  return round_to<V>(y);
+                });
 }
 
 }  // namespace jax_ops::JAX_OPS_ISA

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "math/common/exp_core.h"
+#include "math/common/stages.h"
 #include "math/constants/hyperbolic.h"
 
 namespace jax_ops::JAX_OPS_ISA {
@@ -33,16 +34,31 @@ inline F64 half_exp_sum(F64 x, double sign) {
   return (sum + sum) * power_of_two(k - 2);  // 2^(k - 1) itself may overflow.
 }
 
-// The same within 2^-36, with x capped at `limit`: by default, beyond the range of float32.
-inline F64 half_exp_sum_estimate(F64 x, double sign, double limit = kHyperbolicShortLimit) {
-  x = min(limit, x);
-  const RoundedInteger k = round_product(x, kLog2E.hi);
-  const F64 r = fma(k.value, -kLn2.hi, x), z = r * r;
-  const U64 half = to_bits(F64(0.5)), exponent = k.bits << 52;
-  const F64 rising = from_bits(half + exponent), falling = from_bits(half - exponent);
-  const F64 sum = rising + falling, difference = rising - falling;
-  const F64 even = sign > 0 ? sum : difference, odd = sign > 0 ? difference : sum;
-  return fma(even, horner(z, kCoshEstimate), odd * r * horner(z, kSinhEstimate));
+// The same within 2^-36: even cosh r + odd sinh r.
+struct ShortExpSum {
+  F64 r, even, odd;
+
+  // For 0 <= x <= 700.
+  static ShortExpSum of(F64 x, double sign) {
+    const RoundedInteger k = round_product(x, kLog2E.hi);
+    const U64 half = to_bits(F64(0.5)), exponent = k.bits << 52;
+    const F64 rising = from_bits(half + exponent), falling = from_bits(half - exponent);
+    const F64 sum = rising + falling, difference = rising - falling;
+    return {fma(k.value, -kLn2.hi, x), sign > 0 ? sum : difference, sign > 0 ? difference : sum};
+  }
+
+  F64 estimate() const {
+    const F64 z = r * r;
+    return fma(even, horner(z, kCoshEstimate), odd * r * horner(z, kSinhEstimate));
+  }
+};
+
+// Of |x|.
+template <int kSign>
+auto half_exp_sum_estimate() {
+  return Stages([](F32 x) { return to_f64(min(kHyperbolicShortLimit, abs(x))); },
+                [](F64 x) { return ShortExpSum::of(x, kSign); },
+                [](ShortExpSum x) { return x.estimate(); });
 }
 
 }  // namespace jax_ops::JAX_OPS_ISA

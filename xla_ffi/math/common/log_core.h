@@ -29,23 +29,21 @@ inline LogSplit log_split(F64 x, double least = kLeastLogMantissa) {
           from_bits(to_bits(x) + one - power), from_bits(to_bits(F64(kInfinity)) - power)};
 }
 
-// k ln 2 + 2 atanh(s), within 2^-37.
-inline F64 log_estimate_from(F64 k, F64 s) {
-  return fma(estrin(s * s, kLogEstimate), s, k * kLn2.hi);
-}
+// ln x = k ln 2 + 2 atanh(s).
+struct ShortLog {
+  F64 k, s;
 
-// ln x for positive normal x, within 2^-36.
-inline F64 log_estimate_in_range(F64 x) {
-  const LogSplit split = log_split(x);
-  return log_estimate_from(split.k, (split.mantissa - 1.0) / (split.mantissa + 1.0));
-}
+  // For positive normal x.
+  static ShortLog of(F64 x) {
+    const LogSplit split = log_split(x);
+    return {split.k, (split.mantissa - 1.0) / (split.mantissa + 1.0)};
+  }
 
-// ln(1 + x) for finite x > -1, within 2^-36. A zero becomes +0.
-inline F64 log1p_estimate_in_range(F64 x) {
-  const LogSplit split = log_split(x + 1.0);
-  const F64 f = select(split.k == 0.0, x, split.mantissa - 1.0);
-  return log_estimate_from(split.k, f / (split.mantissa + 1.0));
-}
+  // Within 2^-36.
+  F64 estimate() const { return fma(estrin(s * s, kLogEstimate), s, k * kLn2.hi); }
+};
+
+inline F64 log_estimate_in_range(F64 x) { return ShortLog::of(x).estimate(); }
 
 // 2^k (1 + f).
 struct LogArgument {

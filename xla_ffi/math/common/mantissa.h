@@ -38,6 +38,15 @@ Centred<V> centre(V x, double least = kLeastLogMantissa) {
   return {k - select(subnormal, V(54.0), 0.0), mantissa};
 }
 
+// The steps from a centred float32 to the s of ln(mantissa) = 2 atanh(s). k waits in float32, where
+// it takes half the registers.
+struct Widened {
+  F32 k;
+  F64 value;
+};
+inline Widened widen(Centred<F32> x) { return {x.k, to_f64(x.mantissa)}; }
+inline Widened to_atanh_argument(Widened x) { return {x.k, (x.value - 1.0) / (x.value + 1.0)}; }
+
 // Whether x is outside [low, high), or NaN, for 0 < low < high: one sum and one comparison.
 template <FloatVector V>
 typename V::Truth outside_positive(V x, double low, double high) {

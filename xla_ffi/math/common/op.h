@@ -3,21 +3,33 @@
 
 #include "core/op_kind.h"
 #include "lanes/memory.h"
+#include "math/common/stages.h"
 
 // Makes the overloads of `function` the op with this code. Exported programs hold the code, so it
-// never changes and is never reused; a clash does not compile.
-#define JAX_OPS_OP(code, function, arity, kind)                               \
-  template <>                                                                 \
-  struct Op<code> {                                                           \
-    static_assert(code < kOpCodeLimit && arity <= kMaxArity);                 \
-    static constexpr const char* kName = #function;                           \
-    static constexpr const char* kHeader = last_three_names(__FILE__);        \
-    static constexpr int kArity = arity;                                      \
-    static constexpr OpKind kKind = OpKind::kind;                             \
-    template <class... Lanes>                                                 \
-    static auto apply(Lanes... operands) -> decltype(function(operands...)) { \
-      return function(operands...);                                           \
-    }                                                                         \
+// never changes and is never reused; a clash does not compile. An overload of `function_stages`,
+// which gives Stages, may stand beside one of `function` or in its place.
+#define JAX_OPS_OP(code, function, arity, kind)                                         \
+  template <>                                                                           \
+  struct Op<code> {                                                                     \
+    static_assert(code < kOpCodeLimit && arity <= kMaxArity);                           \
+    static constexpr const char* kName = #function;                                     \
+    static constexpr const char* kHeader = last_three_names(__FILE__);                  \
+    static constexpr int kArity = arity;                                                \
+    static constexpr OpKind kKind = OpKind::kind;                                       \
+    template <class... Lanes>                                                           \
+    static auto stages(Lanes... operands) -> decltype(function##_stages(operands...)) { \
+      return function##_stages(operands...);                                            \
+    }                                                                                   \
+    template <class... Lanes>                                                           \
+      requires IsStaged<Op<code>, Lanes...>                                             \
+    static auto apply(Lanes... operands) {                                              \
+      return stages(operands...)(operands...);                                          \
+    }                                                                                   \
+    template <class... Lanes>                                                           \
+      requires(!IsStaged<Op<code>, Lanes...>)                                           \
+    static auto apply(Lanes... operands) -> decltype(function(operands...)) {           \
+      return function(operands...);                                                     \
+    }                                                                                   \
   }
 
 namespace jax_ops::JAX_OPS_ISA {
@@ -30,6 +42,9 @@ constexpr const char* last_three_names(const char (&path)[kSize]) {
   }
   return path;
 }
+
+template <class TheOp, class... Lanes>
+concept IsStaged = requires(Lanes... operands) { TheOp::stages(operands...); };
 
 template <int kCode>
 struct Op {

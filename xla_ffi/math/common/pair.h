@@ -11,6 +11,8 @@ struct PairConstant {
   double hi, lo;
 };
 
+inline constexpr PairConstant kOne = {1, 0};
+
 struct Pair {
   F64 hi, lo;
 

@@ -5,6 +5,15 @@
 
 namespace jax_ops::JAX_OPS_ISA {
 
+struct Ratio {
+  F64 numerator, denominator;
+};
+
+// The stage that takes a ratio. A division is slow enough to deserve one.
+struct Quotient {
+  F64 operator()(Ratio x) const { return x.numerator / x.denominator; }
+};
+
 // c[kFirst] + x c[kFirst + kStep] + x^2 c[kFirst + 2 kStep] + ...
 template <int kFirst = 0, int kStep = 1, FloatVector V, class T, int kSize>
 V horner(V x, const T (&c)[kSize]) {

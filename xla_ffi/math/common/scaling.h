@@ -26,8 +26,8 @@ inline F64 power_of_two(U64 k) { return from_bits((k + 1023) << 52); }
 // x 2^k for |k| <= 2044, from the low 13 bits of k. For x near 1 only the last product rounds, so
 // overflow and gradual underflow come out right.
 inline F64 scale(F64 x, U64 k) {
-  const U64 half = k >> 1;
-  return x * power_of_two(half) * power_of_two(k - half);
+  const U64 halved = (k + 2 * 1023) << 51, first = halved & (~0ull << 52);
+  return x * from_bits(first) * from_bits(halved + halved - first);
 }
 
 }  // namespace jax_ops::JAX_OPS_ISA

@@ -52,15 +52,10 @@ JAX_OPS_RARE SinCosOf<Pair> sincos_precise(F64 x) {
 }
 
 // `correctly_rounded`, for an estimate that holds only up to kModerateShortAngle.
-template <F64 (*kEstimate)(F64), int kGoodBits, F64 (*kFloat64)(F64), Pair (*kPrecise)(F64),
-          ShortFloat V>
-V correctly_rounded_periodic(V x) {
-  auto [value, doubtful] = try_rounding<V, kGoodBits>(kEstimate(to_f64(x)));
-  const Mask32 unsettled = resize<4>(doubtful) | (abs(to_f32(x)) > kModerateShortAngle);
-  if (any(unsettled)) [[unlikely]] {
-    return select(unsettled, settle_doubt<kFloat64, kPrecise>(x), value);
-  }
-  return value;
+template <ShortFloat V, int kGoodBits, F64 (*kFloat64)(F64), Pair (*kPrecise)(F64)>
+auto correctly_rounded_periodic(auto estimate) {
+  return correctly_rounded<V, kGoodBits, kFloat64, kPrecise>(
+      estimate, AsEstimated(), [](F32 x) { return abs(x) > kModerateShortAngle; });
 }
 
 }  // namespace jax_ops::JAX_OPS_ISA

@@ -41,8 +41,8 @@ inline C128 cosh(C128 z) {
 inline C64 hyperbolic_product(C64 z, double sign) {
   auto [sin, cos] = sincos_estimate(to_f64(z.im));
   const F64 x = to_f64(abs(z.re));
-  const C64 w = to_c64({half_exp_sum_estimate(x, sign, kComplexExpShortLimit) * cos,
-                        half_exp_sum_estimate(x, -sign, kComplexExpShortLimit) * sin});
+  const C64 w = to_c64({ShortExpSum::of(min(kComplexExpShortLimit, x), sign).estimate() * cos,
+                        ShortExpSum::of(min(kComplexExpShortLimit, x), -sign).estimate() * sin});
   return sign < 0 ? C64{flip_sign(w.re, z.re), w.im} : C64{w.re, flip_sign(w.im, z.re)};
 }
 

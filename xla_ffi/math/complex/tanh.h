@@ -46,7 +46,7 @@ inline C128 tanh(C128 z) {
 // The formula times 1 / q^2, so that one exponential gives both 1 / q and 1 / q - 1.
 inline C64 tanh(C64 z) {
   auto [sin, cos] = sincos_estimate(to_f64(z.im));
-  const F64 excess = expm1_estimate_in_range(to_f64(2.0 * min(kComplexTanhShortLimit, abs(z.re))));
+  const F64 excess = ShortExp::of(to_f64(2.0 * min(kComplexTanhShortLimit, abs(z.re)))).expm1();
   const F64 weighted_cos = fma(excess, 4.0, 4.0) * cos;
   const F64 inverse = 1.0 / fma(weighted_cos, cos, excess * excess);
   const C64 w = to_c64(scaled_by(C128{excess * (excess + 2.0), weighted_cos * sin}, inverse));

@@ -15,8 +15,6 @@ inline Scaled exp10_scaled(F64 x) {
 
 inline F64 exp10(F64 x) { return exp10_scaled(x).rounded(); }
 
-inline Estimate exp10_estimate(F32 x) { return exponential_estimate(x, kLn10.hi); }
-
 // Whole powers are exact, since one may be a tie: 100 is, in float8_e4m3fn.
 inline Pair exp10_precise(F64 x) {
   const Pair power = normalized(exp_precise(Pair(kLn10) * x));
@@ -25,8 +23,8 @@ inline Pair exp10_precise(F64 x) {
 }
 
 template <ShortFloat V>
-V exp10(V x) {
-  return quickly_rounded<exp10_estimate, 38, exp10, exp10_precise>(x);
+auto exp10_stages(V) {
+  return rounded_exponential<V, kLn10, exp10, exp10_precise>();
 }
 
 // The factor goes in before the scaling, which alone may overflow or lose bits.
@@ -34,7 +32,9 @@ inline F64 exp10_derivative(F64 x) {
   const Scaled power = exp10_scaled(x);
   return scale(fma(power.mantissa.hi, kLn10.hi, power.mantissa.lo * kLn10.hi), power.exponent);
 }
-inline F32 exp10_derivative(F32 x) { return round_to<F32>(exp10_estimate(x).value * kLn10.hi); }
+inline auto exp10_derivative_stages(F32) {
+  return exponential_estimate<kLn10>().then([](F64 y) { return round_to<F32>(y * kLn10.hi); });
+}
 
 JAX_OPS_OP(103, exp10, 1, kCostly);
 JAX_OPS_OP(104, exp10_derivative, 1, kCostly);

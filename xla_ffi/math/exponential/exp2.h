@@ -13,8 +13,6 @@ inline Scaled exp2_scaled(F64 x) {
 
 inline F64 exp2(F64 x) { return exp2_scaled(x).rounded(); }
 
-inline Estimate exp2_estimate(F32 x) { return exponential_estimate(x, kLn2.hi); }
-
 // Exact at integers, since half the least subnormal is a tie.
 inline Pair exp2_precise(F64 x) {
   const RoundedInteger k = round_product(x, 1.0);
@@ -22,8 +20,8 @@ inline Pair exp2_precise(F64 x) {
 }
 
 template <ShortFloat V>
-V exp2(V x) {
-  return quickly_rounded<exp2_estimate, 38, exp2, exp2_precise>(x);
+auto exp2_stages(V) {
+  return rounded_exponential<V, kLn2, exp2, exp2_precise>();
 }
 
 // The factor goes in before the scaling, which alone may overflow or lose bits.
@@ -31,7 +29,9 @@ inline F64 exp2_derivative(F64 x) {
   const Scaled power = exp2_scaled(x);
   return scale(fma(power.mantissa.hi, kLn2.hi, power.mantissa.lo * kLn2.hi), power.exponent);
 }
-inline F32 exp2_derivative(F32 x) { return round_to<F32>(exp2_estimate(x).value * kLn2.hi); }
+inline auto exp2_derivative_stages(F32) {
+  return exponential_estimate<kLn2>().then([](F64 y) { return round_to<F32>(y * kLn2.hi); });
+}
 
 JAX_OPS_OP(101, exp2, 1, kCostly);
 JAX_OPS_OP(102, exp2_derivative, 1, kCostly);

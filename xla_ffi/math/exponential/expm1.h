@@ -19,15 +19,13 @@ inline F64 expm1(F64 x) {
   return result;
 }
 
-inline Estimate expm1_estimate(F32 x) {
-  return {expm1_estimate_in_range(to_f64(clamp(x, -kExpShortLimit, kExpShortLimit))), {0}};
-}
-
 inline Pair expm1_precise(F64 x) { return expm1_precise(Pair(x)); }
 
 template <ShortFloat V>
-V expm1(V x) {
-  return quickly_rounded<expm1_estimate, 37, expm1, expm1_precise>(x);
+auto expm1_stages(V) {
+  return correctly_rounded<V, 37, expm1, expm1_precise>(
+      Stages([](F32 x) { return to_f64(clamp(x, -kExpShortLimit, kExpShortLimit)); },
+             [](F64 x) { return ShortExp::of(x); }, [](ShortExp x) { return x.expm1(); }));
 }
 
 JAX_OPS_OP(105, expm1, 1, kCostly);

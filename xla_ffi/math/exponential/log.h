@@ -3,7 +3,7 @@
 
 #include "math/common/mantissa.h"
 #include "math/common/op.h"
-#include "math/common/quick_rounding.h"
+#include "math/common/rounding.h"
 
 namespace jax_ops::JAX_OPS_ISA {
 
@@ -39,25 +39,30 @@ inline F64 log_times(F64 x, PairConstant factor) {
 }
 
 // factor ln x, within 2^-37. A k that is not finite carries the special cases.
-inline Estimate log_estimate_times(F32 x, double factor) {
-  auto [k, mantissa] = centre_normal(x);
-  if (any(outside_positive(x, FormatOf<F32>::kLeastNormal, kInfinity))) [[unlikely]] {
-    Centred<F32> general = centre(x);
-    k = select((x > 0.0) & (x < kInfinity), general.k, log_of_special(x));
-    mantissa = general.mantissa;
-  }
-  const F64 wide = to_f64(mantissa);
-  const F64 s = (wide - 1.0) / (wide + 1.0);
-  return {fma(horner(s * s, kLogEstimate), s * factor, to_f64(k) * (kLn2.hi * factor)), {0}};
+template <const PairConstant& kFactor>
+auto log_estimate() {
+  return Stages(
+      [](F32 x) {
+        Centred<F32> centred = centre_normal(x);
+        if (any(outside_positive(x, FormatOf<F32>::kLeastNormal, kInfinity))) [[unlikely]] {
+          centred = centre(x);
+          centred.k = select((x > 0.0) & (x < kInfinity), centred.k, log_of_special(x));
+        }
+        return widen(centred);
+      },
+      [](Widened x) { return to_atanh_argument(x); },
+      [](Widened x) {
+        const F64 s = x.value;
+        return fma(horner(s * s, kLogEstimate), s * kFactor.hi,
+                   to_f64(x.k) * (kLn2.hi * kFactor.hi));
+      });
 }
-
-inline Estimate log_estimate(F32 x) { return log_estimate_times(x, 1.0); }
 
 inline Pair log_precise(F64 x) { return log_precise(Pair(x)); }
 
 template <ShortFloat V>
-V log(V x) {
-  return quickly_rounded<log_estimate, 37, log, log_precise>(x);
+auto log_stages(V) {
+  return correctly_rounded<V, 37, log, log_precise>(log_estimate<kOne>());
 }
 
 // factor / x, on the domain of the logarithm.

@@ -7,13 +7,11 @@ namespace jax_ops::JAX_OPS_ISA {
 
 inline F64 log10(F64 x) { return log_times(x, kLog10E); }
 
-inline Estimate log10_estimate(F32 x) { return log_estimate_times(x, kLog10E.hi); }
-
 inline Pair log10_precise(F64 x) { return log_precise(x) * kLog10E; }
 
 template <ShortFloat V>
-V log10(V x) {
-  return quickly_rounded<log10_estimate, 37, log10, log10_precise>(x);
+auto log10_stages(V) {
+  return correctly_rounded<V, 37, log10, log10_precise>(log_estimate<kLog10E>());
 }
 
 template <FloatVector V>

@@ -19,20 +19,32 @@ inline F64 log1p(F64 x) {
 
 // ln(1 + x) = k ln 2 + 2 atanh((1 + x - 2^k) / (1 + x + 2^k)), where only k comes from the rounded
 // 1 + x. The signs are arranged so that -0 stays -0.
-inline Estimate log1p_estimate(F32 x) {
-  const F32 sum = 1.0 + x;
-  const I32 k = (reinterpret<int32_t>(sum) - reinterpret<int32_t>(F32(kLeastLogMantissa))) >> 23;
-  const F64 wide = to_f64(x), power = to_f64(reinterpret<float>((k + 127) << 23));
-  const F64 s = (wide - (power - 1.0)) / (wide + (power + 1.0));
-  return {fma(horner(s * s, kLogEstimate), s, convert<double>(-k) * -kLn2.hi),
-          outside_positive(sum, FormatOf<F32>::kLeastNormal, 0x1p127)};
+inline auto log1p_estimate() {
+  struct Split {
+    F64 x, power;
+    I32 k;
+  };
+  return Stages(
+      [](F32 x) {
+        const I32 k =
+            (reinterpret<int32_t>(1.0 + x) - reinterpret<int32_t>(F32(kLeastLogMantissa))) >> 23;
+        return Split{to_f64(x), to_f64(reinterpret<float>((k + 127) << 23)), k};
+      },
+      [](Split x) {
+        return Widened{convert<float>(-x.k), (x.x - (x.power - 1.0)) / (x.x + (x.power + 1.0))};
+      },
+      [](Widened x) {
+        return fma(horner(x.value * x.value, kLogEstimate), x.value, to_f64(x.k) * -kLn2.hi);
+      });
 }
 
 inline Pair log1p_precise(F64 x) { return log1p_precise(Pair(x)); }
 
 template <ShortFloat V>
-V log1p(V x) {
-  return quickly_rounded<log1p_estimate, 37, log1p, log1p_precise>(x);
+auto log1p_stages(V) {
+  return correctly_rounded<V, 37, log1p, log1p_precise>(log1p_estimate(), AsEstimated(), [](F32 x) {
+    return outside_positive(1.0 + x, FormatOf<F32>::kLeastNormal, 0x1p127);
+  });
 }
 
 template <FloatVector V>

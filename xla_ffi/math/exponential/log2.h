@@ -7,8 +7,6 @@ namespace jax_ops::JAX_OPS_ISA {
 
 inline F64 log2(F64 x) { return log_times(x, kLog2E); }
 
-inline Estimate log2_estimate(F32 x) { return log_estimate_times(x, kLog2E.hi); }
-
 // Exact at powers of two, since a whole number may be a tie in a narrow float.
 inline Pair log2_precise(F64 x) {
   auto [k, mantissa] = centre_normal(x);
@@ -16,8 +14,8 @@ inline Pair log2_precise(F64 x) {
 }
 
 template <ShortFloat V>
-V log2(V x) {
-  return quickly_rounded<log2_estimate, 37, log2, log2_precise>(x);
+auto log2_stages(V) {
+  return correctly_rounded<V, 37, log2, log2_precise>(log_estimate<kLog2E>());
 }
 
 template <FloatVector V>

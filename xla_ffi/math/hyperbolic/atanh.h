@@ -7,9 +7,10 @@
 
 namespace jax_ops::JAX_OPS_ISA {
 
-inline F64 with_atanh_edges(F64 x, F64 y, double linear_limit) {
-  const F64 size = abs(x);
-  const F64 edge = x * select(size < 1.0, 1.0, select(size == 1.0, kInfinity, kNaN));
+template <FloatVector V>
+V with_atanh_edges(V x, V y, double linear_limit) {
+  const V size = abs(x);
+  const V edge = x * select(size < 1.0, V(1.0), select(size == 1.0, V(kInfinity), kNaN));
   return select((size > linear_limit) & (size < 1.0), y, edge);
 }
 
@@ -22,20 +23,24 @@ inline F64 atanh(F64 x) {
 
 // The logarithm needs only the exponent of the ratio, which a difference of bits gives. That leaves
 // its own division as the only one.
-inline F64 atanh_estimate(F64 x) {
-  const F64 top = 1.0 + x, bottom = 1.0 - x;
-  const U64 ratio = to_bits(top) - to_bits(bottom * kLeastLogMantissa) + to_bits(F64(1.0));
-  const LogSplit split = log_split(from_bits(ratio), 1.0);
-  const F64 scaled = split.scaled_alike(top);
-  const F64 y = 0.5 * log_estimate_from(split.k, (scaled - bottom) / (scaled + bottom));
-  return with_atanh_edges(x, y, kLinearShortLimit);
+inline auto atanh_estimate() {
+  return widened().then(
+      [](F64 x) {
+        const F64 top = 1.0 + x, bottom = 1.0 - x;
+        const U64 ratio = to_bits(top) - to_bits(bottom * kLeastLogMantissa) + to_bits(F64(1.0));
+        const LogSplit split = log_split(from_bits(ratio), 1.0);
+        const F64 scaled = split.scaled_alike(top);
+        return ShortLog{split.k, (scaled - bottom) / (scaled + bottom)};
+      },
+      [](ShortLog ratio) { return 0.5 * ratio.estimate(); });
 }
 
 inline Pair atanh_precise(F64 x) { return log_precise(normalized(atanh_ratio(x))) * 0.5; }
 
 template <ShortFloat V>
-V atanh(V x) {
-  return correctly_rounded<atanh_estimate, 36, atanh, atanh_precise>(x);
+auto atanh_stages(V) {
+  return correctly_rounded<V, 36, atanh, atanh_precise>(
+      atanh_estimate(), [](auto y, auto x) { return with_atanh_edges(x, y, kLinearShortLimit); });
 }
 
 template <FloatVector V>

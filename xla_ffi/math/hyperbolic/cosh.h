@@ -9,13 +9,11 @@ namespace jax_ops::JAX_OPS_ISA {
 
 inline F64 cosh(F64 x) { return half_exp_sum(abs(x), 1); }
 
-inline F64 cosh_estimate(F64 x) { return half_exp_sum_estimate(abs(x), 1); }
-
 inline Pair cosh_precise(F64 x) { return (exp_precise(Pair(x)) + exp_precise(Pair(-x))) * 0.5; }
 
 template <ShortFloat V>
-V cosh(V x) {
-  return correctly_rounded<cosh_estimate, 36, cosh, cosh_precise>(x);
+auto cosh_stages(V) {
+  return correctly_rounded<V, 36, cosh, cosh_precise>(half_exp_sum_estimate<1>());
 }
 
 JAX_OPS_OP(201, cosh, 1, kCostly);

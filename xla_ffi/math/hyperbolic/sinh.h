@@ -9,16 +9,14 @@ namespace jax_ops::JAX_OPS_ISA {
 
 inline F64 sinh(F64 x) { return copysign(half_exp_sum(abs(x), -1), x); }
 
-inline F64 sinh_estimate(F64 x) { return flip_sign(half_exp_sum_estimate(abs(x), -1), x); }
-
 inline Pair sinh_precise(F64 x) {
   const Pair growth = expm1_precise(Pair(abs(x)));
   return flip_sign((growth + growth / (growth + 1.0)) * 0.5, x);
 }
 
 template <ShortFloat V>
-V sinh(V x) {
-  return correctly_rounded<sinh_estimate, 36, sinh, sinh_precise>(x);
+auto sinh_stages(V) {
+  return correctly_rounded<V, 36, sinh, sinh_precise>(half_exp_sum_estimate<-1>(), WithSignOfX());
 }
 
 JAX_OPS_OP(200, sinh, 1, kCostly);

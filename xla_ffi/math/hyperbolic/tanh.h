@@ -16,17 +16,23 @@ inline constexpr double kTanhDerivativeLimit = 374;
 
 // Monotonic: the error of g is far below its step from one x to the next, and only the quotient,
 // in twice the precision, is rounded.
-inline F64 tanh(F64 x) {
-  const Pair growth = expm1_pair(2.0 * min(kTanhLimit, abs(x)));
-  const Pair sum = exact_sum(growth.hi, 2.0);
-  return copysign((growth / Pair(sum.hi, sum.lo + growth.lo)).rounded(), x);
+inline auto tanh_stages(F64) {
+  return Stages([](F64 x) { return expm1_pair(2.0 * min(kTanhLimit, abs(x))); },
+                [](Pair growth, F64 x) {
+                  const Pair sum = exact_sum(growth.hi, 2.0);
+                  return copysign((growth / Pair(sum.hi, sum.lo + growth.lo)).rounded(), x);
+                });
 }
+inline F64 tanh(F64 x) { return tanh_stages(x)(x); }
 
 // One ratio of polynomials covers all of float32, in fewer steps than an exponential takes.
-inline F64 tanh_estimate(F64 x) {
-  x = clamp(x, -kTanhShortLimit, kTanhShortLimit);
-  const F64 z = x * x;
-  return x * horner(z, kTanhEstimateNumerator) / horner(z, kTanhEstimateDenominator);
+inline auto tanh_estimate() {
+  return Stages([](F32 x) { return to_f64(clamp(x, -kTanhShortLimit, kTanhShortLimit)); },
+                [](F64 x) {
+                  return Ratio{x * horner(x * x, kTanhEstimateNumerator),
+                               horner(x * x, kTanhEstimateDenominator)};
+                },
+                Quotient());
 }
 
 inline Pair tanh_precise(F64 x) {
@@ -35,8 +41,8 @@ inline Pair tanh_precise(F64 x) {
 }
 
 template <ShortFloat V>
-V tanh(V x) {
-  return correctly_rounded<tanh_estimate, 39, tanh, tanh_precise>(x);
+auto tanh_stages(V) {
+  return correctly_rounded<V, 39, tanh, tanh_precise>(tanh_estimate());
 }
 
 // The derivative 4d / (1 + d)^2, where d = e^-2|x|, from 2^64 d: so nothing underflows before the

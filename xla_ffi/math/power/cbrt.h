@@ -4,7 +4,7 @@
 
 #include "math/common/mantissa.h"
 #include "math/common/op.h"
-#include "math/common/quick_rounding.h"
+#include "math/common/rounding.h"
 #include "math/constants/cbrt.h"
 
 namespace jax_ops::JAX_OPS_ISA {

@@ -5,6 +5,7 @@
 #include "math/common/exp_core.h"
 #include "math/common/mantissa.h"
 #include "math/common/op.h"
+#include "math/common/rounding.h"
 #include "math/constants/pow.h"
 
 namespace jax_ops::JAX_OPS_ISA {
@@ -28,12 +29,13 @@ inline Pair log_for_pow(F64 x) {
   return ordered_sum(hi, fma(even_odd_horner(r, r2, kPowLogTail), r2 * r, lo));
 }
 
-// log2(x) for positive finite x, within 2^-45.
-inline F64 log2_for_pow(F32 x) {
-  auto [k, mantissa] = centre(x);
-  const F64 wide = to_f64(mantissa);
-  const F64 s = (wide - 1.0) / (wide + 1.0);
-  return fma(horner(s * s, kPowLog2Short), s, to_f64(k));
+// log2|x| for finite x other than zero, within 2^-45.
+inline auto log2_for_pow() {
+  return Stages([](F32 x, F32) { return widen(centre(abs(x))); },
+                [](Widened x) { return to_atanh_argument(x); },
+                [](Widened x) {
+                  return fma(horner(x.value * x.value, kPowLog2Short), x.value, to_f64(x.k));
+                });
 }
 
 inline Scaled exp_for_pow(Pair t) {
@@ -65,14 +67,16 @@ V with_pow_cases(V x, V y, V regular) {
   return select((exponent == 0.0) | (x == 1.0) | (y == 0.0), factor, result);
 }
 
-inline F64 pow(F64 x, F64 y) {
-  return with_pow_cases<false>(x, y,
-                               exp_for_pow(log_for_pow(abs(x)) * limited_exponent(y)).rounded());
+inline auto pow_stages(F64, F64) {
+  return Stages([](F64 x, F64) { return log_for_pow(abs(x)); },
+                [](Pair ln, F64, F64 y) { return exp_for_pow(ln * limited_exponent(y)).rounded(); },
+                [](F64 power, F64 x, F64 y) { return with_pow_cases<false>(x, y, power); });
 }
 
-inline F32 pow(F32 x, F32 y) {
-  const F64 t = log2_for_pow(abs(x)) * to_f64(limited_exponent(y));
-  return with_pow_cases<false>(x, y, round_to<F32>(exp2_for_pow(t)));
+inline auto pow_stages(F32, F32) {
+  return log2_for_pow().then(
+      [](F64 log2_x, F32, F32 y) { return exp2_for_pow(log2_x * to_f64(limited_exponent(y))); },
+      [](F64 power, F32 x, F32 y) { return with_pow_cases<false>(x, y, round_to<F32>(power)); });
 }
 
 // By repeated squaring, which wraps. A negative exponent gives the truncated quotient.
@@ -96,11 +100,15 @@ inline F64 pow_derivative_x(F64 x, F64 y) {
   return with_pow_cases<true>(x, y, factor * (mantissa.rounded() * power_of_two(exponent - half)));
 }
 
-inline F32 pow_derivative_x(F32 x, F32 y) {
-  const F32 limited = limited_exponent(y);
-  const F64 power = exp2_for_pow(log2_for_pow(abs(x)) * (to_f64(limited) - 1.0));
-  return with_pow_cases<true>(x, y,
-                              round_to<F32>(to_f64(select(abs(x) == 1.0, y, limited)) * power));
+inline auto pow_derivative_x_stages(F32, F32) {
+  return log2_for_pow().then(
+      [](F64 log2_x, F32, F32 y) {
+        return exp2_for_pow(log2_x * (to_f64(limited_exponent(y)) - 1.0));
+      },
+      [](F64 power, F32 x, F32 y) {
+        const F64 factor = to_f64(select(abs(x) == 1.0, y, limited_exponent(y)));
+        return with_pow_cases<true>(x, y, round_to<F32>(factor * power));
+      });
 }
 
 // x^y ln x from `regular`, its value for positive finite x. It is 0 at x = 0, as in JAX.
@@ -117,10 +125,14 @@ inline F64 pow_derivative_y(F64 x, F64 y) {
                                      scale(fma(mantissa.hi, ln.hi, mantissa.lo * ln.hi), exponent));
 }
 
-inline F32 pow_derivative_y(F32 x, F32 y) {
-  const F64 log2_x = log2_for_pow(x);
-  const F64 power = exp2_for_pow(log2_x * to_f64(limited_exponent(y)));
-  return with_pow_derivative_y_cases(x, y, round_to<F32>(power * (log2_x * kLn2.hi)));
+inline auto pow_derivative_y_stages(F32, F32) {
+  return log2_for_pow().then(
+      [](F64 log2_x, F32, F32 y) {
+        return exp2_for_pow(log2_x * to_f64(limited_exponent(y))) * (log2_x * kLn2.hi);
+      },
+      [](F64 slope, F32 x, F32 y) {
+        return with_pow_derivative_y_cases(x, y, round_to<F32>(slope));
+      });
 }
 
 JAX_OPS_OP(146, pow, 2, kCostly);

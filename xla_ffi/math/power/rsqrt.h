@@ -2,7 +2,7 @@
 #pragma once
 
 #include "math/common/op.h"
-#include "math/common/quick_rounding.h"
+#include "math/common/rounding.h"
 
 namespace jax_ops::JAX_OPS_ISA {
 

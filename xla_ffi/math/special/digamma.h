@@ -51,8 +51,8 @@ inline F64 digamma_estimate(F64 x) {
 }
 
 template <ShortFloat V>
-V digamma(V x) {
-  return estimated_where_positive<digamma_estimate, digamma>(x);
+auto digamma_stages(V) {
+  return estimated_where_positive<V, digamma_estimate, digamma>();
 }
 
 // For x >= 0. The table is of trigamma(1 + x) = trigamma(x) - 1 / x^2.
@@ -86,8 +86,8 @@ inline F64 trigamma_estimate(F64 x) {
   return fma(u, u, v * estrin(v, kTrigammaEstimate));
 }
 
-inline F32 digamma_derivative(F32 x) {
-  return estimated_where_positive<trigamma_estimate, digamma_derivative>(x);
+inline auto digamma_derivative_stages(F32) {
+  return estimated_where_positive<F32, trigamma_estimate, digamma_derivative>();
 }
 
 JAX_OPS_OP(237, digamma, 1, kCostly);

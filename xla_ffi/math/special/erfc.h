@@ -17,22 +17,22 @@ inline F64 erfc(F64 x) {
   return select(x < 0.0, hi + lo, tail.rounded());
 }
 
-inline F64 erfc_estimate(F64 x) {
-  const F64 a = min(kErfcShortLimit, abs(x));
-  const F64 tail = gaussian_estimate(a, erfcx_ratio(a));
-  return select(signbit(x), 2.0 - tail, tail);
+inline auto erfc_estimate() {
+  return Stages([](F32 x) { return to_f64(min(kErfcShortLimit, abs(x))); },
+                [](F64 a) { return gaussian_times(a, erfcx_ratio(a)); }, Quotient(),
+                [](F64 tail, F32 x) { return select(signbit(x), 2.0 - tail, tail); });
 }
 
 inline Pair erfc_precise(F64 x) { return erfc_precise(Pair(x)); }
 
 template <ShortFloat V>
-V erfc(V x) {
-  return correctly_rounded<erfc_estimate, 39, erfc, erfc_precise>(x);
+auto erfc_stages(V) {
+  return correctly_rounded<V, 39, erfc, erfc_precise, Underflow::kYes>(erfc_estimate());
 }
 
-template <FloatVector V>
-V erfc_derivative(V x) {
-  return -erf_derivative(x);
+inline F64 erfc_derivative(F64 x) { return -erf_derivative(x); }
+inline auto erfc_derivative_stages(F32 x) {
+  return erf_derivative_stages(x).then([](F32 y) { return -y; });
 }
 
 JAX_OPS_OP(232, erfc, 1, kCostly);

@@ -59,8 +59,8 @@ inline F64 gammaln_estimate(F64 x) {
 }
 
 template <ShortFloat V>
-V gammaln(V x) {
-  return estimated_where_positive<gammaln_estimate, gammaln>(x);
+auto gammaln_stages(V) {
+  return estimated_where_positive<V, gammaln_estimate, gammaln>();
 }
 
 JAX_OPS_OP(236, gammaln, 1, kCostly);

@@ -7,26 +7,26 @@
 namespace jax_ops::JAX_OPS_ISA {
 
 // |acos x| = |acos_quarter_turns pi/2 + the argument's angle|.
-inline F64 acos_quarter_turns(F64 x, Mask64 outer) {
-  const F64 sign = copysign(1.0, x);
+template <FloatVector V>
+V acos_quarter_turns(V x, typename V::Truth outer) {
+  const V sign = copysign(V(1.0), x);
   return select(outer, sign - 1.0, -sign);
 }
 
 inline F64 acos(F64 x) {
-  const AsinArgument argument(abs(x));
+  const auto argument = AsinArgument::of(abs(x));
   return abs(add_quarter_turns(acos_quarter_turns(x, argument.outer), argument.angle()));
-}
-
-inline F64 acos_estimate(F64 x) {
-  const AsinArgument argument(abs(x));
-  return abs(fma(acos_quarter_turns(x, argument.outer), kHalfPi.hi, argument.angle_estimate()));
 }
 
 inline Pair acos_precise(F64 x) { return atan2_precise(other_leg(x), Pair(x)); }
 
 template <ShortFloat V>
-V acos(V x) {
-  return correctly_rounded<acos_estimate, 35, acos, acos_precise>(x);
+auto acos_stages(V) {
+  const auto estimate = short_asin_argument().then([](AsinArgument argument, F32 x) {
+    return fma(to_f64(acos_quarter_turns(x, abs(x) > 0.5)), kHalfPi.hi, argument.angle_estimate());
+  });
+  return correctly_rounded<V, 35, acos, acos_precise>(estimate,
+                                                      [](auto y, auto) { return abs(y); });
 }
 
 template <FloatVector V>

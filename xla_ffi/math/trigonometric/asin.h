@@ -12,10 +12,11 @@ struct AsinArgument {
   F64 z;         // t^2
   F64 u;         // 2t in the outer lanes, and t in the others.
 
-  explicit AsinArgument(F64 size)
-      : outer(size > 0.5),
-        z(min(size * size, fma(size, -0.5, 0.5))),
-        u(select(outer, sqrt(fma(size, -2.0, 2.0)), size)) {}
+  static AsinArgument of(F64 size) {
+    const Mask64 outer = size > 0.5;
+    return {outer, min(size * size, fma(size, -0.5, 0.5)),
+            select(outer, sqrt(fma(size, -2.0, 2.0)), size)};
+  }
 
   // 2 asin t in the outer lanes, and asin t in the others. The lo may reach 5% of the hi.
   Pair angle() const {
@@ -32,13 +33,13 @@ inline F64 add_quarter_turns(F64 quarter_turns, Pair angle) {
 }
 
 inline F64 asin(F64 x) {
-  const AsinArgument argument(abs(x));
+  const auto argument = AsinArgument::of(abs(x));
   return copysign(add_quarter_turns(select(argument.outer, -1.0, 0.0), argument.angle()), x);
 }
 
-inline F64 asin_estimate(F64 x) {
-  const AsinArgument argument(abs(x));
-  return copysign(argument.angle_estimate() - select(argument.outer, kHalfPi.hi, 0.0), x);
+inline auto short_asin_argument() {
+  return Stages([](F32 x) { return to_f64(abs(x)); },
+                [](F64 size) { return AsinArgument::of(size); });
 }
 
 // sqrt(1 - x^2) for a float32 inside (-1, 1).
@@ -47,8 +48,10 @@ inline Pair other_leg(F64 x) { return sqrt(exact_sum(1.0, -x * x)); }
 inline Pair asin_precise(F64 x) { return atan2_precise(Pair(x), other_leg(x)); }
 
 template <ShortFloat V>
-V asin(V x) {
-  return correctly_rounded<asin_estimate, 35, asin, asin_precise>(x);
+auto asin_stages(V) {
+  const auto estimate = short_asin_argument().then(
+      [](AsinArgument x) { return x.angle_estimate() - select(x.outer, kHalfPi.hi, 0.0); });
+  return correctly_rounded<V, 35, asin, asin_precise>(estimate, WithSignOfX());
 }
 
 template <FloatVector V>

@@ -45,10 +45,12 @@ inline F64 octant_angle(Octant<F64> octant) {
   return head.hi + fma(t * z, even_odd_horner(z, z * z, kAtanTail), small);
 }
 
-// The same within 2^-36, for any quotient that is not 0/0 or inf/inf.
+// The same within 2^-36, from t = a / b, which must not be 0/0 or inf/inf.
+inline F64 octant_angle_estimate(F64 t, F64 quarter_turns) {
+  return fma(t, estrin(t * t, kAtanEstimate), quarter_turns * kHalfPi.hi);
+}
 inline F64 octant_angle_estimate(Octant<F64> octant) {
-  const F64 t = octant.a / octant.b, z = t * t;
-  return fma(t, estrin(z, kAtanEstimate), octant.quarter_turns * kHalfPi.hi);
+  return octant_angle_estimate(octant.a / octant.b, octant.quarter_turns);
 }
 
 // The same angle, with operands that suit octant_angle.
@@ -74,11 +76,18 @@ inline F64 atan2_estimate(F64 y, F64 x) {
   return copysign(octant_angle_estimate(settle_ties(fold_to_octant(y, x))), y);
 }
 
-inline F32 atan2(F32 y, F32 x) {
-  auto [a, b, quarter_turns] = settle_ties(fold_to_octant(y, x));
-  const F64 angle = octant_angle_estimate({to_f64(a), to_f64(b), to_f64(quarter_turns)});
-  return copysign(round_to<F32>(angle), y);
+inline auto atan2_stages(F32, F32) {
+  struct Slope {
+    F64 t;
+    F32 quarter_turns;
+  };
+  return Stages([](F32 y, F32 x) { return settle_ties(fold_to_octant(y, x)); },
+                [](Octant<F32> x) { return Slope{to_f64(x.a) / to_f64(x.b), x.quarter_turns}; },
+                [](Slope x) { return octant_angle_estimate(x.t, to_f64(x.quarter_turns)); },
+                [](F64 angle, F32 y, F32) { return copysign(round_to<F32>(angle), y); });
 }
+
+inline F32 atan2(F32 y, F32 x) { return atan2_stages(y, x)(y, x); }
 
 // One step of Newton's method from the float64 angle, for finite operands in float32's range.
 JAX_OPS_RARE Pair atan2_precise(Pair y, Pair x) {

@@ -7,17 +7,15 @@ namespace jax_ops::JAX_OPS_ISA {
 
 inline F64 cos(F64 x) { return sincos(x).cos; }
 
-inline F64 cos_estimate_in_range(F64 x) {
-  const F64 shifted = fma(x, kInversePi, 0.5) + kRoundingShift;
-  const F64 r = subtract_half_turns(x, shifted - kRoundingShift - 0.5);
-  return flip_sign(r, from_bits(to_bits(shifted) << 63)) * horner(r * r, kSinHalfTurnEstimate);
-}
-
 inline Pair cos_precise(F64 x) { return sincos_precise(x).cos; }
 
 template <ShortFloat V>
-V cos(V x) {
-  return correctly_rounded_periodic<cos_estimate_in_range, 35, cos, cos_precise>(x);
+auto cos_stages(V) {
+  return correctly_rounded_periodic<V, 35, cos, cos_precise>(sine_estimate([](F64 x) {
+    const F64 shifted = fma(x, kInversePi, 0.5) + kRoundingShift;
+    const F64 r = subtract_half_turns(x, shifted - kRoundingShift - 0.5);
+    return flip_sign(r, from_bits(to_bits(shifted) << 63));
+  }));
 }
 
 JAX_OPS_OP(161, cos, 1, kCostly);

@@ -27,12 +27,16 @@ inline F64 tan(F64 x) {
   return flip_sign(fma(remainder, inverse, quotient), flip_sign(x, angle.sign_if_odd()));
 }
 
-inline F64 tan_estimate_in_range(F64 x) {
-  const ReducedAngle angle = reduce_short_angle(x);
-  const F64 r = angle.r.hi, z = r * r;
-  const F64 p = flip_sign(r, angle.sign_if_odd()) * horner(z, kTanEstimateNumerator);
-  const F64 q = horner(z, kTanEstimateDenominator);
-  return select(angle.is_odd(), q, p) / select(angle.is_odd(), p, q);
+inline auto tan_estimate() {
+  return widened().then([](F64 x) { return reduce_short_angle(x); },
+                        [](ReducedAngle angle) {
+                          const F64 r = angle.r.hi, z = r * r;
+                          const F64 p =
+                              flip_sign(r, angle.sign_if_odd()) * horner(z, kTanEstimateNumerator);
+                          const F64 q = horner(z, kTanEstimateDenominator);
+                          return Ratio{select(angle.is_odd(), q, p), select(angle.is_odd(), p, q)};
+                        },
+                        Quotient());
 }
 
 inline Pair tan_precise(F64 x) {
@@ -41,8 +45,8 @@ inline Pair tan_precise(F64 x) {
 }
 
 template <ShortFloat V>
-V tan(V x) {
-  return correctly_rounded_periodic<tan_estimate_in_range, 35, tan, tan_precise>(x);
+auto tan_stages(V) {
+  return correctly_rounded_periodic<V, 35, tan, tan_precise>(tan_estimate());
 }
 
 inline F64 tan_derivative(F64 x) {
@@ -51,17 +55,27 @@ inline F64 tan_derivative(F64 x) {
 }
 
 // 1 / cos^2 x. Only the reduction needs float64.
-inline F32 tan_derivative(F32 x) {
-  const ReducedAngle angle = reduce_short_angle(to_f64(x));
-  const F32 z = round_to<F32>(angle.r.hi * angle.r.hi);
-  const F32 sin_squared = fma(z * z, horner(z, kSinSquaredTail), z);
-  const Mask32 odd = signbit(from_bits(convert<uint32_t>(angle.quadrant) << 31));
-  const F32 y = 1.0f / select(odd, sin_squared, 1.0f - sin_squared);
-  const Mask32 huge = abs(x) > kModerateShortAngle;
-  if (any(huge)) [[unlikely]] {
-    return select(huge, round_to<F32>(second_stage<tan_derivative>(to_f64(x))), y);
-  }
-  return y;
+inline auto tan_derivative_stages(F32) {
+  struct Reduced {
+    F32 z;
+    Mask32 odd;
+  };
+  return widened().then(
+      [](F64 x) { return reduce_short_angle(x); },
+      [](ReducedAngle angle) {
+        return Reduced{round_to<F32>(angle.r.hi * angle.r.hi),
+                       signbit(from_bits(convert<uint32_t>(angle.quadrant) << 31))};
+      },
+      [](Reduced reduced, F32 x) {
+        auto [z, odd] = reduced;
+        const F32 sin_squared = fma(z * z, horner(z, kSinSquaredTail), z);
+        const F32 y = 1.0f / select(odd, sin_squared, 1.0f - sin_squared);
+        const Mask32 huge = abs(x) > kModerateShortAngle;
+        if (any(huge)) [[unlikely]] {
+          return select(huge, round_to<F32>(out_of_line<tan_derivative>(to_f64(x))), y);
+        }
+        return y;
+      });
 }
 
 JAX_OPS_OP(162, tan, 1, kCostly);
