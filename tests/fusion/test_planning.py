@@ -81,6 +81,17 @@ def test_a_value_is_computed_where_it_is_needed():
     assert regions(f, X, strict=True) == [{"sin": 1}, {"cos": 1, "mul": 1}]
 
 
+@pytest.mark.parametrize("first", [jo.sin, jo.cos])
+def test_a_sine_and_cosine_that_share_their_reduction_keep_their_bits(first, x64):
+    def f(x):
+        y = jo.negative(first(x))
+        return jo.sin(x), jo.multiply(jo.cos(x), y), jo.atan2(jo.cos(y), jo.sin(y))
+
+    x = np.concatenate([[0, -0.0, np.inf, np.nan, 5e-324], np.geomspace(1e-9, 1e300, 3001)])
+    for got, want in zip(strict(f)(x), f(x), strict=True):
+        assert_same_bits(got, want)
+
+
 def long_chain(x, steps):
     for _ in range(steps):
         x = jnp.sin(x) + x

@@ -5,6 +5,12 @@
 #include <cstring>
 
 #include "cpu/float_mode.h"
+#include "cpu/per_isa.h"
+#include "cpu/sincos.h"
+
+namespace jax_ops {
+JAX_OPS_PER_ISA(SinCosKernel, sincos_kernel)
+}
 
 namespace jax_ops::cpu {
 namespace {
@@ -162,6 +168,9 @@ void Interpreter::run_stages(Rate rate, int64_t count, Scratch& scratch) const {
       const auto [a, b, c] = stage.operands;
       const void* const operands[kMaxArity] = {places[a], places[b], places[c]};
       stage.kernel(operands, places[stage.result], rate == Rate::kPerElement ? count : 1);
+    } else if (stage.kind == kSinCos) {
+      const auto [x, sines, cosines] = stage.operands;
+      sincos_kernel()(places[x], places[sines], places[cosines], count);
     } else {
       const auto [size, is_short] = schedule_->slots[stage.result];
       fill(places[stage.operands[0]], size, is_short ? kPadding : padded(count),

@@ -1,6 +1,7 @@
 #include "cpu/schedule.h"
 
 #include <algorithm>
+#include <string_view>
 #include <unordered_map>
 
 #include "core/catalog.h"
@@ -69,6 +70,7 @@ class Scheduler {
   bool gains_by_chain(std::span<const int> run) const;
   void add_step(int value, int previous, int next);
   void add_chain(std::span<const int> run);
+  bool add_sincos(int value);
   void add_kernel(int value);
 
   const Program& program_;
@@ -251,7 +253,32 @@ void Scheduler::add_chain(std::span<const int> run) {
   }
 }
 
+// If the value is a float64 sine or cosine, and the other of the two is still to come.
+bool Scheduler::add_sincos(int value) {
+  const auto name_of_op = [&](int index) {
+    return std::string_view(find_op(instruction(index).code)->name);
+  };
+  const int x = operands(value)[0];
+  const bool is_sine = name_of_op(value) == "sin";
+  if (!is_sine && name_of_op(value) != "cos") return false;
+  if (instruction(value).dtype != DType::kFloat64 || values_[x].rate != Rate::kPerElement)
+    return false;
+  const auto other = std::ranges::find_if(values_[x].readers, [&](int reader) {
+    return name_of_op(reader) == (is_sine ? "cos" : "sin") && values_[reader].place < 0;
+  });
+  if (other == values_[x].readers.end()) return false;
+  release_operands(value);
+  release_operands(*other);
+  const int sines = place_result(is_sine ? value : *other);
+  const int cosines = place_result(is_sine ? *other : value);
+  schedule_.stages[int(Rate::kPerElement)].push_back(
+      {Kind::kSinCos, nullptr, nullptr, 0, {values_[x].place, sines, cosines}, 0});
+  schedule_.element_cost += size_of(DType::kFloat64) * kCostlyFactor;
+  return true;
+}
+
 void Scheduler::add_kernel(int value) {
+  if (values_[value].place >= 0 || add_sincos(value)) return;
   const auto [code, dtype, arity, inputs] = instruction(value);
   const Rate rate = values_[value].rate;
   Schedule::Stage stage{Kind::kKernel, find_kernel(code, dtype), nullptr, 0, {}, 0};
@@ -276,7 +303,11 @@ Schedule Scheduler::finish() && {
     const size_t limit = chain ? std::min(order.size(), first + kLongestChain) : 0;
     for (end = first + 1; end < limit && values_[order[end]].chain == chain;) ++end;
     const std::span<const int> run(&order[first], end - first);
-    chain&& gains_by_chain(run) ? add_chain(run) : add_kernel(run[0]);
+    if (chain && gains_by_chain(run)) {
+      add_chain(run);
+    } else {
+      add_kernel(run[0]);
+    }
   }
   for (const int value : program_.outputs) {
     const int place = as_array(value);

@@ -22,7 +22,8 @@ struct Schedule {
     bool is_short;  // It has kPadding elements rather than a block, and only the first counts.
   };
   struct Stage {
-    enum class Kind { kKernel, kChain, kSpread } kind;  // A spread repeats one element.
+    // A spread repeats one element. The operands of kSinCos are x, the sines and the cosines.
+    enum class Kind { kKernel, kChain, kSpread, kSinCos } kind;
     Kernel kernel;
     ChainLoop chain;
     int first_step;
