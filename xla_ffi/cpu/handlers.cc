@@ -2,6 +2,7 @@
 
 #include "core/xla.h"
 #include "cpu/elementwise.h"
+#include "cpu/pages.h"
 #include "cpu/product.h"
 
 namespace jax_ops::cpu {
@@ -15,6 +16,7 @@ XLA_FFI_Error* elementwise_handler(XLA_FFI_CallFrame* frame) {
                                    .To([](ffi::ThreadPool pool, ffi::Span<const int64_t> words,
                                           ffi::RemainingArgs inputs, ffi::RemainingRets outputs) {
                                      return run_call(words, inputs, outputs, [&](const Call& call) {
+                                       std::ranges::for_each(call.outputs, prefer_huge_pages);
                                        run_elementwise(call, pool);
                                      });
                                    })
@@ -31,8 +33,10 @@ XLA_FFI_Error* product_handler(XLA_FFI_CallFrame* frame) {
           .RemainingRets()
           .To([](ffi::ThreadPool pool, ffi::Span<const int64_t> words, ffi::RemainingArgs inputs,
                  ffi::RemainingRets outputs) {
-            return run_product_call(words, inputs, outputs,
-                                    [&](const Product& product) { run_product(product, pool); });
+            return run_product_call(words, inputs, outputs, [&](const Product& product) {
+              prefer_huge_pages(to_arrays(outputs)[0]);
+              run_product(product, pool);
+            });
           })
           .release();
   return handler->Call(frame);

@@ -1,6 +1,7 @@
 #include "cpu/reduce_handlers.h"
 
 #include "core/xla.h"
+#include "cpu/pages.h"
 #include "cpu/reduce.h"
 
 namespace jax_ops::cpu {
@@ -15,6 +16,7 @@ template <auto decode>
 ffi::Error reduce(ffi::ThreadPool pool, Words words, ffi::AnyBuffer input, ffi::AnyBuffer second,
                   Result output) {
   return catch_errors([&] {
+    prefer_huge_pages(to_array(output));
     run_reduction(
         decode({words.begin(), words.size()}, to_array(input), to_array(second), to_array(output)),
         Workers::of(pool));
@@ -32,6 +34,7 @@ ffi::Error map_reduce(ffi::ThreadPool pool, Words words, ffi::RemainingArgs oper
 
 ffi::Error scan(ffi::ThreadPool pool, Words words, ffi::AnyBuffer input, Result output) {
   return catch_errors([&] {
+    prefer_huge_pages(to_array(output));
     run_scan(decode_scan({words.begin(), words.size()}, to_array(input), to_array(output)),
              Workers::of(pool));
   });

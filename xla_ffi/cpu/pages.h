@@ -1,0 +1,25 @@
+// XLA takes a large output fresh from the system, and its page faults then cost several times what
+// computing it does. Huge pages make them ten times cheaper. NumPy asks for them likewise.
+#pragma once
+
+#include <sys/mman.h>
+
+#include <cstdint>
+
+#include "core/array.h"
+
+namespace jax_ops::cpu {
+
+// It covers only whole huge pages inside the output, so no memory is taken that is not written.
+inline void prefer_huge_pages([[maybe_unused]] const Array& output) {
+#ifdef MADV_HUGEPAGE
+  constexpr uintptr_t kHugePage = 2 << 20;
+  const auto begin = reinterpret_cast<uintptr_t>(output.data);
+  const uintptr_t first = (begin + kHugePage - 1) & -kHugePage;
+  const uintptr_t last = (begin + element_count(output.shape) * size_of(output.dtype)) & -kHugePage;
+  // Only advice: a system that declines it is just slower.
+  if (first < last) madvise(reinterpret_cast<void*>(first), last - first, MADV_HUGEPAGE);
+#endif
+}
+
+}  // namespace jax_ops::cpu
