@@ -8,23 +8,33 @@ XLA only favour our kernels more.
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from jax.extend.core import JaxprEqn
+
 from jax_ops import dtypes
+from jax_ops.fusion import arrays, jaxprs
 from jax_ops.fusion.graph import Step
 from jax_ops.fusion.regions import Uses, inputs_of, size_of
 
 # Below this XLA wins whatever the ops, since a custom call keeps it from compiling a loop whole.
 FEWEST_ELEMENTS = 256
 
+_SHORT_SCAN = 16  # XLA is several times slower on a cumulative sum that is longer.
+
 _CALL = 1000.0  # For the whole call.
-_CHEAP_BYTE = 0.006  # An instruction that XLA would have folded into its loop for nothing.
-_STORED_BYTE = 0.03  # An array between XLA's loop and ours, which it could have kept in registers.
+_CHEAP_BYTE = 0.003  # An instruction that XLA would have folded into its loop for nothing.
+_STORED_BYTE = 0.08  # An array between XLA's loop and ours, which it could have kept in registers.
+
+_CACHED_ELEMENTS = 1 << 14  # Storing an array this small costs a sixteenth as much.
 
 # XLA's time less ours.
 _SAVINGS = {
-    **dict.fromkeys(["sin", "cos", "tan", "asin", "acos", "atan2", "cbrt", "pow"], (1.0, 3.0)),
-    **dict.fromkeys(["fmod", "sinh", "cosh", "asinh", "acosh", "atanh", "erfinv"], (1.0, 3.0)),
-    **dict.fromkeys(["expm1", "log1p", "erfc", "gammaln", "digamma"], (1.0, 3.0)),
-    **dict.fromkeys(["exp", "exp2", "log", "log2", "tanh", "erf", "atan", "sigmoid"], (-0.2, 0.3)),
+    **dict.fromkeys(["atan2", "cbrt", "fmod", "tan"], (9.0, 9.0)),
+    **dict.fromkeys(["digamma", "gammaln", "pow"], (3.0, 5.0)),
+    **dict.fromkeys(["acosh", "asinh", "atanh", "cos", "log2", "sin"], (0.4, 1.5)),
+    **dict.fromkeys(["acos", "asin", "erf"], (-0.35, 9.0)),
+    **dict.fromkeys(["cosh", "erfinv", "sinh"], (-0.1, 2.0)),
+    **dict.fromkeys(["atan", "erfc", "exp", "exp2", "expm1", "log", "log1p"], (-0.2, -0.1)),
+    **dict.fromkeys(["rsqrt", "sigmoid", "tanh"], (-0.15, -0.3)),
 }
 _NARROW_SAVING = 0.3
 _COMPLEX_SAVING = 5.0
@@ -35,6 +45,14 @@ class Verdict(NamedTuple):
     reason: str = ""  # Why the others stay with XLA.
 
 
+def is_faster(eqn: JaxprEqn) -> bool:
+    """Whether a primitive that is not elementwise is worth running as our op on the CPU."""
+    if eqn.primitive.name != "cumsum":
+        return False
+    shape = jaxprs.types(eqn.invars)[0].shape
+    return size_of(shape) >= FEWEST_ELEMENTS and size_of((shape[eqn.params["axis"]],)) > _SHORT_SCAN
+
+
 def choose(steps: Sequence[Step], uses: Uses, on_cpu: bool) -> Verdict:
     required = [step for step in steps if step.required]
     size = size_of(steps[0].shape)
@@ -43,19 +61,36 @@ def choose(steps: Sequence[Step], uses: Uses, on_cpu: bool) -> Verdict:
     if size < FEWEST_ELEMENTS:
         return Verdict(steps if required else [], f"under {FEWEST_ELEMENTS} elements")
 
+    stored_byte = _STORED_BYTE / (16 if size <= _CACHED_ELEMENTS else 1)
+
     def gain(region: Sequence[Step]) -> float:
         """Over leaving all of it to XLA."""
-        produced = [read.node for read in inputs_of(region) if read.node.step and not read.layout]
-        consumed = [node for node in uses.escaping(region) if node not in uses.returned]
+        inside = set(region)
+        produced = [
+            node for node, layout in inputs_of(region) if not layout and _is_fusable(node.step)
+        ]
+        consumed = [
+            step.results[0]
+            for step in region
+            if step.results[0] not in uses.returned
+            and any(_is_fusable(x) for x in uses.consumers[step] if x not in inside)
+        ]
         stored = sum(node.aval.dtype.itemsize for node in (*produced, *consumed))
-        return size * (sum(map(_saving, region)) - stored * _STORED_BYTE) - _CALL
+        return size * (sum(map(_saving, region)) - stored * stored_byte) - _CALL
 
     alone = [step for step in steps if step.required or (_saving(step) > 0 and gain([step]) > 0)]
-    if gain(steps) > sum(gain([step]) for step in alone):
+    # XLA's loop over the rest would read the operands once more.
+    rereading = size * stored_byte * steps[-1].results[0].aval.dtype.itemsize if alone else 0
+    if gain(steps) > sum(gain([step]) for step in alone) - rereading:
         return Verdict(steps)
     if any(_saving(step) > 0 for step in steps) or required:
         return Verdict(alone, "too little to gain for the cheap work around it")
     return Verdict(alone, "XLA is as fast at these ops")
+
+
+def _is_fusable(step: Step | None) -> bool:
+    """By XLA, with its neighbours. It stores the operands of a reduction or a product anyway."""
+    return step is not None and (step.fragment is not None or step.name in arrays.MOVES_DATA)
 
 
 def _saving(step: Step) -> float:

@@ -7,7 +7,7 @@ those is done at the size that its operands really have, without the axes that o
 import enum
 import functools
 import itertools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -111,8 +111,14 @@ class Graph:
     outputs: list[Read]
 
 
-def build(jaxpr: Jaxpr, strict: bool, site: source_info_util.SourceInfo | None = None) -> Graph:
-    builder = _Builder()
+def build(
+    jaxpr: Jaxpr,
+    strict: bool,
+    is_faster: Callable[[JaxprEqn], bool],
+    site: source_info_util.SourceInfo | None,
+) -> Graph:
+    """`is_faster` picks the array primitives that become our ops even if it is not strict."""
+    builder = _Builder(is_faster)
     inputs = [Node(var.aval) for var in jaxpr.invars]
     outputs = builder.add_jaxpr(jaxpr, list(map(Read, inputs)), strict, site)
     needed = {read.node.step for read in outputs} | {builder.last_effect}
@@ -174,7 +180,8 @@ def _is_one(read: Read) -> bool:
 
 
 class _Builder:
-    def __init__(self) -> None:
+    def __init__(self, is_faster: Callable[[JaxprEqn], bool]) -> None:
+        self._is_faster = is_faster
         self.steps: list[Step] = []
         self.last_effect: Step | None = None
         self._known: dict[Any, Node] = {}
@@ -236,7 +243,12 @@ class _Builder:
             return [self._add_elementwise(step, fragment)]
         if name == "polynomial":
             return self._add_definition(step, arrays.horner)
-        if strict and name in arrays.DEFINITIONS and not is_empty and self._rounds(eqn):
+        if (
+            name in arrays.DEFINITIONS
+            and not is_empty
+            and (strict or self._is_faster(eqn))
+            and self._rounds(eqn)
+        ):
             return self._add_definition(step, arrays.DEFINITIONS[name])
         if name in BODIES:
             step.kind = Kind.CONTROL_FLOW

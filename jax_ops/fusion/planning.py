@@ -54,7 +54,8 @@ def plan(
     platforms: Sequence[str],
     site: source_info_util.SourceInfo | None = None,
 ) -> Plan:
-    flat = graph.build(jaxpr, strict, site)
+    on_cpu = list(platforms) == ["cpu"]
+    flat = graph.build(jaxpr, strict, lambda eqn: on_cpu and costs.is_faster(eqn), site)
     uses = Uses(flat)
     for step in flat.steps:
         if step.strict and step.kind is Kind.OTHER:
@@ -65,7 +66,7 @@ def plan(
     reasons = {}
     for steps in groups:
         if steps[0] in candidates:
-            taken, reason = costs.choose(steps, uses, list(platforms) == ["cpu"])
+            taken, reason = costs.choose(steps, uses, on_cpu)
             reasons.update(dict.fromkeys(set(steps).difference(taken), reason))
     chosen = candidates.difference(reasons)
     if not set(platforms) <= set(lowering.PLATFORMS):

@@ -150,6 +150,7 @@ def test_planning_is_linear():
             "under 256 elements",
         ),
         (lambda x: x * x + 1, "XLA is as fast at these ops"),
+        (lambda x: x[:, :4].cumsum(1), "XLA is as fast at it"),
         (lambda x: x @ x, "XLA is as fast at it"),
         (lambda x: jnp.fft.fft(x), "we have no kernel for it"),
         (lambda x: jnp.concatenate([x, x]), "it only moves data"),
@@ -158,6 +159,10 @@ def test_planning_is_linear():
 def test_the_default_mode_leaves_to_xla_what_xla_does_better(f, reason):
     assert our_calls(jo.fuse(f), X) == 0
     assert reason in [entry.note for entry in jo.explain(f)(X).left_to_xla]
+
+
+def test_the_default_mode_takes_a_long_cumsum():
+    assert regions(lambda x: x.cumsum(0), X) == [{"jo.cumsum": 1}]
 
 
 def test_explain_shows_regions_reasons_and_source_lines():
