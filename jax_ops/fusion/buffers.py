@@ -45,5 +45,5 @@ def aliases(
 
 
 def _has_own_buffer(step: Step) -> bool:
-    """A reshape or a loop may pass on an array that lives on, which XLA would then copy."""
-    return bool(step.fragment) or step.required or step.name == "dot_general"
+    """A reshape, a product or a loop may give a view of another buffer, which XLA would copy."""
+    return bool(step.fragment) or step.required
