@@ -44,7 +44,8 @@ inline Pair gelu_precise(F64 x) { return erfc_precise(Pair(kGeluScale) * -x) * (
 
 template <ShortFloat V>
 auto gelu_stages(V) {
-  return correctly_rounded<V, 39, gelu, gelu_precise, Underflow::kYes>(gelu_estimate());
+  return correctly_rounded<V, 39, with_tie_broken<gelu>, gelu_precise, Underflow::kYes>(
+      gelu_estimate());
 }
 
 // At -a it is e^(-a^2 / 2) (erfcx(a / sqrt(2)) - a sqrt(2 / pi)) / 2.

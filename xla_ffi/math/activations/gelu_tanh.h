@@ -46,7 +46,7 @@ inline Pair gelu_tanh_precise(F64 x) { return sigmoid_precise(GeluTanhTerms(x).s
 
 template <ShortFloat V>
 auto gelu_tanh_stages(V) {
-  return correctly_rounded<V, 42, gelu_tanh, gelu_tanh_precise, Underflow::kYes>(
+  return correctly_rounded<V, 42, with_tie_broken<gelu_tanh>, gelu_tanh_precise, Underflow::kYes>(
       gelu_tanh_estimate());
 }
 

@@ -22,7 +22,8 @@ inline Pair silu_precise(F64 x) { return sigmoid_precise(x) * x; }
 
 template <ShortFloat V>
 auto silu_stages(V) {
-  return correctly_rounded<V, 43, silu, silu_precise, Underflow::kYes>(silu_estimate());
+  return correctly_rounded<V, 43, with_tie_broken<silu>, silu_precise, Underflow::kYes>(
+      silu_estimate());
 }
 
 inline F64 silu_derivative(F64 x) {

@@ -16,6 +16,14 @@ inline F64 reflect_gate(F64 x, F64 tail) { return select(signbit(x), tail, 1.0 -
 // x g(x) from |x| g(-|x|), for such a g.
 inline F64 reflect_gated(F64 x, F64 tail) { return max(-0.0, x) - tail; }
 
+// x g(x) is x / 2 and a trace more if x is tiny, so every other subnormal float32 would be a tie
+// that only the slowest precision breaks. This makes the trace show in float64.
+template <F64 (*kGated)(F64)>
+F64 with_tie_broken(F64 x) {
+  const F64 y = kGated(x);
+  return select(abs(x) < 0x1p-100, fma(abs(y), 0x1p-30, y), y);
+}
+
 // An exponential in two forms: scaled, as a factor that must not underflow early, and plain, as a
 // term beside 1.
 struct Exponential {
