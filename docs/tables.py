@@ -4,6 +4,7 @@ import argparse
 import itertools
 import json
 import re
+import statistics
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -80,16 +81,51 @@ def accuracy_table(report: dict[str, Any]) -> str:
     return table(["op", *columns], rows)
 
 
+def summary_table(reports: Sequence[dict[str, Any]]) -> str:
+    groups = defaultdict(list)
+    for report in reports:
+        names = ", ".join(dict.fromkeys(result["dtype"] for result in report["results"]))
+        manner = [
+            *["value and gradient"] * report["gradients"],
+            *[f"on {report['view']} views"] * bool(report["view"]),
+            *["against the fastest peer"] * bool(report["peers"]),
+            *[names] * (names != "float32, float64"),
+        ]
+        for result in report["results"]:
+            ratio = result["speedup_over_fastest" if report["peers"] else "speedup"]
+            case = ", ".join(filter(None, [f"`{result['op']}`", result["dtype"], result["label"]]))
+            groups["; ".join([result["group"], *manner])].append((ratio, case))
+
+    def row(label: str, cases: list[tuple[float, str]]) -> list[str]:
+        mean = statistics.geometric_mean(ratio for ratio, _ in cases)
+        return [label, str(len(cases)), f"{mean:.2f}", "{:.2f} ({})".format(*min(cases))]
+
+    return table(
+        ["work", "cases", "geometric mean", "worst"], itertools.starmap(row, groups.items())
+    )
+
+
 def speed_table(reports: Sequence[dict[str, Any]]) -> str:
     cells: dict[str, dict[str, str]] = defaultdict(dict)
     for report, result in ((r, result) for r in reports for result in r["results"]):
-        if result["group"] != "functions":
+        if result["group"] != "functions" or report["view"] or report["peers"]:
             continue
         column = result["dtype"] + (" grad" if report["gradients"] else "")
         cells[result["op"]][column] = f"{result['speedup']:.2f}"
     columns = list(dict.fromkeys(itertools.chain.from_iterable(cells.values())))
     rows = [[f"`{op}`", *(row.get(c, "") for c in columns)] for op, row in sorted(cells.items())]
     return table(["op", *columns], rows)
+
+
+def programs_table(report: dict[str, Any]) -> str:
+    fields = ["xla_ms", "speedup", "strict_speedup", "memory", "compile_time"]
+    return table(
+        ["program", "XLA's ms", "default", "strict", "memory", "compile time"],
+        (
+            [f"`{x['program']}`", *(f"{x[field]:.2f}" for field in fields)]
+            for x in report["programs"]
+        ),
+    )
 
 
 def filled(page: str, section: str, text: str) -> str:
@@ -101,6 +137,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--accuracy", type=Path, metavar="FILE", help="from `accuracy --json`")
     parser.add_argument("--bench", type=Path, nargs="+", metavar="FILE", help="from `bench --json`")
+    parser.add_argument("--fuse", type=Path, metavar="FILE", help="from `bench --fuse --json`")
     args = parser.parse_args()
     sections = [("ops.md", "ops", ops_table())]
     if args.accuracy:
@@ -108,7 +145,12 @@ def main() -> None:
         sections.append(("accuracy.md", "accuracy", accuracy_table(report)))
     if args.bench:
         reports = [json.loads(path.read_text()) for path in args.bench]
+        sections.append(("performance.md", "summary", summary_table(reports)))
         sections.append(("performance.md", "speed", speed_table(reports)))
+    if args.fuse:
+        sections.append(
+            ("performance.md", "programs", programs_table(json.loads(args.fuse.read_text())))
+        )
     for page, section, text in sections:
         (DOCS / page).write_text(filled(page, section, text), encoding="utf-8")
 

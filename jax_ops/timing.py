@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 import jax
+import numpy as np
 from jax import Array
 
 Call = Callable[[], object]
@@ -32,6 +33,9 @@ class Rounds:
 
 
 def take_turns(calls: Mapping[str, Call], pause_seconds: float = PAUSE_SECONDS) -> Rounds:
+    # Once glibc has freed a block this large, it keeps smaller ones. Until then, either side may
+    # pay for page faults on every call, by chance, and that moves a ratio by a factor of three.
+    np.empty(31 << 20, np.uint8)
     for call in calls.values():
         _wait_for(call())  # Compiles.
     repeats = {

@@ -1,8 +1,7 @@
 """The default mode's cost model: which steps of a possible region our kernels should run.
 
 Times are rough nanoseconds for each element on the CPU, in float32 and in float64, from
-`python -m jax_ops bench` on an AVX2 host beside the newest XLA. Wider vectors and older versions of
-XLA only favour our kernels more.
+`python -m jax_ops bench` on an AVX2 host beside the newest XLA.
 """
 
 from collections.abc import Sequence
