@@ -4,13 +4,11 @@ import collections
 import functools
 import html
 import os
-import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import jax
-from jax.extend import source_info_util
 from jax.extend.core import Jaxpr
 
 from jax_ops.fusion import function, graph, jaxprs, planning
@@ -146,17 +144,8 @@ def _describe_region(within: tuple[str, ...], region: Region) -> Entry:
 
 def _entry(within: tuple[str, ...], steps: Sequence[Step], note: str) -> Entry:
     counts = collections.Counter(step.name for step in steps)
-    sources = dict.fromkeys(_source_line(step.site) for step in steps)
+    sources = dict.fromkeys(jaxprs.source_line(step.site) for step in steps)
     return Entry(within, dict(counts.most_common()), tuple(sources), note)
-
-
-def _source_line(site: source_info_util.SourceInfo) -> str:
-    found = re.fullmatch(r"(.*?):(\d+)(?::\d+)? \((.*)\)", source_info_util.summarize(site))
-    if not found:
-        return "an unknown line"
-    path, line, name = found.groups()
-    # A notebook's cell runs from a file whose name is a hash.
-    return f"line {line} in {name.rpartition('.')[2]}" if "ipykernel" in path else f"{path}:{line}"
 
 
 def _counted(number: int, noun: str) -> str:

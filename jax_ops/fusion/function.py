@@ -95,7 +95,8 @@ _COMPILED: dict[int, Callable[..., Any]] = {}
 
 def _compiled(f: Callable[..., Any]) -> Callable[..., Any]:
     if id(f) not in _COMPILED:
-        key, function = id(f), weakref.ref(f, lambda _: _COMPILED.pop(key, None))
+        function = weakref.ref(f)
+        weakref.finalize(f, _COMPILED.pop, id(f), None)
 
         def fused(strict: bool, arguments: Any) -> Any:
             target = function()
@@ -103,5 +104,5 @@ def _compiled(f: Callable[..., Any]) -> Callable[..., Any]:
             return primitive.call(functools.partial(call_hidden, target), arguments, strict=strict)
 
         fused.__name__ = fused.__qualname__ = getattr(f, "__name__", "fused")
-        _COMPILED[key] = jax.jit(fused, static_argnums=0, inline=INLINE)
+        _COMPILED[id(f)] = jax.jit(fused, static_argnums=0, inline=INLINE)
     return _COMPILED[id(f)]

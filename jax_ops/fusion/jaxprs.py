@@ -1,12 +1,13 @@
 """Reads and rebuilds jaxprs, in ways that hold on every supported JAX."""
 
 import os
+import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
 from jax.extend import source_info_util
-from jax.extend.core import Jaxpr, JaxprEqn, Literal
+from jax.extend.core import Jaxpr, JaxprEqn, Literal, subjaxprs
 
 import jax_ops
 
@@ -70,6 +71,22 @@ def depends_on(jaxpr: Jaxpr, chosen: Sequence[bool]) -> list[bool]:
         if any(map(is_reached, eqn.invars)):
             reached.update(eqn.outvars)
     return list(map(is_reached, jaxpr.outvars))
+
+
+def uses_refs(jaxpr: Jaxpr) -> bool:
+    made = [var for eqn in jaxpr.eqns for var in eqn.outvars]
+    return any(isinstance(aval, jax.ref.AbstractRef) for aval in types(jaxpr.invars, made)) or any(
+        map(uses_refs, subjaxprs(jaxpr))
+    )
+
+
+def source_line(site: source_info_util.SourceInfo) -> str:
+    found = re.fullmatch(r"(.*?):(\d+)(?::\d+)? \((.*)\)", source_info_util.summarize(site))
+    if not found:
+        return "an unknown line"
+    path, line, name = found.groups()
+    # A notebook's cell runs from a file whose name is a hash.
+    return f"line {line} in {name.rpartition('.')[2]}" if "ipykernel" in path else f"{path}:{line}"
 
 
 def is_library_code(jaxpr: Jaxpr) -> bool:

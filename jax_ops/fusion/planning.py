@@ -8,7 +8,7 @@ from jax.extend import source_info_util
 from jax.extend.core import Jaxpr, jaxprs_in_params
 
 from jax_ops import lowering
-from jax_ops.fusion import arrays, costs, graph, regions
+from jax_ops.fusion import arrays, costs, graph, jaxprs, regions
 from jax_ops.fusion.buffers import aliases
 from jax_ops.fusion.elementwise import STRICT_DEFINITIONS
 from jax_ops.fusion.graph import Graph, Kind, Node, Read, Step
@@ -110,7 +110,7 @@ def _check_strict(step: Step) -> None:
     types = ", ".join(aval.str_short() for aval in avals)
     raise NotImplementedError(
         f"jax_ops.fuse: strict mode has no kernel for the primitive `{eqn.primitive.name}` of "
-        f"({types}), at {source_info_util.summarize(step.site)}. Write it in other ops, move it "
+        f"({types}), at {jaxprs.source_line(step.site)}. Write it in other ops, move it "
         "out of the fused function, or drop strict=True."
     )
 

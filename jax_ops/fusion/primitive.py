@@ -38,8 +38,8 @@ def call(function: Callable[..., Any], *args: Any, strict: bool) -> Any:
     """function(*args), on pytrees of arrays, as one equation."""
     jaxpr, constants, structure = jaxprs.trace(function, *args)
     inputs = [*constants, *jax.tree.leaves(args)]
-    if any(isinstance(var.aval, jax.ref.AbstractRef) for var in jaxpr.invars):
-        raise TypeError("jax_ops.fuse: the function must not take or close over a jax.Ref")
+    if jaxpr.effects and jaxprs.uses_refs(jaxpr):
+        raise TypeError("jax_ops.fuse: the function must not use a jax.Ref")
     # An input that is passed on stays itself, so that a loop does not store it for each step.
     given = dict(zip(map(id, jaxpr.invars), inputs, strict=True))
     computed = [id(atom) not in given for atom in jaxpr.outvars]
@@ -119,21 +119,24 @@ def _batch(
     names = {getattr(effect, "name", None) for effect in jaxpr.effects}
     if all(at is None for at in axes) and (axis.name is None or axis.name not in names):
         return _FUSED.bind(*inputs, jaxpr=jaxpr, strict=strict), [None] * len(jaxpr.outvars)
-    found: list[Any] = []
-
-    def member(marker: Array, *members: Any) -> None:
-        _UNWRAP.bind(marker, *jaxprs.evaluate(jaxpr, members), report=found.extend)
+    result_axes: list[int | None] = []
 
     def batched(*arrays: Any) -> list[Any]:
+        results: list[Any] = []
+
+        def member(marker: Array, *members: Any) -> None:
+            _UNWRAP.bind(
+                marker, *jaxprs.evaluate(jaxpr, members), into=(results.extend, result_axes.extend)
+            )
+
         mapped = jax.vmap(
             member, (0, *axes), axis_name=axis.name, spmd_axis_name=axis.spmd_name or None
         )
         sharding = jax.P(axis.explicit_mesh_axis) if axis.explicit_mesh_axis else None
         mapped(jnp.zeros(axis.size, bool, out_sharding=sharding), *arrays)
-        return [array for array, _ in found[1:]]
+        return results
 
-    results = call(batched, *inputs, strict=strict)
-    return results, [at for _, at in found[1:]]
+    return call(batched, *inputs, strict=strict), result_axes
 
 
 # `vmap` would broadcast the results that are not batched, and transpose the others. This one's
@@ -142,8 +145,10 @@ _UNWRAP = Primitive("jax_ops_unwrap_batch")
 _UNWRAP.multiple_results = True
 
 
-def _unwrap(arrays: Sequence[Any], axes: Sequence[int | None], *, report: Any) -> Any:
-    report(zip(arrays, axes, strict=True))
+def _unwrap(arrays: Sequence[Any], axes: Sequence[int | None], *, into: Any) -> Any:
+    keep_arrays, keep_axes = into
+    keep_arrays(arrays[1:])
+    keep_axes(axes[1:])
     return [], []
 
 

@@ -342,3 +342,17 @@ def test_bad_input():
         jo.fuse(lambda settings: 1.0)(Settings(3))
     with pytest.raises(TypeError, match=r"jax_ops\.fuse: .* jax\.Ref"):
         jo.fuse(lambda ref: ref[...])(jax.new_ref(jnp.ones(2)))
+    with pytest.raises(TypeError, match=r"jax_ops\.fuse: .* jax\.Ref"):
+        jo.fuse(jax.jit(lambda x: jax.new_ref(x)[...]))(jnp.ones(2))
+
+
+def test_jaxs_own_checks_and_debugging_modes(x64):
+    def slopes(f):
+        return jax.vmap(jax.grad(lambda a: f(lambda x: scalar(x * a))(a)))(X[:3])
+
+    want = slopes(jax.jit)
+    for mode in (jax.checking_leaks, jax.enable_checks, jax.disable_jit):
+        with mode():
+            assert_close(slopes(jo.fuse(strict=True)), want)
+    with jax.debug_nans(), pytest.raises(FloatingPointError):
+        jo.fuse(scalar)(-X)
