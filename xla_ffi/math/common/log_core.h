@@ -77,14 +77,9 @@ inline Pair log_reduced(F64 k, F64 f, auto... f_lo) {
   return {hi, fma(even_odd_horner(t2, t2 * t2, kLogTail), t2 * t, small)};
 }
 
-// ln x for positive normal x.hi, and ln(1 + x) for finite x > -1: normalised, within about 2^-58.
-// A zero becomes +0.
+// ln x for positive normal x.hi: normalised, within about 2^-58.
 inline Pair log_pair(Pair x) {
   auto [k, f] = log_argument(x);
-  return normalized(log_reduced(k, f.hi, f.lo));
-}
-inline Pair log1p_pair(Pair x) {
-  auto [k, f] = log1p_argument(x);
   return normalized(log_reduced(k, f.hi, f.lo));
 }
 
@@ -94,7 +89,7 @@ JAX_OPS_RARE Pair log_reduced_precise(LogArgument x) {
   return Pair(kLn2) * x.k + (t + t * t2 * horner(t2, kLogTailPrecise));
 }
 
-// The same two, within 2^-80 for x <= 2^1023.
+// ln x, and ln(1 + x) for x > -1, within 2^-80 for x <= 2^1023.
 inline Pair log_precise(Pair x) { return log_reduced_precise(log_argument(x)); }
 inline Pair log1p_precise(Pair x) { return log_reduced_precise(log1p_argument(x)); }
 
