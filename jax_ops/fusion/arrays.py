@@ -12,8 +12,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
+from jax.extend.core import JaxprEqn
 
-from jax_ops import reduction, scan
+from jax_ops import dtypes, reduction, scan
+from jax_ops.fusion import jaxprs
 from jax_ops.ops.arithmetic import add, negative
 from jax_ops.ops.logic import logical_or
 from jax_ops.ops.predicates import equal, isnan, where
@@ -154,6 +156,20 @@ DEFINITIONS: dict[str, Callable[..., Any]] = {
     ),
     "sort": _sort,
 }
+
+
+_NEEDS_ORDER = {"argmax", "argmin", "reduce_max", "reduce_min"}
+
+
+def is_defined(eqn: JaxprEqn) -> bool:
+    """In these dtypes: JAX has more of them, and orders complex numbers."""
+    name = eqn.primitive.name
+    return name in DEFINITIONS and all(
+        isinstance(aval.dtype, np.dtype)
+        and aval.dtype in dtypes.ALL
+        and not (name in _NEEDS_ORDER and aval.dtype in dtypes.COMPLEX)
+        for aval in jaxprs.types(eqn.invars, eqn.outvars)
+    )
 
 
 def horner(x: Array, *coefficients: Array, result: Any, **_: Any) -> Array:

@@ -136,6 +136,13 @@ def is_inexact(eqn: JaxprEqn) -> bool:
     )
 
 
+def rounds(eqn: JaxprEqn) -> bool:
+    """Whether an array primitive computes with floats. A sort by integers only moves them."""
+    keys = eqn.invars[: eqn.params.get("num_keys")]
+    results = [] if "num_keys" in eqn.params else eqn.outvars
+    return any(_is_inexact_dtype(aval.dtype) for aval in jaxprs.types(keys, results))
+
+
 @functools.cache
 def _is_inexact_dtype(dtype: Any) -> bool:
     return dtype is not None and jnp.issubdtype(dtype, jnp.inexact)
@@ -243,12 +250,7 @@ class _Builder:
             return [self._add_elementwise(step, fragment)]
         if name == "polynomial":
             return self._add_definition(step, arrays.horner)
-        if (
-            name in arrays.DEFINITIONS
-            and not is_empty
-            and (strict or self._is_faster(eqn))
-            and self._rounds(eqn)
-        ):
+        if fits and arrays.is_defined(eqn) and (strict or self._is_faster(eqn)) and rounds(eqn):
             return self._add_definition(step, arrays.DEFINITIONS[name])
         if name in BODIES:
             step.kind = Kind.CONTROL_FLOW
@@ -260,13 +262,6 @@ class _Builder:
         if name in _MERGED:
             return [Read(self._append_once(step, avals[0], name, *eqn.params.items()))]
         return list(map(Read, self._append(step, avals)))
-
-    @staticmethod
-    def _rounds(eqn: JaxprEqn) -> bool:
-        """A sort by integers only moves its floats."""
-        keys = eqn.invars[: eqn.params.get("num_keys")]
-        results = [] if "num_keys" in eqn.params else eqn.outvars
-        return any(_is_inexact_dtype(aval.dtype) for aval in jaxprs.types(keys, results))
 
     def _append(self, step: Step, avals: Sequence[Any]) -> list[Node]:
         step.results = [Node(aval, step) for aval in avals]

@@ -7,7 +7,7 @@ from typing import Any
 from jax.extend import source_info_util
 from jax.extend.core import Jaxpr, jaxprs_in_params
 
-from jax_ops import lowering
+from jax_ops import lowering, reduction
 from jax_ops.fusion import arrays, costs, graph, jaxprs, regions
 from jax_ops.fusion.buffers import aliases
 from jax_ops.fusion.elementwise import STRICT_DEFINITIONS
@@ -91,7 +91,7 @@ def plan(
 def moves_data(step: Step) -> bool:
     """A scatter may bring a function of its own to combine with."""
     eqn = step.eqn
-    is_sort = eqn.primitive.name == "sort" and step.strict  # Its keys are integers by now.
+    is_sort = eqn.primitive.name == "sort" and not graph.rounds(eqn)
     return (is_sort or eqn.primitive.name in arrays.MOVES_DATA) and not any(
         jaxprs_in_params(eqn.params)
     )
@@ -123,7 +123,9 @@ def _closing(outputs: Sequence[Node], uses: Uses) -> Closing | None:
     (step,) = uses.consumers[node.step]
     primitive, params = step.eqn.primitive.name, step.eqn.params
     name = arrays.REDUCTIONS.get(primitive, primitive.removeprefix("jax_ops_"))
-    if "axes" not in params or name not in ("sum", "mean", "max", "min"):
+    if name not in reduction.NAMES or not (
+        arrays.is_defined(step.eqn) or step.kind is Kind.ARRAY_OP
+    ):
         return None
     layout = step.reads[0].viewed(params.get("layouts", [None])[0]).layout
     if layout is None:

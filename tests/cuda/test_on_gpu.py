@@ -127,6 +127,15 @@ def test_transformations(gpus):
     check(gpus[0], jax.vmap(jax.value_and_grad(iterate)), x)
 
 
+def test_a_strict_training_step(gpus):
+    def loss(table, weights, tokens):
+        logits = jax.nn.gelu(table[tokens] * jax.random.normal(jax.random.key(0), (64,))) @ weights
+        return (jax.nn.logsumexp(logits, 1) - logits.max(1).cumsum()).mean()
+
+    operands = values("float32", (50, 64), 0), values("float32", (64, 9), 1), np.arange(999) % 50
+    check(gpus[0], jo.fuse(jax.value_and_grad(loss, (0, 1)), strict=True), *operands)
+
+
 def test_threads_on_every_gpu(gpus):
     def work(seed):
         x = random_bits(np.int16, (1000 + seed,), seed)

@@ -48,6 +48,14 @@ def test_a_reduction_closes_a_region(reduce, axis):
     assert_same_bits(jo.fuse(f)(X[0]), ours(jo.tan(X[0, :, None] - X[0])[:, :, None], axis))
 
 
+def test_reductions_that_we_lack_stay_with_xla():
+    def f(x):
+        return jnp.tan(x * 1j).max(), x[:2].ravel().astype(jnp.float8_e4m3fnuz).cumsum()[0]
+
+    for got, want in zip(jo.fuse(f)(X), f(X), strict=True):
+        np.testing.assert_allclose(np.complex64(got.item()), want.item(), rtol=1e-5)
+
+
 def test_common_subexpressions_are_merged():
     found = regions(lambda x: jnp.tan(x[1:] + 1) / jnp.tan(x[1:] + 1), X)
     assert found == [{"add": 1, "tan": 1, "div": 1}]

@@ -180,6 +180,8 @@ def test_scatter_add_is_exact():
         ("fft", lambda x: lax.map(lambda row: jnp.fft.fft(row), x)),
         ("reduce_prod", lambda x: jnp.prod(x)),
         ("scatter", lambda x: x.at[0].apply(jnp.sin)),
+        ("reduce_max", lambda x: jnp.max(x * 1j)),
+        ("cumsum", lambda x: lax.cumsum(lax.iota(jnp.float8_e4m3fnuz, 500))),
         ("atan", lambda x: jnp.arctan(x * 1j)),
         ("convert_element_type", lambda x: x.astype(jnp.float8_e4m3fnuz)),
     ],
