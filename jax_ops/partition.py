@@ -92,13 +92,15 @@ def is_short(length: Any, devices: int) -> bool:
 
 def moved(x: View, devices: int) -> Array:
     """The view's elements, whichever devices they come from."""
-    layout = x.layout
+    # An axis of length 1 could keep the sharding of one that was indexed, so those come afterwards.
+    layout = x.layout.index(tuple(0 if length == 1 else slice(None) for length in x.shape))
     short = [
         axis
         for length, axis, _ in layout.walks
         if axis is not None and length != layout.base_shape[axis] and is_short(length, devices)
     ]
-    return on_bits(lambda base: views.rearrange(View(base, layout), short), x.base)
+    elements = on_bits(lambda base: views.rearrange(View(base, layout), short), x.base)
+    return lax.expand_dims(elements, [axis for axis, length in enumerate(x.shape) if length == 1])
 
 
 def _shard(x: View, spec: Sequence[Any], mesh: Any, devices: int) -> tuple[Array, Layout]:

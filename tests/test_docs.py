@@ -24,7 +24,9 @@ def test_examples_run_and_their_assertions_hold(page):
 @pytest.mark.parametrize("path", sorted(ROOT.glob("notebooks/*.ipynb")), ids=lambda path: path.name)
 def test_notebooks_hold_their_plots_and_run_with_their_assertions(path):
     assert '"image/png"' in path.read_text(encoding="utf-8")
-    executed = run_python("-c", "from nbclient.cli import main; main()", str(path))
+    executed = run_python(
+        "-c", "from nbclient.cli import main; main()", str(path), PYTHONSAFEPATH=""
+    )
     assert executed.returncode == 0, executed.stderr
 
 

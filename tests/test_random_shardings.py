@@ -120,7 +120,10 @@ def random_case(rng):
     return function, arrays, len(bases)
 
 
-@pytest.mark.parametrize("seed", range(900 if FULL else 24))
+INDEXES_A_SHARDED_AXIS = [144, 624, 630, 807]
+
+
+@pytest.mark.parametrize("seed", range(900) if FULL else [*range(20), *INDEXES_A_SHARDED_AXIS])
 def test_values_and_gradients_are_those_of_one_device(seed):
     rng = random.Random(seed)
     function, arrays, count = random_case(rng)
@@ -145,7 +148,7 @@ def test_values_and_gradients_are_those_of_one_device(seed):
         return jax.lax.with_sharding_constraint(x, jax.NamedSharding(mesh, jax.P(*spec)))
 
     wanted = jax.jit(lambda *xs: with_gradients(lambda x: x, *xs))(cotangent, *arrays)
-    for _ in range(100):
+    for _ in range(3000):  # Four operands seldom draw the same sharding for a mapped axis.
         given = [
             put(x, mesh, *random_spec(rng, mesh, x.shape, mesh.axis_names))
             for x in (cotangent, *arrays)

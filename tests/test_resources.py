@@ -103,10 +103,10 @@ def test_a_long_run_of_calls_does_not_grow_the_heap():
 TOO_LITTLE_MEMORY = """
 import resource, jax, numpy as np, jax_ops as jo
 
-# Sorting takes 8 bytes of scratch for each id, so 128 MiB.
-ids = jax.numpy.arange(2**24) // 32
+# With this many segments it sorts, which takes 8 bytes of scratch for each id: 128 MiB.
+ids = jax.numpy.arange(2**24) // 4
 ones = jo.view(np.float32(1)).broadcast_to(ids.shape)
-add_up = jax.jit(lambda ids: jo.segment_sum(ones, ids, 2**19))
+add_up = jax.jit(lambda ids: jo.segment_sum(ones, ids, 2**22))
 add_up(ids).block_until_ready()
 
 pages = int(open("/proc/self/statm").read().split()[0])
@@ -117,7 +117,7 @@ try:
 except (jax.errors.JaxRuntimeError, ValueError) as error:
     print(error)
 resource.setrlimit(resource.RLIMIT_AS, limits)
-assert np.all(np.asarray(add_up(ids)) == 32)
+assert np.all(np.asarray(add_up(ids)) == 4)
 """
 
 

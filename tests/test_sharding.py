@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import os
 import re
 import socket
 import subprocess
@@ -333,6 +334,7 @@ def test_two_processes():
         workers = []
         for rank in "01":
             options = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+            options["env"] = os.environ | {"PYTHONSAFEPATH": ""}  # It imports from its own folder.
             workers.append(stack.enter_context(subprocess.Popen([*command, rank], **options)))
             stack.callback(workers[-1].kill)
         for worker in workers:

@@ -87,8 +87,8 @@ def test_an_equinox_training_step_with_optax(strict):
         updates, state = optimizer.update(gradients, state, eqx.filter(model, eqx.is_array))
         return eqx.apply_updates(model, updates), state, value
 
-    model = eqx.nn.MLP(8, 4, 64, 2, activation=jax.nn.mish, key=jax.random.key(0))
-    batch = np.float32(RANDOM.normal(size=(128, 8))), RANDOM.integers(0, 4, 128)
+    model = eqx.nn.MLP(8, 4, 64, 2, activation=jnp.sin, key=jax.random.key(0))
+    batch = np.float32(RANDOM.normal(size=(256, 8))), RANDOM.integers(0, 4, 256)
     args = model, optimizer.init(eqx.filter(model, eqx.is_array)), *batch
     assert jo.explain(step, strict=strict)(*args).regions
     assert_close(jo.fuse(step, strict=strict)(*args), eqx.filter_jit(step)(*args), 1e-4)
