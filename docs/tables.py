@@ -66,6 +66,8 @@ def accuracy_table(report: dict[str, Any]) -> str:
     columns = ["narrow", "float32", "float64", "derivatives", "complex64", "complex128"]
     worst: dict[str, dict[str, list[tuple[float, float]]]] = defaultdict(lambda: defaultdict(list))
     for case in report["measurements"]:
+        if case["op"] not in OPS:  # A sum or a product is held to its bits.
+            continue
         dtype = "narrow" if case["dtype"] in narrow else case["dtype"]
         stock = float(case["stock"]["typical_error"]) if case["stock"] else 0.0
         column = dtype if case["quantity"] == "value" else "derivatives"
@@ -130,7 +132,7 @@ def programs_table(report: dict[str, Any]) -> str:
 
 def filled(page: str, section: str, text: str) -> str:
     pattern = re.compile(rf"(?<=<!-- {section} -->\n).*?(?=<!-- end -->)", re.DOTALL)
-    return pattern.sub(lambda _: text + "\n", (DOCS / page).read_text(encoding="utf-8"))
+    return pattern.sub(lambda _: text + "\n", (DOCS / page).read_text(encoding="utf-8"), count=1)
 
 
 def main() -> None:

@@ -41,6 +41,13 @@ def test_links_lead_somewhere(page):
     assert [target for target in targets if not (page.parent / target).exists()] == []
 
 
+def test_filling_an_empty_section_leaves_the_rest_of_its_page(tmp_path):
+    page = tmp_path / "page.md"
+    page.write_text("<!-- a -->\n<!-- end -->\nwords\n<!-- b -->\n<!-- end -->\n")
+    filled = runpy.run_path(str(ROOT / "docs" / "tables.py"))["filled"](page, "a", "table")
+    assert filled == "<!-- a -->\ntable\n<!-- end -->\nwords\n<!-- b -->\n<!-- end -->\n"
+
+
 def test_the_table_of_ops_is_current():
     tables = runpy.run_path(str(ROOT / "docs" / "tables.py"))
     page = (ROOT / "docs" / "ops.md").read_text(encoding="utf-8")
