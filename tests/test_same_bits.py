@@ -101,7 +101,7 @@ def test_the_sign_of_a_nan_changes_no_number(name):
     """An earlier op's NaN is negative on x86-64, and positive elsewhere."""
     op = OPS[name]
     run = jax.jit(lambda xs: digest.results(op, xs))
-    for dtype in set(op.dtypes) & set(dtypes.INEXACT if FULL else [dtypes.COMPLEX128]):
+    for dtype in set(op.dtypes) & set(dtypes.INEXACT if FULL else dtypes.COMPLEX[1:]):
         specials = map(samples.special_values, op.operand_dtypes(dtype))
         operands = [x.ravel() for x in np.meshgrid(*specials)]
         flipped = [x.copy() for x in operands]
