@@ -49,9 +49,9 @@ def test_result_type_is_that_of_the_twin(op, x64):
             ours, theirs = outcome(op.function, operands), outcome(op.reference, operands)
             if isinstance(ours, Exception):
                 assert f"jax_ops.{op.name}: " in str(ours), operands
-                assert isinstance(theirs, Exception) or is_outside_the_complex_row(op, operands), (
-                    operands
-                )
+                # The newest JAX has a complex dtype of bfloat16 parts, which is not among our 17.
+                is_beyond_us = isinstance(theirs, Exception) or theirs[0] not in dtypes.ALL
+                assert is_beyond_us or is_outside_the_complex_row(op, operands), operands
             elif isinstance(theirs, Exception):
                 # JAX has no sign bit for float8 yet; otherwise what it refuses, we refuse.
                 assert op.name in {"copysign", "signbit"}, (operands, theirs)

@@ -172,6 +172,8 @@ def outcome(function, *types, **options):
     return result.dtype, result.weak_type
 
 
+# The newest JAX deprecates some of these pairs, but still takes them.
+@pytest.mark.filterwarnings("ignore:.*preferred_element_type:DeprecationWarning")
 @pytest.mark.parametrize("wide", [False, True])
 def test_result_dtypes_are_jax_numpys(wide):
     with jax.enable_x64(wide):

@@ -212,7 +212,7 @@ def extents(*lengths):
         ("reduce", [V, 1, *WHOLE], [extents(4)], ((), "i4"), "no mean in int32"),
         ("reduce", [V, 2, *WHOLE], [extents(4)], ((), "f2"), "no extremum of float32 as float16"),
         ("reduce", [V, 2, *WHOLE], [extents(0)], ((), "f4"), "only a sum can have no terms"),
-        ("reduce", [V, 0, -1, 0, -1, 0, 0], [extents(2**30, 2**30)], ((), "f4"), "overflows"),
+        ("reduce", [V, 0, *[-1, 0] * 3, 0], [extents(2**25, 2**25)], ((1024,), "f4"), "overflows"),
         ("segment_sum", [V, *WHOLE], [VECTOR], ((2,), "f4"), "must be int32 or int64"),
         ("segment_sum", [V, *WHOLE], [IDS], ((2,), "f4"), "leave an axis of length 4"),
         ("segment_sum", [V, *WHOLE], [IDS[:4]], ((), "f4"), "no axis for the segments"),
