@@ -23,7 +23,7 @@ template <class TheStages, class... Lanes>
 struct Latches<TheStages, -1, Lanes...> {};
 
 // One turn of stages 0 to kStage, each a vector behind the one before. `at(i, f)` calls f with the
-// operands of vector i, if there is one; `keep(i, result)` takes what stage kStage gives.
+// operands of vector i; `keep(i, result)` takes what stage kStage gives.
 template <int kStage, class TheStages, class... Lanes>
 void advance(Latches<TheStages, kStage - 1, Lanes...>& latches, size_t turn, auto at, auto keep) {
   const size_t i = turn - kStage;
@@ -37,6 +37,23 @@ void advance(Latches<TheStages, kStage - 1, Lanes...>& latches, size_t turn, aut
   }
 }
 
+// Stages are idle only in the first and last turns, so the turns between need no tests.
+template <class TheStages, class... Lanes>
+void pipeline(size_t vectors, auto at, auto keep) {
+  constexpr int kLast = TheStages::kCount - 1;
+  static_assert(kLast > 0);
+  Latches<TheStages, kLast - 1, Lanes...> latches{};
+  const auto at_if_any = [&](size_t i, auto f) {
+    if (i < vectors) at(i, f);
+  };
+  for (size_t turn = 0; turn < vectors + kLast; ++turn) {
+    if (turn == kLast) {
+      for (; turn < vectors; ++turn) advance<kLast, TheStages, Lanes...>(latches, turn, at, keep);
+    }
+    advance<kLast, TheStages, Lanes...>(latches, turn, at_if_any, keep);
+  }
+}
+
 template <class TheOp, DType kDType, int... kOperand>
 [[gnu::flatten]] void vector_loop(const void* const* operands, void* result, size_t count) {
   constexpr int N = lane_count<TheOp, kDType>();
@@ -47,9 +64,7 @@ template <class TheOp, DType kDType, int... kOperand>
   const char* const from[] = {static_cast<const char*>(operands[kOperand])...};
   const size_t vectors = (count + N - 1) / N;
   const auto at = [&](size_t i, auto f) {
-    if (i < vectors) [[likely]] {
-      f(load<LanesOf<kTypes[kOperand], N>>(from[kOperand] + i * kSizes[kOperand])...);
-    }
+    f(load<LanesOf<kTypes[kOperand], N>>(from[kOperand] + i * kSizes[kOperand])...);
   };
   const auto keep = [&](size_t i, auto y) {
     store(static_cast<char*>(result) + i * kResultSize, y);
@@ -57,11 +72,7 @@ template <class TheOp, DType kDType, int... kOperand>
 
   if constexpr (kLanes > 1 && IsStaged<TheOp, LanesOf<kTypes[kOperand], N>...>) {
     using TheStages = decltype(TheOp::stages(LanesOf<kTypes[kOperand], N>()...));
-    constexpr int kLast = TheStages::kCount - 1;
-    Latches<TheStages, kLast - 1, LanesOf<kTypes[kOperand], N>...> latches{};
-    for (size_t turn = 0; turn < vectors + kLast; ++turn) {
-      advance<kLast, TheStages, LanesOf<kTypes[kOperand], N>...>(latches, turn, at, keep);
-    }
+    pipeline<TheStages, LanesOf<kTypes[kOperand], N>...>(vectors, at, keep);
   } else {
     for (size_t i = 0; i < vectors; ++i) at(i, [&](auto... x) { keep(i, TheOp::apply(x...)); });
   }

@@ -48,7 +48,7 @@ def estimate_table(
 ) -> str:
     """Row i holds a polynomial in x itself for the interval pieces[i]."""
     rows, errors = zip(*(interpolate(target, *piece, terms) for piece in pieces), strict=True)
-    return emit.table(name, rows, _with_error(comment, max(errors)))
+    return emit.table(name, rows, emit.with_error(comment, max(errors)))
 
 
 def pair_table(name: str, target: Function, offset: float, limit: float, comment: str) -> str:
@@ -71,11 +71,7 @@ def pair_table(name: str, target: Function, offset: float, limit: float, comment
             errors.append(error)
     return "\n".join(
         [
-            emit.table(name, rows, _with_error(comment, max(errors))),
+            emit.table(name, rows, emit.with_error(comment, max(errors))),
             f"inline constexpr double {name}Offset = {offset};",
         ]
     )
-
-
-def _with_error(comment: str, error: mpfr) -> str:
-    return f"{comment} Error 2^{float(gmpy2.log2(error)):.1f}."

@@ -22,12 +22,12 @@ inline Pair gelu_erfcx(F64 a) {
 // e^(-a^2 / 2) factor / 2.
 inline F64 gelu_tail(F64 a, Pair factor) {
   const Scaled twice = exp_times(exact_product(a, -0.5 * a), factor);
-  return scale(twice.mantissa.rounded(), twice.exponent - 1);
+  return SmallPower(twice.exponent - 1).times(twice.mantissa.rounded());
 }
 
 inline F64 gelu(F64 x) {
   const F64 a = min(kGeluLimit, abs(x));
-  return reflect_gated(x, gelu_tail(a, gelu_erfcx(a) * a));
+  return reflect_gated(x, -gelu_tail(a, gelu_erfcx(a) * a));
 }
 
 inline auto gelu_estimate() {

@@ -10,29 +10,28 @@ namespace jax_ops::JAX_OPS_ISA {
 inline constexpr double kGeluTanhShortLimit = 12;
 inline constexpr double kGeluTanhLimit = 22;
 
-// u reaches 700 before the tail underflows, so a float64 would lose ten bits of e^-u.
-struct GeluTanhTerms {
-  Pair linear, cubic;
-
-  explicit GeluTanhTerms(F64 x)
-      : linear(Pair(kGeluTanhLinear) * x), cubic(Pair(kGeluTanhCubic) * x * exact_product(x, x)) {}
-
-  // Not normalised, which saves time: the terms have one sign.
-  Pair sum() const {
-    const Pair high = exact_sum(linear.hi, cubic.hi);
-    return {high.hi, high.lo + (linear.lo + cubic.lo)};
-  }
-};
-
-inline F64 gelu_tanh(F64 x) {
-  const F64 a = min(kGeluTanhLimit, abs(x));
-  const Exponential e(exp_scaled(GeluTanhTerms(-a).sum()));
-  return reflect_gated(x, e.times(a, e.plus(1)));
+// x (linear + cubic x^2), whose lo may reach 2^-46 of its hi. It reaches 700 before the tail
+// underflows, so a float64 would lose ten bits of its exponential.
+inline Pair gelu_tanh_cubic(F64 x, PairConstant cubic = kGeluTanhCubic) {
+  const Pair square = exact_product(x, x);
+  const F64 hi = fma(square.hi, cubic.hi, kGeluTanhLinear.hi);
+  const F64 small = fma(square.lo, cubic.hi, fma(square.hi, cubic.lo, kGeluTanhLinear.lo));
+  return Pair(hi, fma(square.hi, cubic.hi, kGeluTanhLinear.hi - hi) + small) * x;
 }
+
+inline auto gelu_tanh_stages(F64) {
+  return Stages([](F64 x) { return gelu_tanh_cubic(into_tail(x, kGeluTanhLimit)); },
+                [](Pair u) { return exp_scaled(u); },
+                [](Scaled e, F64 x) {
+                  return reflect_gated(x, Logistic::of(e).times(into_tail(x, kGeluTanhLimit)));
+                });
+}
+inline F64 gelu_tanh(F64 x) { return gelu_tanh_stages(x)(x); }
 
 // e^-u, within 2^-43.
 inline Ratio gelu_tanh_decay(F64 x) {
-  return exp2_ratio(x, fma(x * x, -kGeluTanhCubic.hi * kLog2E.hi, -kGeluTanhLinear.hi * kLog2E.hi));
+  constexpr double kLinear = kGeluTanhLinear.hi + kGeluTanhLinear.lo;
+  return exp2_ratio(x, fma(x * x, -kGeluTanhCubic.hi * kLog2E.hi, -kLinear * kLog2E.hi));
 }
 
 inline auto gelu_tanh_estimate() {
@@ -42,7 +41,7 @@ inline auto gelu_tanh_estimate() {
       Quotient());
 }
 
-inline Pair gelu_tanh_precise(F64 x) { return sigmoid_precise(GeluTanhTerms(x).sum()) * x; }
+inline Pair gelu_tanh_precise(F64 x) { return sigmoid_precise(gelu_tanh_cubic(x)) * x; }
 
 template <ShortFloat V>
 auto gelu_tanh_stages(V) {
@@ -51,15 +50,14 @@ auto gelu_tanh_stages(V) {
 }
 
 inline F64 gelu_tanh_derivative(F64 x) {
-  const GeluTanhTerms terms(min(kGeluTanhLimit, abs(x)));
-  const Pair u = terms.sum();
-  const Pair rate = u + Pair(2.0 * terms.cubic.hi, 2.0 * terms.cubic.lo);
-  return sigmoid_gated_slope(x, Exponential(exp_scaled(-u)), rate);
+  const F64 t = into_tail(x, kGeluTanhLimit);
+  const Pair rate = gelu_tanh_cubic(t, kGeluTanhRateCubic);
+  return sigmoid_gated_slope(x, Logistic::of(exp_scaled(gelu_tanh_cubic(t))), rate.hi, rate.lo);
 }
 inline auto gelu_tanh_derivative_stages(F32) {
   return Stages([](F32 x) { return to_f64(clamp(x, -kGeluTanhShortLimit, kGeluTanhShortLimit)); },
                 [](F64 x) {
-                  const F64 rate = x * fma(x * x, 3 * kGeluTanhCubic.hi, kGeluTanhLinear.hi);
+                  const F64 rate = x * fma(x * x, kGeluTanhRateCubic.hi, kGeluTanhLinear.hi);
                   return sigmoid_gated_slope_estimate(gelu_tanh_decay(x), rate);
                 },
                 Quotient(), Narrowing());

@@ -11,21 +11,34 @@ namespace jax_ops::JAX_OPS_ISA {
 // Past this, mish(x) rounds to x and its derivative to 1.
 inline constexpr double kMishLinearLimit = 24;
 
+// e = mantissa power. The sums are not normalised, but their lo is within a few ULP of their hi.
 struct MishTerms {
-  Exponential e;
-  Pair e_plus_2, n_plus_2;
+  Pair mantissa;
+  SmallPower power;
+  Pair e_plus_2, n_mantissa, n_plus_2;
 
-  explicit MishTerms(F64 x)
-      : e(exp_scaled(x)), e_plus_2(e.value + 2.0), n_plus_2(e.value * e_plus_2 + 2.0) {}
+  explicit MishTerms(Scaled e)
+      : mantissa(normalized(e.mantissa)),
+        power(e.exponent),
+        e_plus_2(scaled_plus_2(mantissa)),
+        n_mantissa(mantissa * e_plus_2),
+        n_plus_2(scaled_plus_2(n_mantissa)) {}
+
+ private:
+  Pair scaled_plus_2(Pair x) const {
+    const F64 term = x.hi * power.value();
+    const Pair sum = ordered_sum(max(2.0, term), min(2.0, term));
+    return {sum.hi, fma(x.lo, power.value(), sum.lo)};
+  }
 };
 
 inline F64 mish(F64 x) {
   const F64 clamped = clamp(x, -kTailLimit, kMishLinearLimit);
-  auto [e, e_plus_2, n_plus_2] = MishTerms(clamped);
-  const Pair gate = e.mantissa * e_plus_2 / n_plus_2;
+  const MishTerms terms(exp_scaled(clamped));
+  const Pair gate = terms.n_mantissa / terms.n_plus_2;
   // x comes last, and the gate is about 2^-k: so neither a tiny x nor a tiny e underflows early.
   const F64 mantissa = fma(gate.hi, clamped, gate.lo * clamped);
-  return select(x > kMishLinearLimit, x, copysign(scale(mantissa, e.exponent), x));
+  return select(x > kMishLinearLimit, x, copysign(terms.power.times(mantissa), x));
 }
 
 inline auto mish_estimate() {
@@ -53,10 +66,10 @@ auto mish_stages(V) {
 // e ((e + 2) (n + 2) + 4 x (e + 1)) / (n + 2)^2.
 inline F64 mish_derivative(F64 x) {
   const F64 clamped = clamp(x, -kTailLimit, kMishLinearLimit);
-  auto [e, e_plus_2, n_plus_2] = MishTerms(clamped);
+  auto [mantissa, power, e_plus_2, n_mantissa, n_plus_2] = MishTerms(exp_scaled(clamped));
   const Pair e_plus_1 = {e_plus_2.hi - 1.0, e_plus_2.lo};
   const Pair factor = e_plus_2 * n_plus_2 + e_plus_1 * (4.0 * clamped);
-  return scale((e.mantissa * factor).rounded() / (n_plus_2 * n_plus_2).rounded(), e.exponent);
+  return power.times((mantissa * factor).rounded() / (n_plus_2 * n_plus_2).rounded());
 }
 inline auto mish_derivative_stages(F32) {
   return Stages([](F32 x) { return to_f64(clamp(x, -kTailShortLimit, kMishLinearLimit)); },

@@ -3,14 +3,15 @@
 
 #include "math/activations/tail.h"
 #include "math/common/exp_ratio.h"
+#include "math/common/logistic_slope.h"
 #include "math/common/op.h"
 #include "math/common/rounding.h"
 
 namespace jax_ops::JAX_OPS_ISA {
 
 inline F64 sigmoid(F64 x) {
-  const Exponential e(exp_scaled(-min(kTailLimit, abs(x))));
-  return reflect_gate(x, Scaled{e.mantissa / e.plus(1), e.exponent}.rounded());
+  auto [mantissa, power] = Logistic::of(exp_scaled(into_tail(x)));
+  return reflect_gate(x, power.times(mantissa.rounded()));
 }
 
 // factor * sigmoid(x), given e^-x.
@@ -33,28 +34,18 @@ auto sigmoid_stages(V) {
   return correctly_rounded<V, 43, sigmoid, sigmoid_precise, Underflow::kYes>(sigmoid_estimate());
 }
 
-// e / (1 + e)^2.
-inline F64 sigmoid_derivative(F64 x) {
-  const Exponential e(exp_scaled(-min(kTailLimit, abs(x))));
-  const Pair sum = e.plus(1);
-  return scale(e.mantissa.hi / (sum * sum).rounded(), e.exponent);
-}
-inline auto sigmoid_derivative_stages(F32) {
-  return Stages([](F32 x) { return to_f64(min(kTailShortLimit, abs(x))); },
-                [](F64 a) {
-                  const Ratio e = exp2_ratio(a, -kLog2E.hi);
-                  const F64 sum = e.denominator + e.numerator;
-                  return Ratio{e.numerator * e.denominator, sum * sum};
-                },
-                Quotient(), Narrowing());
+template <FloatVector V>
+V sigmoid_derivative(V x) {
+  return logistic_slope<1>(copysign(x, -1.0));
 }
 
-// The derivative of x sigmoid(u(x)) for an odd u, given e = e^-|u| and rate = |x u'(x)|. At -|x|
-// it is e (1 + e - rate) / (1 + e)^2.
-inline F64 sigmoid_gated_slope(F64 x, Exponential e, Pair rate) {
-  const Pair sum = e.plus(1);
-  const F64 ratio = (e.mantissa * (sum - rate)).rounded() / (sum * sum).rounded();
-  return reflect_gate(x, scale(ratio, e.exponent));
+// The derivative of x sigmoid(u(x)) for an odd u, given g = sigmoid(u) and rate = x u'(x) at -|x|.
+// There it is g (1 + rate (1 - g)). rate_lo is a small F64 or absent.
+inline F64 sigmoid_gated_slope(F64 x, Logistic gate, F64 rate, auto... rate_lo) {
+  const F64 g = gate.mantissa.rounded() * gate.power.value();
+  F64 factor = fma(-rate, g, 1.0 + rate);
+  ((factor = fma(rate_lo, 1.0 - g, factor)), ...);
+  return reflect_gate(x, gate.times(factor));
 }
 
 // The same, given e = e^-u and rate = x u'(x).

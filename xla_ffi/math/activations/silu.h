@@ -6,9 +6,8 @@
 namespace jax_ops::JAX_OPS_ISA {
 
 inline F64 silu(F64 x) {
-  const F64 a = min(kTailLimit, abs(x));
-  const Exponential e(exp_scaled(-a));
-  return reflect_gated(x, e.times(a, e.plus(1)));
+  const F64 t = into_tail(x);
+  return reflect_gated(x, Logistic::of(exp_scaled(t)).times(t));
 }
 
 inline auto silu_estimate() {
@@ -27,8 +26,8 @@ auto silu_stages(V) {
 }
 
 inline F64 silu_derivative(F64 x) {
-  const F64 a = min(kTailLimit, abs(x));
-  return sigmoid_gated_slope(x, Exponential(exp_scaled(-a)), Pair(a));
+  const F64 t = into_tail(x);
+  return sigmoid_gated_slope(x, Logistic::of(exp_scaled(t)), t);
 }
 inline auto silu_derivative_stages(F32) {
   return Stages([](F32 x) { return to_f64(clamp(x, -kTailShortLimit, kTailShortLimit)); },

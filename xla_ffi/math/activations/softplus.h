@@ -12,18 +12,14 @@
 namespace jax_ops::JAX_OPS_ISA {
 
 inline auto softplus_stages(F64) {
-  return Stages([](F64 x) { return exp_scaled(-min(kTailLimit, abs(x))); },
-                [](Scaled power) {
-                  const Exponential e(power);
-                  return Scaled{e.mantissa / e.plus(2), e.exponent};
-                },
-                [](Scaled ratio, F64 x) {
-                  auto [mantissa, exponent] = ratio;
-                  const F64 s = mantissa.rounded() * scale(1.0, exponent);
-                  const F64 s2 = s * s;
+  return Stages([](F64 x) { return exp_scaled(into_tail(x)); },
+                [](Scaled e) { return Logistic::of({e.mantissa, e.exponent - 1}); },
+                [](Logistic ratio, F64 x) {
+                  auto [mantissa, power] = ratio;
+                  const F64 s = mantissa.rounded() * power.value(), s2 = s * s;
                   const F64 rest = fma(mantissa.hi * s2,
                                        even_odd_horner(s2, s2 * s2, kSoftplusTail), mantissa.lo);
-                  return max(0.0, x) + scale(2.0 * (mantissa.hi + rest), exponent);
+                  return max(0.0, x) + power.times(2.0 * (mantissa.hi + rest));
                 });
 }
 inline F64 softplus(F64 x) { return softplus_stages(x)(x); }

@@ -10,11 +10,7 @@ namespace jax_ops::JAX_OPS_ISA {
 inline constexpr double kTailShortLimit = 200;
 inline constexpr double kTailLimit = 800;
 
-// g(x) from g(-|x|), where g(x) + g(-x) = 1.
-inline F64 reflect_gate(F64 x, F64 tail) { return select(signbit(x), tail, 1.0 - tail); }
-
-// x g(x) from |x| g(-|x|), for such a g.
-inline F64 reflect_gated(F64 x, F64 tail) { return max(-0.0, x) - tail; }
+inline F64 into_tail(F64 x, double limit = kTailLimit) { return max(-limit, copysign(x, -1.0)); }
 
 // x g(x) is x / 2 and a trace more if x is tiny, so every other subnormal float32 would be a tie
 // that only the slowest precision breaks. This makes the trace show in float64.
@@ -24,27 +20,29 @@ F64 with_tie_broken(F64 x) {
   return select(abs(x) < 0x1p-100, fma(abs(y), 0x1p-30, y), y);
 }
 
-// An exponential in two forms: scaled, as a factor that must not underflow early, and plain, as a
-// term beside 1.
-struct Exponential {
+// g(x) from g(-|x|), where g(x) + g(-x) = 1.
+inline F64 reflect_gate(F64 x, F64 tail) { return select(signbit(x), tail, 1.0 - tail); }
+
+// x g(x) from -|x| g(-|x|), for such a g.
+inline F64 reflect_gated(F64 x, F64 tail) { return max(-0.0, x) + tail; }
+
+// e / (1 + e) for e <= 1, as a mantissa and a power, so that a product with it rounds once.
+struct Logistic {
   Pair mantissa;
-  U64 exponent;
-  Pair value;
+  SmallPower power;
 
-  explicit Exponential(Scaled power)
-      : mantissa(normalized(power.mantissa)),
-        exponent(power.exponent),
-        value(mantissa.hi * scale(1.0, exponent), mantissa.lo * scale(1.0, exponent)) {}
-
-  // c + value, for c >= value. Its lo is within an ULP of its hi.
-  Pair plus(double c) const {
-    const Pair sum = ordered_sum(c, value.hi);
-    return {sum.hi, sum.lo + value.lo};
+  // The residual of the quotient q is (hi + lo) (1 - q power) - q, and 1 - q power is also the
+  // reciprocal of the divisor. So one division does.
+  static Logistic of(Scaled e) {
+    const SmallPower power(e.exponent);
+    auto [hi, lo] = e.mantissa;
+    const F64 quotient = (hi + lo) / fma(hi + lo, power.value(), 1.0);
+    const F64 share = quotient * power.value(), rest = 1.0 - share;
+    return {{quotient, fma(lo, rest, fma(-share, hi, hi - quotient)) * rest}, power};
   }
 
-  // value * factor / divisor.
-  F64 times(F64 factor, Pair divisor) const {
-    return Scaled{mantissa * factor / divisor, exponent}.rounded();
+  F64 times(F64 factor) const {
+    return power.times(fma(factor, mantissa.hi, factor * mantissa.lo));
   }
 };
 

@@ -61,20 +61,29 @@ inline LogArgument log1p_argument(Pair x) {
   return {sum.k, select(sum.k == 0.0, x, sum.f)};
 }
 
-// k ln 2 + ln(1 + f + f_lo), where f_lo is an F64 or absent. The result is not normalised: its lo
-// may reach a hundredth of its hi.
+// k ln 2 + ln(1 + f) = k ln 2 + 2 atanh(t / 2), once the slow division is done.
+struct LogQuotient {
+  F64 k, f, t;
+
+  static LogQuotient of(F64 k, F64 f) { return {k, f, f / fma(f, 0.5, 1.0)}; }
+
+  // With f + f_lo for f, where f_lo is an F64 or absent. The result is not normalised: its lo may
+  // reach a hundredth of its hi.
+  Pair logarithm(auto... f_lo) const {
+    const F64 t2 = t * t;
+    // What t misses adds (remainder + f_lo (1 - t/2)) / (1 + t/2) to the logarithm.
+    const F64 falling = fma(t, -0.5, 1.0);
+    F64 remainder = fma(-t, 0.5 * f, f - t);
+    ((remainder = fma(f_lo, falling, remainder)), ...);
+    const F64 hi = fma(k, kLn2Short, t);
+    const F64 lo = fma(k, kLn2Rest, fma(k, kLn2Short, -hi) + t);
+    const F64 small = fma(remainder, fma(0.25 * t2, falling, falling), lo);
+    return {hi, fma(even_odd_horner(t2, t2 * t2, kLogTail), t2 * t, small)};
+  }
+};
+
 inline Pair log_reduced(F64 k, F64 f, auto... f_lo) {
-  const F64 half_f = 0.5 * f;
-  const F64 t = f / (1.0 + half_f);
-  const F64 t2 = t * t;
-  // What t misses adds (remainder + f_lo (1 - t/2)) / (1 + t/2) to the logarithm.
-  const F64 falling = fma(t, -0.5, 1.0);
-  F64 remainder = fma(-t, half_f, f - t);
-  ((remainder = fma(f_lo, falling, remainder)), ...);
-  const F64 hi = fma(k, kLn2Short, t);
-  const F64 lo = fma(k, kLn2Rest, fma(k, kLn2Short, -hi) + t);
-  const F64 small = fma(remainder, fma(0.25 * t2, falling, falling), lo);
-  return {hi, fma(even_odd_horner(t2, t2 * t2, kLogTail), t2 * t, small)};
+  return LogQuotient::of(k, f).logarithm(f_lo...);
 }
 
 // ln x for positive normal x.hi: normalised, within about 2^-58.

@@ -95,10 +95,9 @@ struct DeclinesNothing {
 
 // The stages of f(x), correctly rounded, from three versions of f:
 // - `estimate` goes from float32 to within a relative 2^-kGoodBits, special values included, or
-// else
-//   rounds to the same zero or infinity. It leaves about 2^(25 - kGoodBits) of the lanes in doubt.
-//   `Finish` takes (y, x), and may set the sign or replace special values. The lanes of x that
-//   `Declines` picks skip the estimate.
+//   else rounds to the same zero or infinity. It leaves about 2^(25 - kGoodBits) of the lanes in
+//   doubt. `Finish` takes (y, x), and may set the sign or replace special values. The lanes of x
+//   that `Declines` picks skip the estimate.
 // - kFloat64 is the op's own float64 kernel, within 2 ULP.
 // - kPrecise settles the few hundred float32 inputs that remain. It sees every lane, but only its
 //   results in doubtful lanes count.

@@ -30,4 +30,17 @@ inline F64 scale(F64 x, U64 k) {
   return x * from_bits(first) * from_bits(halved + halved - first);
 }
 
+// 2^k for -1534 <= k <= 256, which spares `scale` its splitting.
+class SmallPower {
+ public:
+  SmallPower() = default;
+  explicit SmallPower(U64 k) : lifted_(power_of_two(k + 512)) {}
+
+  F64 value() const { return lifted_ * 0x1p-512; }
+  F64 times(F64 x) const { return x * lifted_ * 0x1p-512; }
+
+ private:
+  F64 lifted_;
+};
+
 }  // namespace jax_ops::JAX_OPS_ISA

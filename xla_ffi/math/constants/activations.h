@@ -13,11 +13,14 @@ inline constexpr PairConstant kGeluScale = {0x1.6a09e667f3bcdp-1, -0x1.bdd3413b2
 // sqrt(2 / pi)
 inline constexpr PairConstant kGeluSlopeScale = {0x1.9884533d43651p-1, -0x1.cbc0d30ebfd15p-55};
 
-// 2 sqrt(2 / pi)
-inline constexpr PairConstant kGeluTanhLinear = {0x1.9884533d43651p+0, -0x1.cbc0d30ebfd15p-54};
+// 2 sqrt(2 / pi). Taking a number under 128 from its hi is exact, if the hi is the smaller.
+inline constexpr PairConstant kGeluTanhLinear = {0x1.9884533d43640p+0, 0x1.08d0fcb3c500cp-48};
 
 // 0.044715 times that.
 inline constexpr PairConstant kGeluTanhCubic = {0x1.2444f2a4d8b4bp-4, -0x1.6c843a29d1c70p-61};
+
+// Three times that.
+inline constexpr PairConstant kGeluTanhRateCubic = {0x1.b6676bf7450f0p-3, 0x1.bba7351828aabp-57};
 
 // 2 atanh(s) = s P(s^2) for 0 <= s <= 1/3. Error 2^-38.5.
 inline constexpr double kSoftplusEstimate[7] = {

@@ -67,21 +67,18 @@ inline constexpr double kTanhEstimateDenominator[7] = {
     0x1.ce7eb44eb5388p-40,
 };
 
-// ln(2) / 2, in float32.
-inline constexpr double kHalfLn2Floats[2] = {
-    0x1.62e4300000000p-2,
-    -0x1.05c6100000000p-30,
-};
+// Taking k from x less this keeps tanh r over -1/6, and A + B t over 1/2.
+inline constexpr double kTanhLag = 0x1.0000000000000p-7;
 
-// e^(-2r) = P(r) for |r| <= ln(2) / 4, in float32. Error 2^-28.2.
-inline constexpr double kSquaredDecay[7] = {
-    0x1.0000000000000p+0,
-    -0x1.0000000000000p+1,
-    0x1.fffffc0000000p+0,
-    -0x1.5554920000000p+0,
-    0x1.5558bc0000000p-1,
-    -0x1.1239c60000000p-2,
-    0x1.6a41600000000p-4,
+// tanh r = r + r z P(z) for |r| <= ln(2) / 4 + kTanhLag. Error 2^-64.8.
+inline constexpr double kTanhTail[7] = {
+    -0x1.5555555555554p-2,
+    0x1.111111111092cp-3,
+    -0x1.ba1ba1b8218d4p-5,
+    0x1.664f46a1dc70bp-6,
+    -0x1.226d40bc20d97p-7,
+    0x1.d64abed7aadedp-9,
+    -0x1.69a146e0f66b5p-10,
 };
 
 }  // namespace jax_ops::JAX_OPS_ISA

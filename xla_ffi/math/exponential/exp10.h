@@ -24,7 +24,7 @@ inline Pair exp10_precise(F64 x) {
 
 template <ShortFloat V>
 auto exp10_stages(V) {
-  return rounded_exponential<V, kLn10, exp10, exp10_precise>();
+  return rounded_exponential<kLn10, exp10, exp10_precise, V>();
 }
 
 // The factor goes in before the scaling, which alone may overflow or lose bits.
@@ -32,9 +32,7 @@ inline F64 exp10_derivative(F64 x) {
   const Scaled power = exp10_scaled(x);
   return scale(fma(power.mantissa.hi, kLn10.hi, power.mantissa.lo * kLn10.hi), power.exponent);
 }
-inline auto exp10_derivative_stages(F32) {
-  return exponential_estimate<kLn10>().then([](F64 y) { return round_to<F32>(y * kLn10.hi); });
-}
+inline F32 exp10_derivative(F32 x) { return exponential_slope<kLn10>(x); }
 
 JAX_OPS_OP(103, exp10, 1, kCostly);
 JAX_OPS_OP(104, exp10_derivative, 1, kCostly);

@@ -7,8 +7,13 @@ namespace jax_ops::JAX_OPS_ISA {
 
 inline constexpr double kExp2Limit = 1100;
 
-inline Scaled exp2_scaled(F64 x) {
-  return exp_scaled(Pair(kLn2) * clamp(x, -kExp2Limit, kExp2Limit));
+// As `exp_scaled`, but the reduction is exact.
+inline Scaled exp2_scaled(F64 unlimited) {
+  const F64 x = clamp(unlimited, -kExp2Limit, kExp2Limit), shifted = x + kRoundingShift;
+  const F64 rest = x - (shifted - kRoundingShift), r = rest * kLn2.hi, r2 = r * r;
+  const F64 hi = fma(rest, kLn2.hi, 1.0);
+  const F64 lo = fma(rest, kLn2.lo, fma(rest, kLn2.hi, 1.0 - hi));
+  return {{hi, fma(even_odd_horner(r, r2, kExpTail), r2, lo)}, to_bits(shifted)};
 }
 
 inline F64 exp2(F64 x) { return exp2_scaled(x).rounded(); }
@@ -21,7 +26,7 @@ inline Pair exp2_precise(F64 x) {
 
 template <ShortFloat V>
 auto exp2_stages(V) {
-  return rounded_exponential<V, kLn2, exp2, exp2_precise>();
+  return rounded_exponential<kLn2, exp2, exp2_precise, V>();
 }
 
 // The factor goes in before the scaling, which alone may overflow or lose bits.
@@ -29,9 +34,7 @@ inline F64 exp2_derivative(F64 x) {
   const Scaled power = exp2_scaled(x);
   return scale(fma(power.mantissa.hi, kLn2.hi, power.mantissa.lo * kLn2.hi), power.exponent);
 }
-inline auto exp2_derivative_stages(F32) {
-  return exponential_estimate<kLn2>().then([](F64 y) { return round_to<F32>(y * kLn2.hi); });
-}
+inline F32 exp2_derivative(F32 x) { return exponential_slope<kLn2>(x); }
 
 JAX_OPS_OP(101, exp2, 1, kCostly);
 JAX_OPS_OP(102, exp2_derivative, 1, kCostly);

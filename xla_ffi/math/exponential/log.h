@@ -13,30 +13,34 @@ V log_of_special(V x) {
   return select(x == 0.0, -kInfinity, select(x < 0.0, kNaN, x));
 }
 
-JAX_OPS_RARE Pair log_unusual(F64 x) {
+// ln x for any x, not normalised. Where it is not finite, its lo is zero.
+JAX_OPS_RARE Pair log_of_any(F64 x) {
   auto [k, mantissa] = centre(x);
   return select((x > 0.0) & (x < kInfinity), log_reduced(k, mantissa - 1.0),
                 Pair(log_of_special(x)));
 }
 
-// ln x for any x, not normalised. Where it is not finite, its lo is zero.
-inline Pair log_unrounded(F64 x) {
-  auto [k, mantissa] = centre_normal(x);
-  const Pair result = log_reduced(k, mantissa - 1.0);
-  const Mask64 unusual = outside_positive(x, FormatOf<F64>::kLeastNormal, kInfinity);
-  if (any(unusual)) [[unlikely]] {
-    return select(unusual, log_unusual(x), result);
-  }
-  return result;
+// The stages of factor ln x, for any x. Both parts of the factor are positive, so that infinities
+// pass.
+template <const PairConstant& kFactor>
+auto log_times() {
+  return Stages(
+      [](F64 x) {
+        auto [k, mantissa] = centre_normal(x);
+        return LogQuotient::of(k, mantissa - 1.0);
+      },
+      [](LogQuotient quotient, F64 x) {
+        Pair ln = quotient.logarithm();
+        const Mask64 unusual = outside_positive(x, FormatOf<F64>::kLeastNormal, kInfinity);
+        if (any(unusual)) [[unlikely]]
+          ln = select(unusual, log_of_any(x), ln);
+        if constexpr (kFactor.hi == 1) return ln.rounded();
+        return fma(ln.hi, kFactor.hi, fma(ln.lo, kFactor.hi, ln.hi * kFactor.lo));
+      });
 }
 
-inline F64 log(F64 x) { return log_unrounded(x).rounded(); }
-
-// factor ln x. Both parts of the factor are positive, so that infinities pass.
-inline F64 log_times(F64 x, PairConstant factor) {
-  const Pair ln = log_unrounded(x);
-  return fma(ln.hi, factor.hi, fma(ln.lo, factor.hi, ln.hi * factor.lo));
-}
+inline auto log_stages(F64) { return log_times<kOne>(); }
+inline F64 log(F64 x) { return log_stages(x)(x); }
 
 // factor ln x, within 2^-37. A k that is not finite carries the special cases.
 template <const PairConstant& kFactor>

@@ -5,7 +5,8 @@
 
 namespace jax_ops::JAX_OPS_ISA {
 
-inline F64 log10(F64 x) { return log_times(x, kLog10E); }
+inline auto log10_stages(F64) { return log_times<kLog10E>(); }
+inline F64 log10(F64 x) { return log10_stages(x)(x); }
 
 inline Pair log10_precise(F64 x) { return log_precise(x) * kLog10E; }
 

@@ -6,16 +6,27 @@
 namespace jax_ops::JAX_OPS_ISA {
 
 // From 2^53 up the rounding error of 1 + x comes out inexact, but is too small to show.
-inline F64 log1p(F64 x) {
-  const F64 sum = 1.0 + x;
-  auto [k, f] = log_argument({sum, x - (sum - 1.0)});
-  const F64 result = copysign(log_reduced(k, f.hi, f.lo).rounded(), x);
-  const Mask64 special = outside_positive(sum, FormatOf<F64>::kLeastNormal, kInfinity);
-  if (any(special)) [[unlikely]] {
-    return select(special, log_of_special(sum), result);
-  }
-  return result;
+inline auto log1p_stages(F64) {
+  struct Split {
+    LogQuotient quotient;
+    F64 f_lo;
+  };
+  return Stages(
+      [](F64 x) {
+        const F64 sum = 1.0 + x;
+        auto [k, f] = log_argument({sum, x - (sum - 1.0)});
+        return Split{LogQuotient::of(k, f.hi), f.lo};
+      },
+      [](Split split, F64 x) {
+        const F64 result = copysign(split.quotient.logarithm(split.f_lo).rounded(), x);
+        const Mask64 special = outside_positive(1.0 + x, FormatOf<F64>::kLeastNormal, kInfinity);
+        if (any(special)) [[unlikely]] {
+          return select(special, log_of_special(1.0 + x), result);
+        }
+        return result;
+      });
 }
+inline F64 log1p(F64 x) { return log1p_stages(x)(x); }
 
 // ln(1 + x) = k ln 2 + 2 atanh((1 + x - 2^k) / (1 + x + 2^k)), where only k comes from the rounded
 // 1 + x. The signs are arranged so that -0 stays -0.

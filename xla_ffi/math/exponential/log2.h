@@ -5,7 +5,8 @@
 
 namespace jax_ops::JAX_OPS_ISA {
 
-inline F64 log2(F64 x) { return log_times(x, kLog2E); }
+inline auto log2_stages(F64) { return log_times<kLog2E>(); }
+inline F64 log2(F64 x) { return log2_stages(x)(x); }
 
 // Exact at powers of two, since a whole number may be a tie in a narrow float.
 inline Pair log2_precise(F64 x) {

@@ -1,6 +1,7 @@
 // ln(e^x + e^y) = max(x, y) + ln(1 + e^-|x - y|).
 #pragma once
 
+#include "math/common/exp_ratio.h"
 #include "math/constants/logaddexp.h"
 #include "math/exponential/exp.h"
 
@@ -16,10 +17,6 @@ inline Scaled exp_of_gap(F64 x, F64 y) {
   const Pair gap = exact_sum(min(x, y), -max(x, y));
   return exp_scaled(select(gap.hi > -kExpLimit, gap, Pair(F64(-kExpLimit))));
 }
-inline auto exp_of_short_gap() {
-  return Stages([](F32 x, F32 y) { return -min(abs(to_f64(x) - to_f64(y)), kExpShortLimit); },
-                [](F64 gap) { return exp_estimate_in_range(gap); });
-}
 
 // ln(1 + f) = 2 atanh(t / 2), as in `log_reduced`, but a longer series spares the reduction.
 inline auto logaddexp_stages(F64, F64) {
@@ -27,7 +24,8 @@ inline auto logaddexp_stages(F64, F64) {
       [](F64 x, F64 y) {
         auto [mantissa, exponent] = exp_of_gap(x, y);
         const Pair sum = normalized(mantissa);
-        return Pair(scale(sum.hi, exponent), scale(sum.lo, exponent));
+        const SmallPower power(exponent);
+        return Pair(power.times(sum.hi), power.times(sum.lo));
       },
       [](Pair f, F64 x, F64 y) {
         const F64 half_f = 0.5 * f.hi, t = f.hi / (1.0 + half_f);
@@ -41,12 +39,16 @@ inline auto logaddexp_stages(F64, F64) {
 }
 
 inline auto logaddexp_stages(F32, F32) {
-  return exp_of_short_gap().then([](F64 ratio) { return ratio / (2.0 + ratio); },
-                                 [](F64 s, F32 x, F32 y) {
-                                   return fma(horner(s * s, kLogAddExpEstimate), s,
-                                              to_f64(max_or_nan(x, y)));
-                                 },
-                                 Narrowing());
+  return Stages([](F32 x, F32 y) { return min(abs(to_f64(x) - to_f64(y)), kExpShortLimit); },
+                [](F64 gap) {
+                  const Ratio e = exp2_ratio(gap, -kLog2E.hi);
+                  return Ratio{e.numerator, fma(2.0, e.denominator, e.numerator)};
+                },
+                Quotient(),
+                [](F64 s, F32 x, F32 y) {
+                  return fma(horner(s * s, kLogAddExpEstimate), s, to_f64(max_or_nan(x, y)));
+                },
+                Narrowing());
 }
 
 // 1 / (1 + e^(y - x)). Equal infinities share the derivative, as other equal operands do.
@@ -57,12 +59,20 @@ V share_of_x(V ratio, V x, V y) {
 }
 
 inline auto logaddexp_derivative_x_stages(F64, F64) {
-  return Stages([](F64 x, F64 y) { return exp_of_gap(x, y).rounded(); },
-                [](F64 ratio, F64 x, F64 y) { return share_of_x(ratio, x, y); });
+  return Stages(
+      [](F64 x, F64 y) {
+        auto [mantissa, exponent] = exp_of_gap(x, y);
+        return SmallPower(exponent).times(mantissa.rounded());
+      },
+      [](F64 ratio, F64 x, F64 y) { return share_of_x(ratio, x, y); });
 }
-inline auto logaddexp_derivative_x_stages(F32, F32) {
-  return exp_of_short_gap().then(Narrowing(),
-                                 [](F32 ratio, F32 x, F32 y) { return share_of_x(ratio, x, y); });
+inline F32 logaddexp_derivative_x(F32 x, F32 y) {
+  const F32 high = max(x, y), low = min(x, y), gap = low - high;
+  const F32 low_part = gap + high, gap_lo = (low - low_part) - (high + (gap - low_part));
+  const Mask32 near = gap > -kPlainExpLimit;
+  const F32 lifted =
+      PlainExp::of(select(near, gap, -kPlainExpLimit), select(near, gap_lo, 0)).lifted();
+  return share_of_x(lifted * 0x1p-64, x, y);
 }
 
 JAX_OPS_OP(114, logaddexp, 2, kCostly);

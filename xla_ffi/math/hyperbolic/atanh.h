@@ -16,10 +16,14 @@ V with_atanh_edges(V x, V y, double linear_limit) {
 
 inline Pair atanh_ratio(F64 x) { return ordered_sum(1.0, x) / ordered_sum(1.0, -x); }
 
-inline F64 atanh(F64 x) {
-  return with_atanh_edges(x, flip_sign(0.5 * log_of_scaled(atanh_ratio(abs(x)), 0), x),
-                          kLinearLimit);
+inline auto atanh_stages(F64) {
+  return Stages([](F64 x) { return atanh_ratio(abs(x)); },
+                [](Pair ratio, F64 x) {
+                  return with_atanh_edges(x, flip_sign(0.5 * log_of_scaled(ratio, 0), x),
+                                          kLinearLimit);
+                });
 }
+inline F64 atanh(F64 x) { return atanh_stages(x)(x); }
 
 // The logarithm needs only the exponent of the ratio, which a difference of bits gives. That leaves
 // its own division as the only one.

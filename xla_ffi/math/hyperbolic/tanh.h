@@ -1,7 +1,8 @@
-// tanh x = g / (g + 2), with g = e^2x - 1.
+// tanh x = (e^2x - 1) / (e^2x + 1).
 #pragma once
 
 #include "math/common/exp_core.h"
+#include "math/common/logistic_slope.h"
 #include "math/common/op.h"
 #include "math/common/rounding.h"
 #include "math/constants/hyperbolic.h"
@@ -9,19 +10,36 @@
 namespace jax_ops::JAX_OPS_ISA {
 
 // Past this, tanh x rounds to 1.
-inline constexpr double kTanhLimit = 20;
-// Past these, its derivative rounds to zero.
-inline constexpr double kTanhDerivativeShortLimit = 53;
-inline constexpr double kTanhDerivativeLimit = 374;
+inline constexpr double kTanhLimit = 19.125;
+// k stops at 52 here, so that 2^k + 1 is exact. From there to kTanhLimit, r leaves the polynomial's
+// range, but only the first few bits of tanh r still count.
+inline constexpr double kTanhLastReduced = 18;
 
-// Monotonic: the error of g is far below its step from one x to the next, and only the quotient,
-// in twice the precision, is rounded.
+// With x = k ln(2) / 2 + r and t = tanh r, this is (A + B t) / (B + A t) for A, B = 2^k -+ 1. The
+// polynomial of t is odd, and so half as long as an exponential's. It is monotonic: the error of t
+// is far below its step from one x to the next, and the quotient is in twice the precision.
 inline auto tanh_stages(F64) {
-  return Stages([](F64 x) { return expm1_pair(2.0 * min(kTanhLimit, abs(x))); },
-                [](Pair growth, F64 x) {
-                  const Pair sum = exact_sum(growth.hi, 2.0);
-                  return copysign((growth / Pair(sum.hi, sum.lo + growth.lo)).rounded(), x);
-                });
+  struct Reduced {
+    Pair t;
+    F64 power;
+  };
+  return Stages(
+      [](F64 x) {
+        const F64 size = min(kTanhLimit, abs(x));
+        const RoundedInteger k =
+            round_product(min(size - kTanhLag, kTanhLastReduced), 2 * kLog2E.hi);
+        const F64 r = fma(k.value, -kLn2.hi / 2, size), z = r * r;  // r is exact.
+        const F64 tail = fma(r * z, even_odd_horner(z, z * z, kTanhTail), k.value * (-kLn2.lo / 2));
+        return Reduced{ordered_sum(r, tail), power_of_two(k.bits)};
+      },
+      [](Reduced reduced, F64 x) {
+        const auto plus_t_times = [t = reduced.t](F64 term, F64 factor) {
+          const F64 hi = fma(factor, t.hi, term);
+          return Pair(hi, fma(factor, t.lo, fma(factor, t.hi, term - hi)));
+        };
+        const F64 a = reduced.power - 1.0, b = reduced.power + 1.0;
+        return flip_sign((plus_t_times(a, b) / plus_t_times(b, a)).rounded(), x);
+      });
 }
 inline F64 tanh(F64 x) { return tanh_stages(x)(x); }
 
@@ -45,26 +63,9 @@ auto tanh_stages(V) {
   return correctly_rounded<V, 39, tanh, tanh_precise>(tanh_estimate());
 }
 
-// The derivative 4d / (1 + d)^2, where d = e^-2|x|, from 2^64 d: so nothing underflows before the
-// division.
 template <FloatVector V>
-V tanh_derivative_from(V scaled_decay) {
-  return scaled_decay / fma(scaled_decay, fma(scaled_decay, V(0x1p-66), V(0.5)), V(0x1p62));
-}
-
-inline F64 tanh_derivative(F64 x) {
-  const Scaled decay = exp_scaled(-2.0 * min(kTanhDerivativeLimit, abs(x)));
-  return tanh_derivative_from(decay.mantissa.rounded() * power_of_two(decay.exponent + 64));
-}
-
-inline F32 tanh_derivative(F32 x) {
-  // Rounds -2|x| / ln 2 to an integer k, and leaves the exponent field of 2^(k + 64) in the low
-  // bits.
-  constexpr float kShift = 0x1.8p23 + 127 + 64;
-  const F32 size = min(kTanhDerivativeShortLimit, abs(x));
-  const F32 shifted = fma(size, -2 * kLog2E.hi, kShift), k = shifted - kShift;
-  const F32 r = fma(k, kHalfLn2Floats[1], fma(k, kHalfLn2Floats[0], size));
-  return tanh_derivative_from(horner(r, kSquaredDecay) * from_bits(to_bits(shifted) << 23));
+V tanh_derivative(V x) {
+  return logistic_slope<4>(-2.0 * abs(x));
 }
 
 JAX_OPS_OP(202, tanh, 1, kCostly);

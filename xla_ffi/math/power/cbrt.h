@@ -51,12 +51,15 @@ inline Pair cbrt_precise(F64 x) {
 }
 
 // The first root is within about 2^-20, and the step leaves twice the square of that.
-inline F32 cbrt(F32 x) {
-  auto [power, root, slope, residual] = cube_root(x);
-  auto [value, doubtful] = try_correction(root, slope, residual, 0x1p-35);
-  const Mask32 special = is_own_cube_root(x);
-  return settled<cbrt, cbrt_precise, F32>({select(special, x, power * value), doubtful & ~special},
-                                          x);
+inline auto cbrt_stages(F32) {
+  return Stages([](F32 x) { return cube_root(x); },
+                [](auto first, F32 x) {
+                  auto [power, root, slope, residual] = first;
+                  auto [value, doubtful] = try_correction(root, slope, residual, 0x1p-35);
+                  const Mask32 special = is_own_cube_root(x);
+                  return settled<cbrt, cbrt_precise, F32>(
+                      {select(special, x, power * value), doubtful & ~special}, x);
+                });
 }
 
 template <NarrowFloat V>

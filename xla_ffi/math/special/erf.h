@@ -3,6 +3,7 @@
 
 #include "lanes/float_rows.h"
 #include "math/common/erfc_core.h"
+#include "math/common/exp_float32.h"
 #include "math/common/op.h"
 #include "math/common/rounding.h"
 #include "math/constants/erf.h"
@@ -19,8 +20,8 @@ inline Pair erf_precise(F64 x) { return erf_precise(Pair(x)); }
 inline constexpr float kErfNodeShift = 0x1p23 * kErfNodeStep;
 
 // Taylor's series about the nearest node r, in pairs of float32, which is faster than any float64
-// estimate: erf(r + d) = erf(r) + erf'(r) d (1 - r d + (2 r^2 - 1) d^2 / 3 + (3 r - 2 r^3) d^3 /
-// 6), within 2^-35.
+// estimate. Within 2^-35,
+//   erf(r + d) = erf(r) + erf'(r) d (1 - r d + (2 r^2 - 1) d^2 / 3 + (3 r - 2 r^3) d^3 / 6).
 inline auto erf_stages(F32) {
   struct Sum {
     F32 hi, lo;
@@ -54,11 +55,12 @@ inline F64 erf_derivative(F64 x) {
   const F64 a = min(kErfcLimit, abs(x));
   const Scaled gaussian = exp_scaled(exact_product(a, -a));
   const Pair mantissa = gaussian.mantissa;
-  return scale(fma(mantissa.hi, kTwoOverSqrtPi, mantissa.lo * kTwoOverSqrtPi), gaussian.exponent);
+  return SmallPower(gaussian.exponent)
+      .times(fma(mantissa.hi, kTwoOverSqrtPi, mantissa.lo * kTwoOverSqrtPi));
 }
-inline auto erf_derivative_stages(F32) {
-  return Stages([](F32 x) { return to_f64(min(kErfcShortLimit, abs(x))); },
-                [](F64 a) { return kTwoOverSqrtPi * exp_estimate_in_range(a * -a); }, Narrowing());
+inline F32 erf_derivative(F32 x) {
+  const F32 a = min(kErfcShortLimit, abs(x)), exponent = a * -a;
+  return PlainExp::of(exponent, fma(a, -a, -exponent)).times(kTwoOverSqrtPi);
 }
 
 JAX_OPS_OP(230, erf, 1, kCostly);

@@ -11,10 +11,11 @@ namespace jax_ops::JAX_OPS_ISA {
 inline F64 erfc(F64 x) {
   const F64 a = min(kErfcLimit, abs(select(x < -kErfLimit, kErfLimit, x)));
   const Scaled tail = exp_times(exact_product(a, -a), erfcx_pair(a));
-  const F64 power = power_of_two(tail.exponent);  // In range if x < 0.
-  const F64 hi = fma(-tail.mantissa.hi, power, 2.0);
-  const F64 lo = fma(-tail.mantissa.lo, power, fma(-tail.mantissa.hi, power, 2.0 - hi));
-  return select(x < 0.0, hi + lo, tail.rounded());
+  const SmallPower power(tail.exponent);
+  const F64 hi = fma(-tail.mantissa.hi, power.value(), 2.0);
+  const F64 lo =
+      fma(-tail.mantissa.lo, power.value(), fma(-tail.mantissa.hi, power.value(), 2.0 - hi));
+  return select(x < 0.0, hi + lo, power.times(tail.mantissa.rounded()));
 }
 
 inline auto erfc_estimate() {
@@ -30,9 +31,9 @@ auto erfc_stages(V) {
   return correctly_rounded<V, 39, erfc, erfc_precise, Underflow::kYes>(erfc_estimate());
 }
 
-inline F64 erfc_derivative(F64 x) { return -erf_derivative(x); }
-inline auto erfc_derivative_stages(F32 x) {
-  return erf_derivative_stages(x).then([](F32 y) { return -y; });
+template <FloatVector V>
+V erfc_derivative(V x) {
+  return -erf_derivative(x);
 }
 
 JAX_OPS_OP(232, erfc, 1, kCostly);

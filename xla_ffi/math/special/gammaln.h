@@ -34,7 +34,7 @@ JAX_OPS_RARE F64 gammaln_unusual(F64 x, Pair mirrored) {
   const F64 a = abs(x), r = abs(offset_from_integer(x)), r2 = r * r;
   const F64 sine = fma(estrin(r2, kSinPiTail), r2 * r, r);
   const Mask64 tiny = a < kGammaTiny, reflected = (x < 0.0) & (r > 0.0) & ~tiny;
-  const Pair ln = log_unrounded(select(reflected, a * sine, a));
+  const Pair ln = log_of_any(select(reflected, a * sine, a));
   const F64 positive = select(tiny, -ln.rounded(), a * (ln.rounded() - 1.0));
   return select(reflected, -(mirrored + ln).hi, select((x < 0.0) & ~tiny, kInfinity, positive));
 }

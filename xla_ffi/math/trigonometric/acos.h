@@ -22,8 +22,11 @@ inline Pair acos_precise(F64 x) { return atan2_precise(other_leg(x), Pair(x)); }
 
 template <ShortFloat V>
 auto acos_stages(V) {
-  const auto estimate = short_asin_argument().then([](AsinArgument argument, F32 x) {
-    return fma(to_f64(acos_quarter_turns(x, abs(x) > 0.5)), kHalfPi.hi, argument.angle_estimate());
+  const auto estimate = asin_factors().then([](AsinFactors y, F32 x) {
+    const Mask32 outer = abs(x) > 0.5;
+    const F64 angle = y.t * y.ratio;
+    return fma(to_f64(acos_quarter_turns(x, outer)), kHalfPi.hi,
+               select(outer, angle + angle, angle));
   });
   return correctly_rounded<V, 35, acos, acos_precise>(estimate,
                                                       [](auto y, auto) { return abs(y); });

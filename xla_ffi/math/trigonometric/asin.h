@@ -23,7 +23,6 @@ struct AsinArgument {
     const F64 u_lo = select(outer, fma(-u, u, z * 4.0) / fma(u, 2.0, 0x1p-100), 0.0);
     return {u, fma(u * z, even_odd_horner(z, z * z, kAsinTail), u_lo)};
   }
-  F64 angle_estimate() const { return u * even_odd_horner(z, z * z, kAsinEstimate); }
 };
 
 // quarter_turns pi/2 + angle, where the first term is zero or no smaller in exponent.
@@ -37,9 +36,19 @@ inline F64 asin(F64 x) {
   return copysign(add_quarter_turns(select(argument.outer, -1.0, 0.0), argument.angle()), x);
 }
 
-inline auto short_asin_argument() {
-  return Stages([](F32 x) { return to_f64(abs(x)); },
-                [](F64 size) { return AsinArgument::of(size); });
+// An estimate of asin t, as t and asin(t) / t: the root is slow, so a later stage multiplies them.
+struct AsinFactors {
+  F64 t, ratio;
+};
+
+// The square of a float32 is exact, so its root is |x| again in the inner lanes.
+inline auto asin_factors() {
+  return Stages(
+      [](F32 x) {
+        const F64 size = to_f64(abs(x));
+        return min(size * size, fma(size, -0.5, 0.5));
+      },
+      [](F64 z) { return AsinFactors{sqrt(z), even_odd_horner(z, z * z, kAsinEstimate)}; });
 }
 
 // sqrt(1 - x^2) for a float32 inside (-1, 1).
@@ -49,8 +58,10 @@ inline Pair asin_precise(F64 x) { return atan2_precise(Pair(x), other_leg(x)); }
 
 template <ShortFloat V>
 auto asin_stages(V) {
-  const auto estimate = short_asin_argument().then(
-      [](AsinArgument x) { return x.angle_estimate() - select(x.outer, kHalfPi.hi, 0.0); });
+  const auto estimate = asin_factors().then([](AsinFactors y, F32 x) {
+    const F64 angle = y.t * y.ratio;
+    return select(abs(x) > 0.5, fma(angle, -2.0, kHalfPi.hi), angle);
+  });
   return correctly_rounded<V, 35, asin, asin_precise>(estimate, WithSignOfX());
 }
 

@@ -18,8 +18,15 @@ def definitions() -> Iterator[str]:
     yield emit.pair("kGeluScale", gmpy2.rec_sqrt(2), "1 / sqrt(2)")
     yield emit.pair("kGeluSlopeScale", gmpy2.sqrt(2 / pi), "sqrt(2 / pi)")
     linear = gmpy2.sqrt(8 / pi)
-    yield emit.pair("kGeluTanhLinear", linear, "2 sqrt(2 / pi)")
-    yield emit.pair("kGeluTanhCubic", linear * mpfr("0.044715"), "0.044715 times that.")
+    cubic = linear * mpfr("0.044715")
+    yield emit.pair(
+        "kGeluTanhLinear",
+        linear,
+        "2 sqrt(2 / pi). Taking a number under 128 from its hi is exact, if the hi is the smaller.",
+        hi_bits=47,
+    )
+    yield emit.pair("kGeluTanhCubic", cubic, "0.044715 times that.")
+    yield emit.pair("kGeluTanhRateCubic", 3 * cubic, "Three times that.")
     reach = mpfr(1) / 9
     yield emit.polynomial(
         "kSoftplusEstimate",

@@ -9,6 +9,7 @@ import emit
 from minimax import fit, fit_ratio
 
 TANH_SHORT_LIMIT = mpfr(9.125)
+TANH_LAG = mpfr(1 / 128)
 
 
 def sinhc(z: mpfr) -> mpfr:
@@ -47,10 +48,14 @@ def definitions() -> Iterator[str]:
     )
     yield emit.array("kTanhEstimateDenominator", q.coefficients, "Q.")
 
-    head = mpfr(half_ln2, 24)
-    yield emit.array("kHalfLn2Floats", [head, mpfr(half_ln2 - head, 24)], "ln(2) / 2, in float32.")
+    yield emit.constant(
+        "kTanhLag",
+        TANH_LAG,
+        "Taking k from x less this keeps tanh r over -1/6, and A + B t over 1/2.",
+    )
+    reach = (half_ln2 / 2 + TANH_LAG) ** 2 * 1.0001
     yield emit.polynomial(
-        "kSquaredDecay",
-        fit(lambda r: gmpy2.exp(-2 * r), -half_ln2 * 0.501, half_ln2 * 0.501, 7, bits=24),
-        "e^(-2r) = P(r) for |r| <= ln(2) / 4, in float32.",
+        "kTanhTail",
+        fit(lambda z: (tanhc(z) - 1) / z, 0, reach, 7, weight=lambda z: z),
+        "tanh r = r + r z P(z) for |r| <= ln(2) / 4 + kTanhLag.",
     )
