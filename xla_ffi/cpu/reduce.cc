@@ -311,6 +311,7 @@ void Plan::add_exactly(const Block& block, std::span<const int> outputs, LongAcc
 template <class Run>
 void Plan::for_each_part(const Block& block, int64_t parts, const Run& run) const {
   std::mutex mutex;
+  parts = std::min(parts, kTasksPerThread * workers_.count());  // Each costs a merge.
   workers_.for_each_range(block.end - block.begin, parts, [&](int64_t begin, int64_t end) {
     Block part = block;
     part.begin = block.begin + begin, part.end = block.begin + end;

@@ -5,6 +5,7 @@
 
 #define JAX_OPS_ISA avx2
 #define JAX_OPS_NATIVE_FLOAT16
+#define JAX_OPS_NATIVE_BOOLS
 
 namespace jax_ops::JAX_OPS_ISA {
 inline constexpr int kRegisterBytes = 32;
@@ -38,6 +39,17 @@ bool any(R mask) {
   } else {
     return any(join(mask, mask));
   }
+}
+
+// Stores a register's mask as bytes of 0 or 1, in far fewer steps than narrowing it takes. The
+// product moves each of four bits to a byte of its own.
+inline void store_four_bools(char* to, uint32_t bits) { store(to, bits * 0x204081 & 0x01010101); }
+inline void store_bools(char* to, Register<int64_t, 4> mask) {
+  store_four_bools(to, _mm256_movemask_pd(__m256d(mask)));
+}
+inline void store_bools(char* to, Register<int32_t, 8> mask) {
+  const uint32_t bits = _mm256_movemask_ps(__m256(mask));
+  store_four_bools(to, bits % 16), store_four_bools(to + 4, bits / 16);
 }
 
 inline Floats from_float16(Register<uint16_t, 8> x) { return _mm256_cvtph_ps(__m128i(x)); }

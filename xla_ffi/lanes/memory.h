@@ -59,6 +59,14 @@ void load(const void* from, Mask<1, N>& x) {
 }
 template <int kBytes, int N>
 void store(void* to, Mask<kBytes, N> x) {
+#ifdef JAX_OPS_NATIVE_BOOLS
+  if constexpr (kBytes * N == 2 * kRegisterBytes && kBytes == 8) {
+    native::store_bools(static_cast<char*>(to), x.bits.low.reg);
+    return native::store_bools(static_cast<char*>(to) + N / 2, x.bits.high.reg);
+  } else if constexpr (kBytes * N == kRegisterBytes && kBytes == 4) {
+    return native::store_bools(static_cast<char*>(to), x.bits.reg);
+  }
+#endif
   store(to, resize<1>(x).bits & 1);
 }
 
@@ -106,6 +114,18 @@ V load(const void* from) {
   V x;
   load(from, x);
   return x;
+}
+
+// to_f64(load<F32>(from)), which spares the CPU the splitting of a register.
+inline F64 load_widened(const float* from) {
+#ifdef JAX_OPS_SIMD
+  F64 x;
+  x.low = convert<double>(load<Vec<float, kLanes / 2>>(from));
+  x.high = convert<double>(load<Vec<float, kLanes / 2>>(from + kLanes / 2));
+  return x;
+#else
+  return to_f64(load<F32>(from));
+#endif
 }
 
 }  // namespace jax_ops::JAX_OPS_ISA

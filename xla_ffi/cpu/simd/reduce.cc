@@ -24,6 +24,16 @@ V load_at(const void* row, int index) {
   return load<V>(static_cast<const typename V::Element*>(row) + index);
 }
 
+template <class R>
+void add_at(R& reducer, const void* row, int index) {
+  const auto x = load_at<typename R::Term>(row, index);
+  if constexpr (kSame<R, ShortSum>) {
+    reducer.add(x, load_widened(static_cast<const float*>(row) + index));
+  } else {
+    reducer.add(x);
+  }
+}
+
 template <class Total>
 Total load_total(const Totals& totals, int index) {
   if constexpr (Vector<Total>) {
@@ -61,31 +71,39 @@ template <class R>
 [[gnu::flatten]] void reduce_columns(const void* const* rows, int row_count, int length,
                                      Totals& totals, bool resume) {
   Reducers<R, cpu::kTileWidth / kLanes> reducers;
-  // Short rows are as good as one stream.
   constexpr int kSize = sizeof(typename R::Term::Element);
+  // One narrow vector at a time would wait on its own sum.
+  constexpr int kAbreast =
+      kLanes > 1 && kLanes * kSize < 64 && sizeof(R) <= 4 * kRegisterBytes ? 2 : 1;
+  static_assert(kAbreast * kLanes <= cpu::kOverrun);
+  // Short rows are as good as one stream.
   const int sweep = length * kSize <= 64 ? kLongestRun : kSweepRows;
-  // A sweep fetches the next one. The last guesses that the rows go on, or if they are few, that
-  // the next call takes the columns that follow.
-  intptr_t ahead[kLongestRun];
-  for (int row = 0; row < row_count; ++row) {
-    ahead[row] = row + kSweepRows < row_count
-                     ? intptr_t(rows[row + kSweepRows]) - intptr_t(rows[row])
-                 : row > 0 ? ahead[row - 1]
-                           : length * kSize;
-  }
   for (int first = 0; first < row_count; first += sweep) {
     const int end = first + sweep < row_count ? first + sweep : row_count;
-    for (int column = 0; column < length; column += kLanes) {
-      R reducer;
-      if (first > 0) reducer = reducers.at[unsigned(column) / kLanes];
-      for (int row = first; row < end; ++row) {
-        prefetch(rows[row], ahead[row] + column * kSize);
-        reducer.add(load_at<typename R::Term>(rows[row], column));
+    // A sweep fetches the next one. The last guesses that the rows go on, or if they are few, that
+    // the next call takes the columns that follow.
+    const int origin = end < row_count ? first : first - sweep;
+    const intptr_t next =
+        origin < 0 ? length * kSize : intptr_t(rows[origin + sweep]) - intptr_t(rows[origin]);
+    for (int column = 0; column < length; column += kAbreast * kLanes) {
+      R* const saved = &reducers.at[unsigned(column) / kLanes];
+      R reducer[kAbreast];
+      if (first > 0) {
+        JAX_OPS_UNROLL
+        for (int i = 0; i < kAbreast; ++i) reducer[i] = saved[i];
       }
-      if (end == row_count) {
-        deposit(reducer, totals, column, resume);
-      } else {
-        reducers.at[unsigned(column) / kLanes] = reducer;
+      for (int row = first; row < end; ++row) {
+        prefetch(rows[row], next + column * kSize);
+        JAX_OPS_UNROLL
+        for (int i = 0; i < kAbreast; ++i) add_at(reducer[i], rows[row], column + i * kLanes);
+      }
+      JAX_OPS_UNROLL
+      for (int i = 0; i < kAbreast; ++i) {
+        if (end == row_count) {
+          deposit(reducer[i], totals, column + i * kLanes, resume);
+        } else {
+          saved[i] = reducer[i];
+        }
       }
     }
   }
@@ -119,7 +137,7 @@ R reduce_row(const void* row, int length) {
   static constexpr int32_t kLaneNumbers[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
   const auto take = [row](R& reducer, int index) {
     prefetch(row, index * sizeof(typename Term::Element) + kPrefetchBytes);
-    reducer.add(load_at<Term>(row, index));
+    add_at(reducer, row, index);
   };
   R reducer;
   int i = 0;
@@ -130,6 +148,11 @@ R reduce_row(const void* row, int length) {
       take(third, i + 2 * kLanes), take(fourth, i + 3 * kLanes);
     }
     reducer.merge(second), third.merge(fourth), reducer.merge(third);
+  } else if constexpr (kSame<R, ShortSum>) {
+    R second;
+    for (; i + 2 * kLanes <= length; i += 2 * kLanes)
+      take(reducer, i), add_at(second, row, i + kLanes);
+    reducer.merge(second);
   }
   for (; i + kLanes <= length; i += kLanes) take(reducer, i);
   if (i < length) {
@@ -203,12 +226,20 @@ template <DType kResult>
 [[gnu::flatten]] int round_totals(const Totals& totals, int count, double divisor,
                                   bool may_overflow, void* results, int* doubts) {
   constexpr int kSize = size_of(kResult);
+  // A short float's tie times such a divisor is a float64. Any other exact sum is too far from that
+  // for its quotient to round onto the tie, so rounding twice does no harm.
+  const bool may_divide_plainly = divisor < 0x1p28;
   int doubt_count = 0;
   for (int i = 0; i < count; i += kLanes) {
     SumEstimate sum = load_total<SumEstimate>(totals, i);
+    void* const result = static_cast<char*>(results) + i * kSize;
+    if (may_divide_plainly && !any((sum.error != 0.0) | (sum.lo != 0.0))) {
+      store(result, round_to<LanesOf<kResult>>(divisor != 1 ? sum.hi / divisor : sum.hi));
+      continue;
+    }
     if (divisor != 1) sum = sum / divisor;
     const auto [value, in_doubt] = round_estimate<LanesOf<kResult>>(sum, may_overflow);
-    store(static_cast<char*>(results) + i * kSize, value);
+    store(result, value);
     if (any(in_doubt)) [[unlikely]] {
       int64_t flags[kLanes];
       store(flags, in_doubt.bits);

@@ -39,7 +39,8 @@ struct ShortSum {
   Sizes<F32> sizes = {};
 
   static Term neutral() { return -0.0; }
-  void add(Term x) { sum = sum + to_f64(x), sizes.add(x); }
+  void add(Term x) { add(x, to_f64(x)); }
+  void add(Term x, F64 widened) { sum = sum + widened, sizes.add(x); }
   void merge(ShortSum other) { sum = sum + other.sum, sizes.merge(other.sizes); }
   Total total() const {
     // float64 has 29 more bits; one is kept back for the roundings of sizes.sum.
