@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cstdlib>
 #include <cstring>
+#include <optional>
 
 #include "cpu/float_mode.h"
 #include "cpu/product_blocks.h"
@@ -33,6 +34,12 @@ constexpr int kWidestRegisterBytes = 64;
 constexpr int kTinyWork = 256;
 constexpr int kTinyResult = 4;
 
+// Shallow products with no more results for each matrix, or no more columns, skip all staging. A
+// block of them has few enough rows to stay in L1 from one pair of columns to the next.
+constexpr int kSmallResult = 64;
+constexpr int kSmallColumns = 4;
+constexpr int kSmallBlockRows = 128;
+
 // A product with few results and many chains is shared out along its inner axis.
 constexpr int kFewResults = 4096;
 constexpr int kFewMatrices = 8;
@@ -42,7 +49,7 @@ constexpr int kWaveBytes = 1 << 20;
 // `outer` holds the batch axes that lie outside the blocks, and `inside` those that each block
 // repeats over while its operands are in cache.
 struct Plan {
-  bool tiled;
+  void (BlockWorker::*multiply)(const Block&);
   Axis down, across;
   int block_rows, block_columns;
   std::vector<Axis> inside, outer;
@@ -68,7 +75,7 @@ Plan plan_tiles(const Product& product, int64_t threads) {
   while (starves() && row_bytes / (across + 1) >= kFewestBlockRowBytes) ++across;
   while (starves() && rows / (down + 1) >= kFewestBlockRows) ++down;
   const int tile_columns = kernels.tile_columns / (is_complex(product.accumulator()) ? 2 : 1);
-  return {true,
+  return {&BlockWorker::multiply_tiles,
           product.rows,
           product.columns,
           even_block(rows, down, kernels.tile_rows),
@@ -77,10 +84,14 @@ Plan plan_tiles(const Product& product, int64_t threads) {
           product.batch};
 }
 
+bool has_adjacent_lanes(const Axis& lanes) {
+  return std::abs(lanes.strides[kA]) <= 1 && std::abs(lanes.strides[kB]) <= 1;
+}
+
 Plan plan_lanes(const Product& product, const Axis& lanes, std::vector<Axis> inside,
                 std::vector<Axis> outer, int64_t threads) {
   int count;
-  if (std::abs(lanes.strides[kA]) <= 1 && std::abs(lanes.strides[kB]) <= 1) {
+  if (has_adjacent_lanes(lanes)) {
     // Long runs of adjacent lanes stream best.
     const int64_t blocks = round_up(divide_up(lanes.extent, kMaxChainLanes), threads);
     count = even_block(lanes.extent, blocks, kPadding);
@@ -89,11 +100,39 @@ Plan plan_lanes(const Product& product, const Axis& lanes, std::vector<Axis> ins
     const int64_t wanted = std::min<int64_t>(divide_up(4096, product.inner.extent + 1), 256);
     count = round_up(wanted, kWidestRegisterBytes / size_of(product.accumulator()));
   }
-  return {false, kNoAxis, lanes, 1, count, std::move(inside), std::move(outer)};
+  return {
+      &BlockWorker::multiply_lanes, kNoAxis, lanes, 1, count, std::move(inside), std::move(outer)};
+}
+
+std::vector<Axis> without(const std::vector<Axis>& axes, std::vector<Axis>::const_iterator axis) {
+  std::vector<Axis> others = axes;
+  others.erase(others.begin() + (axis - axes.begin()));
+  return others;
+}
+
+// For a batch of small matrices, or many short rows times one. Lanes do better where the terms can
+// be loaded as vectors, and for single dot products. May exchange the operands.
+std::optional<Plan> plan_small(Product& product) {
+  if (!is_plain_and_shallow(product)) return {};
+  const Axis &rows = product.rows, &columns = product.columns;
+  const int64_t results = rows.extent * columns.extent;
+  const auto longest = std::ranges::max_element(product.batch, {}, &Axis::extent);
+  if (longest != product.batch.end() && results <= kSmallResult) {
+    if (has_adjacent_lanes(*longest) || (results == 1 && product.inner.extent >= 4)) return {};
+    const int height = rows.extent, matrices = kSmallBlockRows / height;
+    return Plan{&BlockWorker::multiply_small,   rows, *longest, height, matrices, {},
+                without(product.batch, longest)};
+  }
+  const Axis& longer = rows.extent >= columns.extent ? rows : columns;
+  const int64_t width = results / longer.extent;
+  if (width == 1 || width > kSmallColumns || has_adjacent_lanes(longer)) return {};
+  if (&longer == &columns) product.exchange_operands();
+  return Plan{&BlockWorker::multiply_small, rows, kNoAxis, kSmallBlockRows, 1, {}, product.batch};
 }
 
 // May exchange the operands.
 Plan make_plan(Product& product, int64_t threads) {
+  if (std::optional<Plan> plan = plan_small(product)) return std::move(*plan);
   const Axis &rows = product.rows, &columns = product.columns;
   const bool complex = is_complex(product.accumulator());
   const int narrow = kernels_for(product.accumulator()).tile_columns / (complex ? 2 : 1);
@@ -104,9 +143,7 @@ Plan make_plan(Product& product, int64_t threads) {
   const auto longest = std::ranges::max_element(product.batch, {}, &Axis::extent);
   if (longest != product.batch.end() && longest->extent > columns.extent &&
       (results <= kTinyResult || depth <= kTinyWork / results)) {
-    std::vector<Axis> outer = product.batch;
-    outer.erase(outer.begin() + (longest - product.batch.begin()));
-    return plan_lanes(product, *longest, {columns, rows}, std::move(outer), threads);
+    return plan_lanes(product, *longest, {columns, rows}, without(product.batch, longest), threads);
   }
   if (depth == 0 || (rows.extent == 1 && (!complex || results <= kTinyResult))) {
     return plan_lanes(product, columns, {rows}, product.batch, threads);
@@ -157,7 +194,7 @@ void run_blocks(const Team& team, Product product) {
     BlockWorker worker(product);
     for (int64_t index = begin; index < end; ++index) {
       const Block block = find_block(plan, product.offsets, index);
-      plan.tiled ? worker.multiply_tiles(block) : worker.multiply_lanes(block);
+      (worker.*plan.multiply)(block);
     }
   };
   if (threads == 1) return run(0, blocks);

@@ -41,6 +41,14 @@ const AccumulatorKernels& kernels_for(DType accumulator) {
   return active_kernels().accumulators[static_cast<int>(accumulator)];
 }
 
+bool is_plain_and_shallow(const Product& product) {
+  const DType dtype = product.accumulator();
+  const auto is_uncast = [&](Role role) { return product.arrays[role].dtype == dtype; };
+  return !is_complex(dtype) && !product.scaled && product.dtype == dtype &&
+         std::ranges::all_of(std::array{kA, kB, kResult}, is_uncast) && product.inner.extent > 0 &&
+         product.inner.extent <= kMostSmallDepth;
+}
+
 char* Buffer::reserve(int64_t count, DType dtype) {
   const size_t needed = divide_up((count + kPadding) * size_of(dtype), sizeof(Line));
   if (lines_.size() < needed) lines_.assign(needed, {});
@@ -212,6 +220,16 @@ void BlockWorker::multiply_tiles(const Block& block) {
       }
     }
   }
+}
+
+void BlockWorker::multiply_small(const Block& block) {
+  const Product::Axis &rows = block.down, &columns = product_.columns, &inner = product_.inner;
+  const auto stack = [&](Role role, const Product::Axis& down, const Product::Axis& across) {
+    return Stack{find(role, {block.offsets, down, 1, across, 1}), block.across.strides[role]};
+  };
+  kernels_.multiply_small[inner.extent - 1](stack(kA, rows, inner), stack(kB, inner, columns),
+                                            stack(kResult, rows, columns), block.columns,
+                                            block.rows, columns.extent);
 }
 
 void BlockWorker::multiply_lanes(const Block& block) {

@@ -39,6 +39,9 @@ struct Block {
   Block transposed() const { return {offsets, across, columns, down, rows}; }
 };
 
+// Whether the product is real and shallow, and can be computed where its arrays lie.
+bool is_plain_and_shallow(const Product& product);
+
 // The caller provides the floating-point mode.
 class BlockWorker {
  public:
@@ -49,6 +52,10 @@ class BlockWorker {
 
   // One row along any axis, with a SIMD lane for each element. At most kMaxChainLanes.
   void multiply_lanes(const Block& block);
+
+  // Whole rows of the matrices along a batch axis, which is the block's `across`. The product must
+  // be plain and shallow.
+  void multiply_small(const Block& block);
 
   // Scales the totals of a block, rounds them and writes them to the result.
   void finish(const Block& block, const char* totals, int pitch);

@@ -19,6 +19,14 @@ inline constexpr int kMaxTileRows = 6;
 // The most lanes that `add_chains` takes.
 inline constexpr int kMaxChainLanes = 1024;
 
+// Matrices that lie `stride` elements apart.
+struct Stack {
+  Grid first;
+  int64_t stride;
+};
+
+inline constexpr int kMostSmallDepth = 8;
+
 // For one accumulator dtype. All but `scale` see a complex number as two real elements, and `depth`
 // is at most the length of a chain.
 struct AccumulatorKernels {
@@ -35,6 +43,11 @@ struct AccumulatorKernels {
   // totals[i] += the chain of a[i, k] * b[i, k].
   void (*add_chains)(Grid a, Grid b, int lanes, int depth, void* totals);
 
+  // result[n] = a[n] @ b[n] for `count` real matrices, one after another. It is indexed by the
+  // depth less one.
+  void (*multiply_small[kMostSmallDepth])(Stack a, Stack b, Stack result, int count, int rows,
+                                          int columns);
+
   // totals[i] += (re_re - im_im, re_im + im_re), each taken at i * stride.
   void (*add_parts)(const char* const (&parts)[4], int stride, int count, void* totals);
 
@@ -44,8 +57,7 @@ struct AccumulatorKernels {
   Kernel scale;  // Of the total, c, alpha and beta.
 };
 
-// Each column of tiles is a cache line longer than it need be, to spread them over the cache's
-// sets.
+// Each column of tiles is a cache line longer than needed, to spread them over the cache's sets.
 inline constexpr int kPanelGapBytes = 64;
 
 // Copies a matrix to one with the given strides, in elements.

@@ -257,6 +257,44 @@ void add_chains(Grid a, Grid b, int lanes, int depth, void* totals) {
   add_scalar_chains(a, b, done, lanes, depth, sums);
 }
 
+// A few columns of b stay in registers while the rows of a pass.
+template <class T, int kDepth, int kColumns>
+void multiply_columns(cpu::Stack a, cpu::Stack b, cpu::Stack result, int count, int rows,
+                      int first) {
+  for (int n = 0; n < count; ++n) {
+    const T* x = elements<T>(a.first) + n * a.stride;
+    const T* y = elements<T>(b.first) + n * b.stride + first * b.first.column_stride;
+    T* to = const_cast<T*>(elements<T>(result.first)) + n * result.stride +
+            first * result.first.column_stride;
+    T factors[kDepth][kColumns];
+    JAX_OPS_UNROLL
+    for (int k = 0; k < kDepth; ++k) {
+      JAX_OPS_UNROLL
+      for (int j = 0; j < kColumns; ++j)
+        factors[k][j] = y[k * b.first.row_stride + j * b.first.column_stride];
+    }
+    for (int i = 0; i < rows; ++i, x += a.first.row_stride, to += result.first.row_stride) {
+      T sums[kColumns] = {};
+      JAX_OPS_UNROLL
+      for (int k = 0; k < kDepth; ++k) {
+        JAX_OPS_UNROLL
+        for (int j = 0; j < kColumns; ++j)
+          sums[j] = multiply_add<T>(x[k * a.first.column_stride], factors[k][j], sums[j]);
+      }
+      JAX_OPS_UNROLL
+      for (int j = 0; j < kColumns; ++j) to[j * result.first.column_stride] = T(0) + sums[j];
+    }
+  }
+}
+
+template <class T, int kDepth>
+void multiply_small(cpu::Stack a, cpu::Stack b, cpu::Stack result, int count, int rows,
+                    int columns) {
+  int j = 0;
+  for (; j + 2 <= columns; j += 2) multiply_columns<T, kDepth, 2>(a, b, result, count, rows, j);
+  if (j < columns) multiply_columns<T, kDepth, 1>(a, b, result, count, rows, j);
+}
+
 template <class T>
 void add_parts(const char* const (&parts)[4], int stride, int count, void* totals) {
   T* total = static_cast<T*>(totals);
@@ -300,9 +338,17 @@ template <DType kDType>
 
 template <DType kDType, class T>
 constexpr void add_accumulator(cpu::ProductKernels& kernels) {
-  kernels.accumulators[static_cast<int>(kDType)] = {kTileRows,    kTileColumns<T>, pack<T>,
-                                                    add_panel<T>, add_chains<T>,   add_parts<T>,
-                                                    add_rows<T>,  scale<kDType>};
+  kernels.accumulators[static_cast<int>(kDType)] = {
+      kTileRows,
+      kTileColumns<T>,
+      pack<T>,
+      add_panel<T>,
+      add_chains<T>,
+      {multiply_small<T, 1>, multiply_small<T, 2>, multiply_small<T, 3>, multiply_small<T, 4>,
+       multiply_small<T, 5>, multiply_small<T, 6>, multiply_small<T, 7>, multiply_small<T, 8>},
+      add_parts<T>,
+      add_rows<T>,
+      scale<kDType>};
 }
 
 constexpr cpu::ProductKernels collect() {
