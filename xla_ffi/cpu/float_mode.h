@@ -11,7 +11,17 @@ class DefaultFloatMode {
  public:
   DefaultFloatMode(const DefaultFloatMode&) = delete;
 
-#ifdef __aarch64__
+#if defined(__x86_64__)
+  // Not through <cfenv>: that also saves the x87 unit, which costs more than a small call.
+  DefaultFloatMode() : saved_(__builtin_ia32_stmxcsr()) { write(kNoTraps); }
+  ~DefaultFloatMode() { write(saved_); }
+
+ private:
+  static constexpr uint32_t kNoTraps = 0x1f80;
+  static void write(uint32_t mode) { asm volatile("ldmxcsr %0" : : "m"(mode) : "memory"); }
+
+  uint32_t saved_;
+#elif defined(__aarch64__)
   // Not through <cfenv>: glibc keeps the bits that it does not know, and two of those flush inputs
   // or change the format of float16.
   DefaultFloatMode() {
