@@ -1,5 +1,7 @@
 """However a program is scheduled, it gives the bits of its ops applied one at a time."""
 
+import itertools
+
 import jax
 import numpy as np
 import pytest
@@ -104,6 +106,22 @@ def test_a_random_program_gives_the_bits_of_its_ops(seed):
     results = call(program, outputs, [x.dtype for x in wanted], bases, layouts, shape, aliases)
     for got, want in zip(results, wanted, strict=True):
         assert_same_bits(got, want)
+
+
+@pytest.mark.parametrize("dtype", FLOATS, ids=str)
+def test_every_two_steps_of_horners_rule_round_each_op(dtype):
+    bases = [samples.uniform(dtype, 0.9, 1.1, 1000, stream) for stream in range(2)]
+    bases.append(np.asarray(0.95, dtype))
+    steps = itertools.product([1, 2], ["add", "subtract"], [1, 2])
+    program, value, want = Program([dtype] * 3), 0, bases[0]
+    for both in itertools.product(steps, repeat=2):
+        value, want = program.apply("negative", [value], dtype), -want
+        for factor, name, term in both:
+            value = program.apply("multiply", [value, factor], dtype)
+            value = program.apply(name, [value, term], dtype)
+            want = getattr(np, name)(want * bases[factor], bases[term])
+    (got,) = call(program, [value], [dtype], bases, [Layout.dense(x.shape) for x in bases], (1000,))
+    assert_same_bits(got, want)
 
 
 @pytest.mark.parametrize("dtype", FLOATS, ids=str)

@@ -36,8 +36,9 @@ struct ChainKernels {
   Step (*make_step)(int code, const From* sources, const int* places);  // Not of scalars alone.
   Step (*make_move)(Move move, int place);
 
-  // Code for the first of two steps that takes both, or null.
-  StepCode (*find_pair)(const Step& first, const Step& second);
+  // Where one piece of code takes the first few steps at once, gives it to the first of them.
+  // Returns how many steps the first now takes.
+  int (*merge_steps)(Step* steps, size_t count);
 };
 
 // Null for a dtype that has no chains.

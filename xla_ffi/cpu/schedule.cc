@@ -248,9 +248,8 @@ void Scheduler::add_chain(std::span<const int> run) {
   for (size_t i = 0; i < run.size(); ++i) {
     add_step(run[i], i > 0 ? run[i - 1] : -1, i + 1 < run.size() ? run[i + 1] : -1);
   }
-  for (size_t i = first_step; i + 1 < steps.size(); ++i) {
-    if (const StepCode both = chain.find_pair(steps[i], steps[i + 1])) steps[i++].code = both;
-  }
+  for (size_t i = first_step; i < steps.size();)
+    i += chain.merge_steps(&steps[i], steps.size() - i);
 }
 
 // If the value is a float64 sine or cosine, and the other of the two is still to come.

@@ -104,8 +104,9 @@ struct Chain {
   template <class TheOp, int kForm, int... kOperand>
   struct Compute {
     static constexpr bool kIsLast = false;
-    static void act(const Step& step, Places places, size_t first, R (&accumulator)[8]) {
+    static void act(const Step*& next, Places places, size_t first, R (&accumulator)[8]) {
       constexpr bool kSelects = TheOp::kKind == OpKind::kSelect;
+      const Step& step = *next++;
       JAX_OPS_UNROLL
       for (int i = 0; i < kVectors; ++i) {
         set(accumulator, i,
@@ -118,8 +119,8 @@ struct Chain {
   template <Move kMove>
   struct Moving {
     static constexpr bool kIsLast = kMove >= Move::kStoreLast;
-    static void act(const Step& step, Places places, size_t first, R (&accumulator)[8]) {
-      std::byte* const place = places[step.places[0]];
+    static void act(const Step*& next, Places places, size_t first, R (&accumulator)[8]) {
+      std::byte* const place = places[next++->places[0]];
       JAX_OPS_UNROLL
       for (int i = 0; i < kVectors; ++i) {
         const size_t index = first + i * kLanes;
@@ -134,14 +135,22 @@ struct Chain {
     }
   };
 
-  // Takes a step for each action.
-  template <class... Actions>
+  template <class First, class Second>
+  struct Both {
+    static constexpr bool kIsLast = false;
+    static void act(const Step*& next, Places places, size_t first, R (&accumulator)[8]) {
+      First::act(next, places, first, accumulator);
+      Second::act(next, places, first, accumulator);
+    }
+  };
+
+  template <class Action>
   [[gnu::flatten, gnu::aligned(64)]] static void take(const Step* step, Places places, size_t first,
                                                       R r0, R r1, R r2, R r3, R r4, R r5, R r6,
                                                       R r7) {
     R accumulator[] = {r0, r1, r2, r3, r4, r5, r6, r7};
-    (Actions::act(*step++, places, first, accumulator), ...);
-    if constexpr (!(Actions::kIsLast || ...)) go_to(step, places, first, accumulator);
+    Action::act(step, places, first, accumulator);
+    if constexpr (!Action::kIsLast) go_to(step, places, first, accumulator);
   }
 
   [[gnu::flatten]] static void loop(const Step* steps, Places places, size_t count) {
@@ -213,14 +222,15 @@ struct Chain {
   template <class... Actions>
   struct Pairs {
     template <class First>
-    static constexpr Code kAfter[] = {take<First, Actions>...};
+    static constexpr Code kAfter[] = {take<Both<First, Actions>>...};
 
-    static cpu::StepCode find(const Step& first, const Step& second) {
+    // The code that does what two codes do, or null.
+    static cpu::StepCode find(cpu::StepCode first, cpu::StepCode second) {
       static constexpr Code kAlone[] = {take<Actions>...};
       static constexpr const Code* kBoth[] = {kAfter<Actions>...};
-      const auto index_of = [](const Step& step) {
+      const auto index_of = [](cpu::StepCode code) {
         int index = sizeof...(Actions) - 1;
-        while (index >= 0 && kAlone[index] != reinterpret_cast<Code>(step.code)) --index;
+        while (index >= 0 && kAlone[index] != reinterpret_cast<Code>(code)) --index;
         return index;
       };
       const int i = index_of(first), j = index_of(second);
@@ -238,11 +248,29 @@ struct Chain {
                            Update<kMultiply, From::kArray>, Update<kMultiply, From::kScalar>,
                            Update<kSubtract, From::kArray>, Update<kSubtract, From::kScalar>,
                            Moving<Move::kStore>>;
+
+  // Two steps of Horner's rule, or of anything like it.
+  template <class... Products>
+  using PairsOfSums = Pairs<Both<Products, Update<kAdd, From::kArray>>...,
+                            Both<Products, Update<kAdd, From::kScalar>>...,
+                            Both<Products, Update<kSubtract, From::kArray>>...,
+                            Both<Products, Update<kSubtract, From::kScalar>>...>;
+  using Fours = PairsOfSums<Update<kMultiply, From::kArray>, Update<kMultiply, From::kScalar>>;
+
+  static int merge_steps(Step* steps, size_t count) {
+    const auto two_from = [&](size_t i) {
+      return i + 1 < count ? QuickPairs::find(steps[i].code, steps[i + 1].code) : nullptr;
+    };
+    const auto four_from = [&](size_t i) { return Fours::find(two_from(i), two_from(i + 2)); };
+    if (const cpu::StepCode code = four_from(0)) return steps->code = code, 4;
+    if (const cpu::StepCode code = two_from(0); code && !four_from(1)) return steps->code = code, 2;
+    return 1;
+  }
 };
 
 template <class C>
 constexpr cpu::ChainKernels kKernels = {C::kGroup,    C::loop,      C::has_op,
-                                        C::make_step, C::make_move, C::QuickPairs::find};
+                                        C::make_step, C::make_move, C::merge_steps};
 
 constexpr cpu::ChainTable make_table() {
   cpu::ChainTable table{};
