@@ -27,8 +27,12 @@ inline F64 hypot(F64 x, F64 y) {
   const F64 sum = fma(legs.smaller, legs.smaller, major.hi);
   const F64 sum_lo = fma(legs.smaller, legs.smaller, major.hi - sum) + major.lo;
   const F64 root = sqrt(sum);
-  const F64 correction = (fma(-root, root, sum) + sum_lo) / max(root, FormatOf<F64>::kLeastNormal);
-  return select(isinf(x) | isinf(y), kInfinity, fma(correction, 0.5, root) * legs.power);
+  // The correction is under an ULP, so 1 / (2 root) within 1% will do. Negating the bits comes
+  // within 7%, and a Newton step squares that.
+  const F64 guess = from_bits(to_bits(F64(0x1.ep1021)) - to_bits(root));
+  const F64 slope = guess * fma(root * guess, -2.0, 2.0);
+  const F64 corrected = fma(fma(-root, root, sum) + sum_lo, slope, root);
+  return select(isinf(x) | isinf(y), kInfinity, corrected * legs.power);
 }
 
 inline F32 hypot(F32 x, F32 y) {
