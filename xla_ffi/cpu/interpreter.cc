@@ -18,6 +18,8 @@ namespace {
 // A block is as long as lets all its arrays share L1, but no array is over kMostSlotBytes.
 constexpr int kCacheBytes = 24 << 10;
 constexpr int kMostSlotBytes = 4096;
+// One kernel on contiguous arrays keeps nothing in L1, and gains from starting less often.
+constexpr int kStreamBytes = 32 << 10;
 static_assert(Interpreter::kShortestBlock % kWidestGroup == 0 && kWidestGroup % kPadding == 0);
 
 // From these lengths, ending a block with each row costs less than gathering a column that is
@@ -54,7 +56,7 @@ Interpreter::Interpreter(const Call& call, Use use)
       serial_number_(++interpreter_count),
       tiling_(use == Use::kPieces ? Tiling::choose(call) : std::nullopt) {
   plan_inputs(use);
-  plan_blocks(use == Use::kRuns ? kShortestBlock : 0);
+  plan_blocks(use);
 }
 
 void Interpreter::plan_inputs(Use use) {
@@ -88,7 +90,15 @@ void Interpreter::plan_inputs(Use use) {
   schedule_ = find_schedule(call_.program, {rates, call_.inputs.size()});
 }
 
-void Interpreter::plan_blocks(int64_t least_size) {
+bool Interpreter::is_one_stream() const {
+  const auto& stages = schedule_->stages[int(Rate::kPerElement)];
+  return stages.size() == 1 && stages[0].kind == Schedule::Stage::Kind::kKernel &&
+         std::ranges::all_of(std::span(inputs_).first(call_.inputs.size()), [](const Input& input) {
+           return input.access == Access::kContiguous;
+         });
+}
+
+void Interpreter::plan_blocks(Use use) {
   int bytes = 0, widest = 1;
   for (const auto [element_size, is_short] : schedule_->slots) {
     if (!is_short) bytes += element_size, widest = std::max(widest, element_size);
@@ -98,7 +108,9 @@ void Interpreter::plan_blocks(int64_t least_size) {
   const size_t calls = schedule_->stages[int(Rate::kPerElement)].size() + call_.inputs.size() / 4;
   const int shortest = schedule_->steps.size() >= 8 * calls ? kWidestGroup : kShortestBlock;
   block_size_ = std::max(fitting / kWidestGroup * kWidestGroup, shortest);
-  block_size_ = std::max(std::min(block_size_, padded(call_.loop.size)), least_size);
+  if (use == Use::kPieces && is_one_stream()) block_size_ = kStreamBytes / widest;
+  block_size_ = std::min(block_size_, padded(call_.loop.size));
+  if (use == Use::kRuns) block_size_ = std::max<int64_t>(block_size_, kShortestBlock);
   element_cost_ += schedule_->element_cost;
   for (const Array& output : call_.outputs) element_cost_ += size_of(output.dtype);
 }

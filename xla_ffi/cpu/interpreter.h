@@ -55,7 +55,8 @@ class Interpreter {
   class Scratch;
 
   void plan_inputs(Use use);
-  void plan_blocks(int64_t least_size);
+  bool is_one_stream() const;
+  void plan_blocks(Use use);
   int64_t padded(int64_t count) const;
   int64_t slot_bytes(size_t slot) const;
   Scratch& prepare() const;
