@@ -10,7 +10,6 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import jax
-import jax.numpy as jnp
 from jax import Array, lax
 from jax.extend.mlir import ir
 
@@ -72,14 +71,18 @@ class Devices:
         return jax.tree.unflatten(tree, map(sharding.reshard, arrays, self.specs))
 
 
-def on_bits(move: Callable[[Array], Array], x: Array) -> Array:
-    """XLA may move floats between devices by adding zeros, which loses -0 and subnormals."""
-    if x.dtype in dtypes.COMPLEX:
-        return lax.complex(on_bits(move, lax.real(x)), on_bits(move, lax.imag(x)))
-    if x.dtype not in dtypes.FLOATS:
-        return move(x)
-    bits = lax.bitcast_convert_type(x, jnp.dtype(f"uint{8 * x.dtype.itemsize}"))
-    return lax.bitcast_convert_type(move(bits), x.dtype)
+def on_bits(move: Callable[..., Array], *arrays: Any) -> Array:
+    """XLA may move floats between devices by adding zeros, which loses -0 and subnormals.
+
+    The arrays have one dtype. One that is NumPy's stays so.
+    """
+    dtype = arrays[0].dtype
+    if dtype in dtypes.COMPLEX:
+        real = on_bits(move, *(x.real for x in arrays))
+        return lax.complex(real, on_bits(move, *(x.imag for x in arrays)))
+    if dtype not in dtypes.FLOATS:
+        return move(*arrays)
+    return move(*(x.view(f"uint{8 * dtype.itemsize}") for x in arrays)).view(dtype)
 
 
 def is_short(length: Any, devices: int) -> bool:

@@ -118,28 +118,20 @@ def _run_step(step: Step, arrays: _Arrays, enclose: Callable[[Any, bool], Any]) 
 
 
 def _bind_on_bits(eqn: JaxprEqn, operands: Sequence[Any], params: dict[str, Any]) -> list[Any]:
-    """As `partition.on_bits`, for a primitive whose floats all have the result's dtype."""
+    """For a primitive whose floats all have the result's dtype."""
     dtype = jaxprs.types(eqn.outvars)[0].dtype
     if dtype not in dtypes.INEXACT:
         return jaxprs.bind(eqn, operands, params)
-    real = jnp.finfo(dtype).dtype
-    unsigned = np.dtype(f"uint{8 * real.itemsize}")
+    floats = [i for i, aval in enumerate(jaxprs.types(eqn.invars)) if aval.dtype == dtype]
+    fills = params.get("fill_value") is not None
 
-    def moved(part: Callable[[Any], Any]) -> Any:
-        given = [
-            lax.bitcast_convert_type(part(x), unsigned) if aval.dtype == dtype else x
-            for x, aval in zip(operands, jaxprs.types(eqn.invars), strict=True)
-        ]
-        changed = {}
-        if params.get("fill_value") is not None:
-            changed["fill_value"] = (
-                part(np.array(params["fill_value"], dtype)).view(unsigned).item()
-            )
-        return lax.bitcast_convert_type(jaxprs.bind(eqn, given, params | changed)[0], real)
+    def move(fill: Any, *bits: Any) -> Any:
+        given = dict(enumerate(operands)) | dict(zip(floats, bits, strict=True))
+        changed = {"fill_value": fill.item()} if fills else {}
+        return jaxprs.bind(eqn, list(given.values()), params | changed)[0]
 
-    if dtype == real:
-        return [moved(lambda x: x)]
-    return [lax.complex(moved(lambda x: x.real), moved(lambda x: x.imag))]
+    fill = np.array(params["fill_value"] if fills else 0, dtype)
+    return [partition.on_bits(move, fill, *(jnp.asarray(operands[i], dtype) for i in floats))]
 
 
 def _run_our_op(step: Step, arrays: _Arrays) -> Any:

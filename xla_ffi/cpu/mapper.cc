@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cstring>
 
+#include "cpu/parallel.h"
+
 namespace jax_ops::cpu {
 namespace {
 
@@ -12,11 +14,6 @@ constexpr int kMostWaste = 2;
 struct alignas(64) Buffer {
   std::byte bytes[(kMostWaste * Mapper::kMostTerms + 2 * kWidestGroup + 2) * sizeof(double)];
 };
-
-std::byte* threads_buffer() {
-  static thread_local const auto buffer = std::make_unique<Buffer>();
-  return buffer->bytes;
-}
 
 // Bounds on the offsets of a run, for strides that are not negative.
 std::pair<int64_t, int64_t> bound_offsets(const Loop& loop, Run run) {
@@ -107,13 +104,13 @@ std::optional<Mapper::Window> Mapper::compute_window(const Rows& rows) const {
       rows.across.layouts[0].strides[0] == 1 &&
       std::min(rows.across.extents[0], rows.columns.count) >= kLongRun * parts_;
   if (count * parts_ > wanted * (has_long_runs ? 1 : kMostWaste)) return std::nullopt;
-  std::byte* const buffer = threads_buffer();
+  std::byte* const buffer = threads_own<Buffer>().bytes;
   ranges_.evaluate(Run{first, count}, buffer);
   return Window{buffer, first * parts_};
 }
 
 const std::byte* Mapper::compute_rows(const Rows& rows) const {
-  std::byte* const buffer = threads_buffer();
+  std::byte* const buffer = threads_own<Buffer>().bytes;
   const int64_t stride = rows.across.layouts[0].strides[0];
   bool has_whole_runs = stride == 1;
   if (parts_ == 2) {

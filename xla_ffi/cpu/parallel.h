@@ -11,6 +11,13 @@
 
 namespace jax_ops::cpu {
 
+// The calling thread's scratch, which it keeps from call to call.
+template <class Scratch>
+Scratch& threads_own() {
+  static thread_local const auto scratch = std::make_unique<Scratch>();
+  return *scratch;
+}
+
 // Calls run(0) to run(chunk_count - 1), and rethrows the first exception.
 //
 // Waiting for a scheduled task deadlocks once every thread of the pool is itself a caller. So the

@@ -54,12 +54,6 @@ struct Scratch {
   int doubts[kTileWidth];
 };
 
-// A thread keeps it from call to call.
-Scratch& threads_scratch() {
-  static thread_local const auto scratch = std::make_unique<Scratch>();
-  return *scratch;
-}
-
 const ReduceKernels& choose_kernels(const Reduction& call) {
   const ReduceTable& table = reduce_table();
   const auto& kernels = call.op == ReduceOp::kMax     ? table.max
@@ -315,7 +309,7 @@ void Plan::for_each_part(const Block& block, int64_t parts, const Run& run) cons
   workers_.for_each_range(block.end - block.begin, parts, [&](int64_t begin, int64_t end) {
     Block part = block;
     part.begin = block.begin + begin, part.end = block.begin + end;
-    run(part, threads_scratch(), mutex);
+    run(part, threads_own<Scratch>(), mutex);
   });
 }
 
@@ -388,7 +382,7 @@ void Plan::run() const {
       count < kTasksPerThread * workers_.count() && task_count(work / count) >= kTasksPerThread;
   workers_.for_each_range(count, share_terms ? 1 : task_count(work),
                           [&](int64_t begin, int64_t end) {
-                            Scratch& scratch = threads_scratch();
+                            Scratch& scratch = threads_own<Scratch>();
                             for (int64_t index = begin; index < end; ++index) {
                               const Block next = block(index);
                               // A segment may hold most of the terms.

@@ -102,10 +102,10 @@ void run_scan(const Scan& scan, const Workers& workers) {
   const int64_t count = scan.outer.size * blocks.count();
   const int64_t tasks = workers.count() > 1 ? size / kElementsPerTask : 1;
   workers.for_each_range(count, tasks, [&](int64_t begin, int64_t end) {
-    static thread_local const auto scratch = std::make_unique<Scratch>();
-    if (scan.inner.size == 1) return scanner.scan_rows(begin, end, *scratch);
+    Scratch& scratch = threads_own<Scratch>();
+    if (scan.inner.size == 1) return scanner.scan_rows(begin, end, scratch);
     for (int64_t index = begin; index < end; ++index) {
-      scanner.scan_columns(index / blocks.count(), blocks[index % blocks.count()], *scratch);
+      scanner.scan_columns(index / blocks.count(), blocks[index % blocks.count()], scratch);
     }
   });
 }

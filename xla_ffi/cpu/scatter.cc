@@ -95,11 +95,6 @@ struct Scratch {
   int doubts[kTileWidth];
 };
 
-Scratch& threads_scratch() {
-  static thread_local const auto scratch = std::make_unique<Scratch>();
-  return *scratch;
-}
-
 // A kWidth of 0 stands for any.
 template <int kWidth, bool kPrefetches, class A, class Id>
 [[gnu::flatten]] void add_rows(const typename A::Term* terms, const Id* ids, int count,
@@ -128,7 +123,7 @@ std::vector<A> accumulate(const Reduction& call, const Workers& workers) {
   std::mutex mutex;
   workers.for_each_range(call.reduced.size, parts, [&](int64_t begin, int64_t end) {
     std::vector<A> sums(outputs);
-    Tile& tile = threads_scratch().tile;
+    Tile& tile = threads_own<Scratch>().tile;
     tile.offsets[0] = 0;
     for (; begin < end; begin += rows_at_once) {
       const int count = std::min<int64_t>(rows_at_once, end - begin);
@@ -153,7 +148,7 @@ std::vector<int64_t> scatter_with(const Reduction& call, const Workers& workers)
   const std::vector<A> sums = accumulate<A>(call, workers);
   const DType result = call.route.result;
   const DefaultFloatMode keep_subnormals;
-  Scratch& scratch = threads_scratch();
+  Scratch& scratch = threads_own<Scratch>();
   TileBuffer& buffer = scratch.tile.buffers[0];
   auto& [hi, lo, error] = scratch.totals.planes;
   std::vector<int64_t> in_doubt;
