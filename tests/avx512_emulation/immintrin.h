@@ -29,3 +29,27 @@ JAX_OPS_BY_HALVES(emulated_cvtps_ph, _mm256_cvtps_ph, __m256i, __m256, , _MM_FRO
 #define _mm512_maskz_cvtepi32_pd emulated_cvtepi32_pd
 #define _mm512_maskz_cvtph_ps emulated_cvtph_ps
 #define _mm512_maskz_cvtps_ph emulated_cvtps_ph
+
+// And lane by lane. The relations are numbered as _MM_CMPINT_EQ, _LT, _LE and, at 4, _NE.
+template <class T>
+static inline auto emulated_cmp(__m512i a, __m512i b, int relation) {
+  typedef T Lanes __attribute__((vector_size(64)));
+  unsigned set = 0;
+  for (unsigned lane = 0; lane < 64 / sizeof(T); ++lane) {
+    const T x = Lanes(a)[lane], y = Lanes(b)[lane];
+    const bool holds[] = {x == y, x < y, x <= y, false, x != y};
+    set |= holds[relation] << lane;
+  }
+  if constexpr (sizeof(T) == 4) return __mmask16(set);
+  if constexpr (sizeof(T) == 8) return __mmask8(set);
+}
+#undef _mm512_kunpackb
+#define _mm512_kunpackb(high, low) __mmask16((high) << 8 | (low))
+#undef _mm512_cmp_epi32_mask
+#define _mm512_cmp_epi32_mask emulated_cmp<int32_t>
+#undef _mm512_cmp_epi64_mask
+#define _mm512_cmp_epi64_mask emulated_cmp<int64_t>
+#undef _mm512_cmp_epu32_mask
+#define _mm512_cmp_epu32_mask emulated_cmp<uint32_t>
+#undef _mm512_cmp_epu64_mask
+#define _mm512_cmp_epu64_mask emulated_cmp<uint64_t>

@@ -25,7 +25,7 @@ __forceinline__ V to_stored(V x) {
 }
 template <int kBytes>
 __forceinline__ Stored<DType::kBool> to_stored(Mask<kBytes, 1> x) {
-  return resize<1>(x).bits & 1;
+  return all_ones(resize<1>(x)) & 1;
 }
 
 // Whole words, even for short elements: a wide load then lands in its registers as it is, and the

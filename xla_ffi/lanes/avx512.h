@@ -40,10 +40,6 @@ template <class R>
 bool any(R mask) {
   if constexpr (sizeof mask != 64) {
     return any(join(mask, mask));
-  } else if constexpr (sizeof mask[0] == 8) {
-    return _mm512_movepi64_mask(__m512i(mask)) != 0;
-  } else if constexpr (sizeof mask[0] == 4) {
-    return _mm512_movepi32_mask(__m512i(mask)) != 0;
   } else {
     return _mm512_movepi8_mask(__m512i(mask)) != 0;
   }

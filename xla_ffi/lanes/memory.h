@@ -67,7 +67,7 @@ void store(void* to, Mask<kBytes, N> x) {
     return native::store_bools(static_cast<char*>(to), x.bits.reg);
   }
 #endif
-  store(to, resize<1>(x).bits & 1);
+  store(to, all_ones(resize<1>(x)) & 1);
 }
 
 template <NarrowFloat V>

@@ -106,11 +106,9 @@ V round_to(F32 x) {
 // was lost. Rounding that to a format at least two bits shorter equals rounding the exact value.
 template <FloatVector V, class Truth>
 V to_odd(V rounded, Truth inexact, Truth rounded_away_from_zero) {
-  using Bits = decltype(to_bits(rounded));
-  const auto all_ones = [](Truth mask) {
-    return reinterpret<typename Bits::Element>(resize<sizeof(typename V::Element)>(mask).bits);
-  };
-  return from_bits((to_bits(rounded) + all_ones(rounded_away_from_zero)) | (all_ones(inexact) & 1));
+  const auto bits = to_bits(rounded);
+  const auto truncated = bits + select(rounded_away_from_zero, ~decltype(bits)(0), 0);
+  return from_bits(truncated | select(inexact, decltype(bits)(1), 0));
 }
 
 // Rounds once, to nearest, ties to even.

@@ -66,6 +66,26 @@ struct Mask {
   friend Mask operator~(Mask a) { return {~a.bits}; }
 };
 
+enum class Relation { kEqual, kNotEqual, kLess, kLessEqual };
+
+template <Relation kRelation, class T, int N>
+Mask<sizeof(T), N> compare(Vec<T, N> a, Vec<T, N> b) {
+  const auto holds = [](auto x, auto y) {
+    if constexpr (kRelation == Relation::kEqual) return x == y;
+    if constexpr (kRelation == Relation::kNotEqual) return x != y;
+    if constexpr (kRelation == Relation::kLess) return x < y;
+    if constexpr (kRelation == Relation::kLessEqual) return x <= y;
+  };
+  const auto ones_if_holds = [holds](auto x, auto y) {
+    if constexpr (N == 1) {
+      return holds(x, y) ? -1 : 0;
+    } else {
+      return holds(x, y);
+    }
+  };
+  return {per_register<SignedOfSize<sizeof(T)>>(ones_if_holds, a, b)};
+}
+
 template <class T, int N>
 struct Vec : Storage<T, N> {
   using Element = T;
@@ -109,18 +129,12 @@ struct Vec : Storage<T, N> {
     return per_register<T>([](Reg x) { return ~x; }, a);
   }
 
-#define JAX_OPS_COMPARISON(symbol)                                    \
-  friend Truth operator symbol(Vec a, Vec b) {                        \
-    return {per_register<SignedOfSize<sizeof(T)>>(                    \
-        [](Reg x, Reg y) { return all_ones_if(x symbol y); }, a, b)}; \
-  }
-  JAX_OPS_COMPARISON(==)
-  JAX_OPS_COMPARISON(!=)
-  JAX_OPS_COMPARISON(<)
-  JAX_OPS_COMPARISON(<=)
-  JAX_OPS_COMPARISON(>)
-  JAX_OPS_COMPARISON(>=)
-#undef JAX_OPS_COMPARISON
+  friend Truth operator==(Vec a, Vec b) { return compare<Relation::kEqual>(a, b); }
+  friend Truth operator!=(Vec a, Vec b) { return compare<Relation::kNotEqual>(a, b); }
+  friend Truth operator<(Vec a, Vec b) { return compare<Relation::kLess>(a, b); }
+  friend Truth operator<=(Vec a, Vec b) { return compare<Relation::kLessEqual>(a, b); }
+  friend Truth operator>(Vec a, Vec b) { return b < a; }
+  friend Truth operator>=(Vec a, Vec b) { return b <= a; }
 
  private:
   // Signed overflow is undefined, and small scalars would be promoted to int.
@@ -132,15 +146,6 @@ struct Vec : Storage<T, N> {
       return If<sizeof(T) == 8, uint64_t, uint32_t>(x);
     } else {
       return Register<UnsignedOfSize<sizeof(T)>, sizeof(R) / sizeof(T)>(x);
-    }
-  }
-
-  template <class R>
-  static auto all_ones_if(R truth) {
-    if constexpr (N == 1) {
-      return truth ? -1 : 0;
-    } else {
-      return truth;
     }
   }
 };
@@ -210,15 +215,29 @@ Mask<kTo, N> resize(Mask<kFrom, N> mask) {
   return {convert<SignedOfSize<kTo>>(mask.bits)};
 }
 
+// A mask as integers of all ones or all zeros, and back.
+template <int kBytes, int N>
+Vec<SignedOfSize<kBytes>, N> all_ones(Mask<kBytes, N> mask) {
+  return mask.bits;
+}
+template <class T, int N>
+Mask<sizeof(T), N> from_all_ones(Vec<T, N> x) {
+  return {x};
+}
+
+template <int kBytes, class T, int N>
+Vec<T, N> blend(Mask<kBytes, N> mask, Vec<T, N> yes, Vec<T, N> no) {
+  // Testing the sign is what a blend instruction does, so it costs nothing.
+  return per_register<T>([](auto m, auto a, auto b) { return native::choose(m < 0, a, b); },
+                         resize<sizeof(T)>(mask).bits, yes, no);
+}
+
 // `yes` in the lanes where mask holds, and `no` in the others. Either may be a scalar.
 template <int kBytes, int N, class A, class B>
   requires((Vector<A> || Number<A>) && (Vector<B> || Number<B>))
 auto select(Mask<kBytes, N> mask, A yes, B no) {
   using V = If<Vector<A>, A, If<Vector<B>, B, Vec<A, N>>>;
-  using T = typename V::Element;
-  // Testing the sign is what a blend instruction does, so it costs nothing.
-  return per_register<T>([](auto m, auto a, auto b) { return native::choose(m < 0, a, b); },
-                         resize<sizeof(T)>(mask).bits, V(yes), V(no));
+  return blend(mask, V(yes), V(no));
 }
 
 // Whether any lane holds. Use it only to skip work that no lane needs: a lane's result must never
@@ -233,3 +252,7 @@ bool any(Mask<kBytes, N> mask) {
 }
 
 }  // namespace jax_ops::JAX_OPS_ISA
+
+#ifdef JAX_OPS_USE_AVX512
+#include "lanes/avx512_masks.h"
+#endif

@@ -79,8 +79,10 @@ struct Chain {
       registers[i] = x.reg;
     }
   }
-  static void set(R (&registers)[8], int i, Truth x) { set(registers, i, reinterpret<T>(x.bits)); }
-  static Truth as_mask(V x) { return {reinterpret<SignedOfSize<sizeof(T)>>(x)}; }
+  static void set(R (&registers)[8], int i, Truth x) {
+    set(registers, i, reinterpret<T>(all_ones(x)));
+  }
+  static Truth as_mask(V x) { return from_all_ones(reinterpret<SignedOfSize<sizeof(T)>>(x)); }
 
   static void go_to(const Step* step, Places places, size_t first, const R (&r)[8]) {
     reinterpret_cast<Code>(step->code)(step, places, first, r[0], r[1], r[2], r[3], r[4], r[5],

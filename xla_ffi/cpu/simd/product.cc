@@ -248,7 +248,9 @@ void add_chains(Grid a, Grid b, int lanes, int depth, void* totals) {
     done = add_adjacent_chains<T, false>(a, b, lanes, depth, sums);
   } else if (kLanes > 1 && a.column_stride == 1 && depth >= kGroup<T>) {
     if (shared) {
-      done = add_transposed_chains<T, true, 2>(a, b, 0, lanes, depth, sums);
+      // A second register hides the latency of the first, but more than 16 rows swamp the cache.
+      if constexpr (kWidth<T> <= 8)
+        done = add_transposed_chains<T, true, 2>(a, b, 0, lanes, depth, sums);
       done = add_transposed_chains<T, true, 1>(a, b, done, lanes, depth, sums);
     } else if (b.column_stride == 1) {
       done = add_transposed_chains<T, false, 1>(a, b, 0, lanes, depth, sums);

@@ -14,9 +14,13 @@ constexpr int kSweepRows = 8;
 // The hardware's prefetchers stop at each page, and these loops are too busy to run far ahead.
 constexpr int kPrefetchBytes = 4096;
 
-// The address need not be valid.
-void prefetch(const void* start, intptr_t bytes) {
-  __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(start) + bytes));
+// The kBytes from start + offset, which need not be valid.
+template <int kBytes>
+void prefetch(const void* start, intptr_t offset) {
+  JAX_OPS_UNROLL
+  for (int line = 0; line < kBytes; line += 64) {
+    __builtin_prefetch(reinterpret_cast<const void*>(uintptr_t(start) + offset + line));
+  }
 }
 
 template <Vector V>
@@ -93,7 +97,7 @@ template <class R>
         for (int i = 0; i < kAbreast; ++i) reducer[i] = saved[i];
       }
       for (int row = first; row < end; ++row) {
-        prefetch(rows[row], next + column * kSize);
+        prefetch<kAbreast * kLanes * kSize>(rows[row], next + column * kSize);
         JAX_OPS_UNROLL
         for (int i = 0; i < kAbreast; ++i) add_at(reducer[i], rows[row], column + i * kLanes);
       }
@@ -136,7 +140,7 @@ R reduce_row(const void* row, int length) {
   using Term = typename R::Term;
   static constexpr int32_t kLaneNumbers[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
   const auto take = [row](R& reducer, int index) {
-    prefetch(row, index * sizeof(typename Term::Element) + kPrefetchBytes);
+    prefetch<sizeof(Term)>(row, index * sizeof(typename Term::Element) + kPrefetchBytes);
     add_at(reducer, row, index);
   };
   R reducer;
@@ -150,8 +154,10 @@ R reduce_row(const void* row, int length) {
     reducer.merge(second), third.merge(fourth), reducer.merge(third);
   } else if constexpr (kSame<R, ShortSum>) {
     R second;
-    for (; i + 2 * kLanes <= length; i += 2 * kLanes)
-      take(reducer, i), add_at(second, row, i + kLanes);
+    for (; i + 2 * kLanes <= length; i += 2 * kLanes) {
+      take(reducer, i);
+      sizeof(Term) < 64 ? add_at(second, row, i + kLanes) : take(second, i + kLanes);
+    }
     reducer.merge(second);
   }
   for (; i + kLanes <= length; i += kLanes) take(reducer, i);
@@ -202,7 +208,7 @@ template <class R, int kLength>
     JAX_OPS_UNROLL
     for (int i = 0; i < kLength; ++i) {
       const int index = first * kLength + i * kLanes;
-      prefetch(terms, index * sizeof(typename Term::Element) + kPrefetchBytes);
+      prefetch<sizeof(Term)>(terms, index * sizeof(typename Term::Element) + kPrefetchBytes);
       x[i] = load_at<Term>(terms, index);
     }
     deal(x);
@@ -242,7 +248,7 @@ template <DType kResult>
     store(result, value);
     if (any(in_doubt)) [[unlikely]] {
       int64_t flags[kLanes];
-      store(flags, in_doubt.bits);
+      store(flags, all_ones(in_doubt));
       for (int lane = 0; lane < kLanes && i + lane < count; ++lane) {
         if (flags[lane]) doubts[doubt_count++] = i + lane;
       }

@@ -39,7 +39,7 @@ To cast(From x) {
   } else if constexpr (ComplexVector<To>) {
     return {cast<decltype(To::re)>(x), 0.0};
   } else if constexpr (kIsMask<From>) {
-    return cast<To>(x.bits & 1);
+    return cast<To>(all_ones(x) & 1);
   } else if constexpr (NarrowFloat<From>) {
     return cast<To>(to_f32(x));
   } else if constexpr (kIsMask<To>) {

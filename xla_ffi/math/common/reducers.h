@@ -54,6 +54,9 @@ struct ShortSum {
   }
 };
 
+// a - b. Where adders and multipliers are separate units, a sum would leave the multipliers idle.
+inline F64 difference(F64 a, F64 b) { return kLanes > 1 ? fma(b, -1.0, a) : a - b; }
+
 // Of float64 terms, or the halves of 64-bit integers: lo adds up the rounding errors of hi.
 template <Vector V>
 struct LongSum {
@@ -85,9 +88,11 @@ struct LongSum {
     return {f(a.hi, b.hi), f(a.lo, b.lo), Sizes<F64>::zip(f, a.sizes, b.sizes)};
   }
 
+  // As exact_sum.
   void take(F64 x) {
-    const Pair sum = exact_sum(hi, x);
-    hi = sum.hi, lo = lo + sum.lo;
+    const F64 sum = hi + x, part = difference(sum, hi);
+    lo = lo + (difference(hi, difference(sum, part)) + difference(x, part));
+    hi = sum;
   }
 };
 

@@ -90,7 +90,7 @@ struct AsEstimated {
   auto operator()(auto y, auto) const { return y; }
 };
 struct DeclinesNothing {
-  Mask32 operator()(F32) const { return {0}; }
+  Mask32 operator()(F32) const { return {}; }
 };
 
 // The stages of f(x), correctly rounded, from three versions of f:

@@ -7,20 +7,20 @@ namespace jax_ops::JAX_OPS_ISA {
 
 template <IntegerVector V>
 typename V::Truth isnan(V) {
-  return {0};
+  return {};
 }
 template <IntegerVector V>
 typename V::Truth isinf(V) {
-  return {0};
+  return {};
 }
 template <IntegerVector V>
 typename V::Truth isfinite(V) {
-  return {-1};
+  return ~typename V::Truth{};
 }
 template <IntegerVector V>
 typename V::Truth signbit(V x) {
   if constexpr (Signed<typename V::Element>) return x < 0;
-  return {0};
+  return {};
 }
 
 JAX_OPS_OP(66, isnan, 1, kCheap);
