@@ -30,6 +30,12 @@ def test_whole_powers_of_ten_are_exact_both_ways(dtype, count):
     assert_same_bits(jo.log10(powers), exponents)
 
 
+@pytest.mark.parametrize("x", ["-0x1.c4be62p+4", "-0x1.248aa8p-4"])
+def test_exp10_rounds_correctly_where_its_float32_estimate_errs_most(x):
+    x = float.fromhex(x)
+    assert jo.exp10(np.float32(x)) == np.float32(10**x)
+
+
 @each_float
 def test_logaddexp_keeps_relative_accuracy_where_nothing_cancels(dtype):
     y = np.linspace(-80, -2, 500).astype(dtype)

@@ -17,10 +17,10 @@ inline constexpr float kPlainExpTail[5] = {
 };
 
 // A, in the bound A r^2 + B on rounding errors.
-inline constexpr double kEighthExpSquareError = 0x1.4000000000000p-23;
+inline constexpr double kEighthExpSquareError = 0x1.8000000000000p-23;
 
 // B.
-inline constexpr double kEighthExpLeastError = 0x1.0000000000000p-42;
+inline constexpr double kEighthExpLeastError = 0x1.0000000000000p-40;
 
 // 2^(j / 8)
 inline constexpr float kEighthPowers[8] = {
@@ -36,19 +36,19 @@ inline constexpr float kEighthPowers[8] = {
 
 // What those miss, as the logarithm of a factor, less B.
 inline constexpr float kEighthPowersLow[8] = {
-    -0x1.0000000000000p-42,
-    -0x1.9c0e220000000p-27,
-    0x1.124f820000000p-25,
-    -0x1.0a35d20000000p-25,
-    0x1.26045c0000000p-26,
-    0x1.679dca0000000p-28,
-    -0x1.f9c5060000000p-27,
-    -0x1.a5257c0000000p-28,
+    -0x1.0000000000000p-40,
+    -0x1.9c14220000000p-27,
+    0x1.124e020000000p-25,
+    -0x1.0a37520000000p-25,
+    0x1.26015c0000000p-26,
+    0x1.6791ca0000000p-28,
+    -0x1.f9cb060000000p-27,
+    -0x1.a5317c0000000p-28,
 };
 
 // e^r = 1 + r + r^2 (P(r) + A) for |r| <= ln(2) / 16. Error 2^-29.1.
 inline constexpr float kEighthExpTail[4] = {
-    0x1.fffff60000000p-2,
+    0x1.fffff40000000p-2,
     0x1.5555560000000p-3,
     0x1.5559d00000000p-5,
     0x1.10fca60000000p-7,

@@ -11,8 +11,8 @@ from minimax import fit
 
 STEPS = 8
 # Trying every input of exp, exp2 and exp10 shows that these suffice.
-SQUARE_ERROR = 2.5 * 2.0**-24
-LEAST_ERROR = 2.0**-42
+SQUARE_ERROR = 3 * 2.0**-24
+LEAST_ERROR = 2.0**-40
 
 
 def definitions() -> Iterator[str]:
