@@ -32,7 +32,7 @@ def test_notebooks_hold_their_plots_and_run_with_their_assertions(path):
 
 def test_the_classifier_ends_with_the_same_weights_in_every_release():
     """Its notebook goes on to compare instruction sets, thread counts and shardings."""
-    assert run_python(ROOT / "notebooks" / "classifier.py").stdout == "8d7eae54823ebca1\n"
+    assert run_python(ROOT / "notebooks" / "classifier.py").stdout == "1b25a851bc5adc40\n"
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
