@@ -2,6 +2,7 @@
 
 import argparse
 import importlib
+import signal
 import sys
 
 from jax_ops.cli.options import UsageError
@@ -33,4 +34,5 @@ def main(arguments: list[str]) -> int:
 
 
 if __name__ == "__main__":
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # No traceback when piped into `head`.
     sys.exit(main(sys.argv[1:]))
