@@ -55,6 +55,25 @@ def test_a_lone_element_gives_the_bits_that_it_does_in_a_batch(name):
         assert_same_bits(one_by_one, jax.vmap(op.function)(*operands), operands)
 
 
+UNARY = [op for op in OPS.values() if op.arity == 1 and op.name != "astype"]
+
+
+@pytest.mark.parametrize("op", UNARY, ids=str)
+def test_the_shortcut_for_subnormals_changes_no_bit(op):
+    """A block takes it if its first vector has a subnormal, and starts at a multiple of 64."""
+    rng = np.random.default_rng(0)
+    run = jax.jit(op.function)
+    for dtype in set(op.dtypes) & {dtypes.FLOAT32, dtypes.FLOAT64}:
+        count, width = 48 << (16 if FULL else 10), np.finfo(dtype).nmant
+        steps = rng.integers(1, 2**width, count) >> rng.integers(0, width, count)
+        x = steps.astype(f"i{dtype.itemsize}").view(dtype) * rng.choice([-1, 1], count).astype(
+            dtype
+        )
+        x[::7] = rng.standard_normal(x[::7].size)
+        behind_ones = np.pad(x.reshape(-1, 48), [(0, 0), (16, 0)], constant_values=1)
+        assert_same_bits(run(x), np.asarray(run(behind_ones))[:, 16:].ravel(), [x])
+
+
 SIXTEEN_THREADS = """
 import os, sys
 os.sched_setaffinity(0, map(int, sys.argv[1:]))

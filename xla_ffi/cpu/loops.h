@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cpu/kernel.h"
+#include "math/common/mantissa.h"
 #include "math/common/op.h"
 
 namespace jax_ops::JAX_OPS_ISA {
@@ -78,6 +79,51 @@ template <class TheOp, DType kDType, int... kOperand>
   }
 }
 
+template <FloatVector V>
+typename V::Truth is_subnormal(V x) {
+  return (abs(x) < FormatOf<V>::kLeastNormal) & (x != 0.0);
+}
+
+// Runs `kernel` with a harmless number in place of each subnormal, which takes `shortcut` instead.
+template <FloatVector V>
+JAX_OPS_RARE void around_subnormals(cpu::Kernel kernel, V (*shortcut)(V), const void* operand,
+                                    void* result, size_t count) {
+  using T = typename V::Element;
+  constexpr size_t kPiece = 4 * cpu::kPadding;
+  alignas(64) T piece[kPiece];
+  const void* const operands[] = {piece};
+  for (size_t begin = 0; begin < count; begin += kPiece) {
+    const T* from = static_cast<const T*>(operand) + begin;
+    const size_t length = count - begin < kPiece ? count - begin : kPiece;
+    for (size_t i = 0; i < length; i += kLanes) {
+      const V x = load<V>(from + i);
+      store(piece + i, select(is_subnormal(x), 0.25, x));
+    }
+    kernel(operands, piece, length);
+    for (size_t i = 0; i < length; i += kLanes) {
+      const V x = load<V>(from + i);
+      V y = load<V>(piece + i);
+      if (const auto subnormal = is_subnormal(x); any(subnormal)) {
+        y = select(subnormal, shortcut(x), y);
+      }
+      store(static_cast<T*>(result) + begin + i, y);
+    }
+  }
+}
+
+// Intel CPUs take over a hundred cycles for each product with a subnormal. Testing every vector
+// would slow all inputs, so the first stands for its block: the more subnormals, the surer a find.
+template <class TheOp, DType kDType>
+void subnormal_aware_loop(const void* const* operands, void* result, size_t count) {
+  using V = LanesOf<kDType, kLanes>;
+  constexpr cpu::Kernel kOrdinary = vector_loop<TheOp, kDType, 0>;
+  if (count > 0 && any(is_subnormal(load<V>(operands[0])))) [[unlikely]] {
+    around_subnormals<V>(kOrdinary, TheOp::of_subnormal, operands[0], result, count);
+  } else {
+    kOrdinary(operands, result, count);
+  }
+}
+
 // A function of an 8- or 16-bit float is a table of all its results, filled on first use.
 template <class TheOp, DType kDType>
 void table_loop(const void* const* operands, void* result, size_t count) {
@@ -105,6 +151,9 @@ constexpr cpu::Kernel make_kernel() {
   } else if constexpr (TheOp::kKind == OpKind::kCostly && TheOp::kArity == 1 && is_narrow(kDType)) {
     if constexpr (kLanes == 1) return table_loop<TheOp, kDType>;
     return nullptr;
+  } else if constexpr (kLanes > 1 &&
+                       requires(LanesOf<kDType, kLanes> x) { TheOp::of_subnormal(x); }) {
+    return subnormal_aware_loop<TheOp, kDType>;
   } else if constexpr (TheOp::kArity == 1) {
     return vector_loop<TheOp, kDType, 0>;
   } else if constexpr (TheOp::kArity == 2) {

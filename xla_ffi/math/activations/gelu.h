@@ -64,6 +64,8 @@ inline auto gelu_derivative_stages(F32) {
                 [](F64 tail, F32 x) { return round_to<F32>(reflect_gate(to_f64(x), tail)); });
 }
 
+inline F64 gelu_of_subnormal(F64 x) { return gated_subnormal(x); }
+
 JAX_OPS_OP(265, gelu, 1, kCostly);
 JAX_OPS_OP(266, gelu_derivative, 1, kCostly);
 

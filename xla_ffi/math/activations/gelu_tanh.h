@@ -63,6 +63,8 @@ inline auto gelu_tanh_derivative_stages(F32) {
                 Quotient(), Narrowing());
 }
 
+inline F64 gelu_tanh_of_subnormal(F64 x) { return gated_subnormal(x); }
+
 JAX_OPS_OP(267, gelu_tanh, 1, kCostly);
 JAX_OPS_OP(268, gelu_tanh_derivative, 1, kCostly);
 

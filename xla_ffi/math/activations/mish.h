@@ -81,6 +81,11 @@ inline auto mish_derivative_stages(F32) {
                 Quotient(), Narrowing());
 }
 
+inline F64 mish_of_subnormal(F64 x) {
+  const MishTerms at_zero(exp_scaled(F64(0.0)));
+  return (at_zero.n_mantissa / at_zero.n_plus_2).hi * x;
+}
+
 JAX_OPS_OP(270, mish, 1, kCostly);
 JAX_OPS_OP(271, mish_derivative, 1, kCostly);
 

@@ -54,6 +54,8 @@ inline Ratio sigmoid_gated_slope_estimate(Ratio e, F64 rate) {
   return {e.denominator * fma(rate, e.numerator, sum), sum * sum};
 }
 
+inline F64 sigmoid_of_subnormal(F64) { return 0.5; }
+
 JAX_OPS_OP(261, sigmoid, 1, kCostly);
 JAX_OPS_OP(262, sigmoid_derivative, 1, kCostly);
 

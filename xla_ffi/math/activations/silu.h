@@ -35,6 +35,8 @@ inline auto silu_derivative_stages(F32) {
                 Quotient(), Narrowing());
 }
 
+inline F64 silu_of_subnormal(F64 x) { return gated_subnormal(x); }
+
 JAX_OPS_OP(263, silu, 1, kCostly);
 JAX_OPS_OP(264, silu_derivative, 1, kCostly);
 

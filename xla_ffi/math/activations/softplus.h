@@ -44,6 +44,8 @@ auto softplus_stages(V) {
   return correctly_rounded<V, 38, softplus, softplus_precise, Underflow::kYes>(softplus_estimate());
 }
 
+inline F64 softplus_of_subnormal(F64) { return kLn2.hi; }
+
 JAX_OPS_OP(269, softplus, 1, kCostly);
 
 }  // namespace jax_ops::JAX_OPS_ISA

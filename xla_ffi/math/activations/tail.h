@@ -26,6 +26,9 @@ inline F64 reflect_gate(F64 x, F64 tail) { return select(signbit(x), tail, 1.0 -
 // x g(x) from -|x| g(-|x|), for such a g.
 inline F64 reflect_gated(F64 x, F64 tail) { return max(-0.0, x) + tail; }
 
+// The same for a subnormal x, where g is 1/2.
+inline F64 gated_subnormal(F64 x) { return reflect_gated(x, -0.5 * abs(x)); }
+
 // e / (1 + e) for e <= 1, as a mantissa and a power, so that a product with it rounds once.
 struct Logistic {
   Pair mantissa;

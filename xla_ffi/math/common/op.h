@@ -7,7 +7,8 @@
 
 // Makes the overloads of `function` the op with this code. Exported programs hold the code, so it
 // never changes and is never reused; a clash does not compile. An overload of `function_stages`,
-// which gives Stages, may stand beside one of `function` or in its place.
+// which gives Stages, may stand beside one of `function` or in its place. One of
+// `function_of_subnormal` is a shortcut for the CPU, and must give the same bits as `function`.
 #define JAX_OPS_OP(code, function, arity, kind)                                         \
   template <>                                                                           \
   struct Op<code> {                                                                     \
@@ -29,6 +30,10 @@
       requires(!IsStaged<Op<code>, Lanes...>)                                           \
     static auto apply(Lanes... operands) -> decltype(function(operands...)) {           \
       return function(operands...);                                                     \
+    }                                                                                   \
+    template <class V>                                                                  \
+    static auto of_subnormal(V x) -> decltype(function##_of_subnormal(x)) {             \
+      return function##_of_subnormal(x);                                                \
     }                                                                                   \
   }
 

@@ -55,6 +55,11 @@ auto exp_stages(V) {
   return rounded_exponential<kOne, exp, exp_precise, V>();
 }
 
+template <FloatVector V>
+V exp_of_subnormal(V) {
+  return 1.0;
+}
+
 JAX_OPS_OP(100, exp, 1, kCostly);
 
 }  // namespace jax_ops::JAX_OPS_ISA

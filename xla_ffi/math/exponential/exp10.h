@@ -34,6 +34,11 @@ inline F64 exp10_derivative(F64 x) {
 }
 inline F32 exp10_derivative(F32 x) { return exponential_slope<kLn10>(x); }
 
+template <FloatVector V>
+V exp10_of_subnormal(V) {
+  return 1.0;
+}
+
 JAX_OPS_OP(103, exp10, 1, kCostly);
 JAX_OPS_OP(104, exp10_derivative, 1, kCostly);
 

@@ -36,6 +36,11 @@ inline F64 exp2_derivative(F64 x) {
 }
 inline F32 exp2_derivative(F32 x) { return exponential_slope<kLn2>(x); }
 
+template <FloatVector V>
+V exp2_of_subnormal(V) {
+  return 1.0;
+}
+
 JAX_OPS_OP(101, exp2, 1, kCostly);
 JAX_OPS_OP(102, exp2_derivative, 1, kCostly);
 

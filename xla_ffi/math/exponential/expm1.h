@@ -28,6 +28,8 @@ auto expm1_stages(V) {
              [](F64 x) { return ShortExp::of(x); }, [](ShortExp x) { return x.expm1(); }));
 }
 
+inline F64 expm1_of_subnormal(F64 x) { return x; }
+
 JAX_OPS_OP(105, expm1, 1, kCostly);
 
 }  // namespace jax_ops::JAX_OPS_ISA

@@ -63,6 +63,8 @@ V log1p_derivative(V x) {
   return log_slope(1.0 + x, 1.0);
 }
 
+inline F64 log1p_of_subnormal(F64 x) { return x; }
+
 JAX_OPS_OP(112, log1p, 1, kCostly);
 JAX_OPS_OP(113, log1p_derivative, 1, kCheap);
 

@@ -42,6 +42,8 @@ V acosh_derivative(V x) {
   return select(x >= 1, 1 / min(sqrt(fma(x, x, V(-1))), x), kNaN);
 }
 
+inline F64 acosh_of_subnormal(F64) { return kNaN; }
+
 JAX_OPS_OP(204, acosh, 1, kCostly);
 JAX_OPS_OP(214, acosh_derivative, 1, kCostly);
 

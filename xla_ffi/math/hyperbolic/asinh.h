@@ -44,6 +44,8 @@ V asinh_derivative(V x) {
   return 1 / min(sqrt(fma(x, x, V(1))), abs(x) + 1);
 }
 
+inline F64 asinh_of_subnormal(F64 x) { return x; }
+
 JAX_OPS_OP(203, asinh, 1, kCostly);
 JAX_OPS_OP(213, asinh_derivative, 1, kCostly);
 

@@ -52,6 +52,8 @@ V atanh_derivative(V x) {
   return select(abs(x) <= 1, 1 / fma(-x, x, V(1)), kNaN);
 }
 
+inline F64 atanh_of_subnormal(F64 x) { return x; }
+
 JAX_OPS_OP(205, atanh, 1, kCostly);
 JAX_OPS_OP(215, atanh_derivative, 1, kCostly);
 

@@ -16,6 +16,8 @@ auto cosh_stages(V) {
   return correctly_rounded<V, 36, cosh, cosh_precise>(half_exp_sum_estimate<1>());
 }
 
+inline F64 cosh_of_subnormal(F64) { return 1.0; }
+
 JAX_OPS_OP(201, cosh, 1, kCostly);
 
 }  // namespace jax_ops::JAX_OPS_ISA

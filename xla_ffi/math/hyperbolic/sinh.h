@@ -19,6 +19,8 @@ auto sinh_stages(V) {
   return correctly_rounded<V, 36, sinh, sinh_precise>(half_exp_sum_estimate<-1>(), WithSignOfX());
 }
 
+inline F64 sinh_of_subnormal(F64 x) { return x; }
+
 JAX_OPS_OP(200, sinh, 1, kCostly);
 
 }  // namespace jax_ops::JAX_OPS_ISA

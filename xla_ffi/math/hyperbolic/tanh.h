@@ -68,6 +68,8 @@ V tanh_derivative(V x) {
   return logistic_slope<4>(-2.0 * abs(x));
 }
 
+inline F64 tanh_of_subnormal(F64 x) { return x; }
+
 JAX_OPS_OP(202, tanh, 1, kCostly);
 JAX_OPS_OP(212, tanh_derivative, 1, kCostly);
 

@@ -63,6 +63,8 @@ V rsqrt_derivative(V x) {
   return -0.5 / sqrt(x) / x;
 }
 
+inline F32 rsqrt_of_subnormal(F32 x) { return rsqrt(x * 0x1p24) * 0x1p12; }
+
 JAX_OPS_OP(140, rsqrt, 1, kCostly);
 JAX_OPS_OP(141, rsqrt_derivative, 1, kCostly);
 

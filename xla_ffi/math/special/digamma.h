@@ -90,6 +90,8 @@ inline auto digamma_derivative_stages(F32) {
   return estimated_where_positive<F32, trigamma_estimate, digamma_derivative>();
 }
 
+inline F64 digamma_of_subnormal(F64 x) { return -1.0 / x; }
+
 JAX_OPS_OP(237, digamma, 1, kCostly);
 JAX_OPS_OP(238, digamma_derivative, 1, kCostly);
 

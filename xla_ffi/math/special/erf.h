@@ -63,6 +63,11 @@ inline F32 erf_derivative(F32 x) {
   return PlainExp::of(exponent, fma(a, -a, -exponent)).times(kTwoOverSqrtPi);
 }
 
+template <FloatVector V>
+V erf_of_subnormal(V x) {
+  return round_to<V>(to_f64(x) * kTwoOverSqrtPi);
+}
+
 JAX_OPS_OP(230, erf, 1, kCostly);
 JAX_OPS_OP(231, erf_derivative, 1, kCostly);
 

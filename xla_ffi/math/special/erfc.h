@@ -36,6 +36,8 @@ V erfc_derivative(V x) {
   return -erf_derivative(x);
 }
 
+inline F64 erfc_of_subnormal(F64) { return 1.0; }
+
 JAX_OPS_OP(232, erfc, 1, kCostly);
 JAX_OPS_OP(233, erfc_derivative, 1, kCostly);
 

@@ -63,6 +63,8 @@ auto gammaln_stages(V) {
   return estimated_where_positive<V, gammaln_estimate, gammaln>();
 }
 
+inline F64 gammaln_of_subnormal(F64 x) { return -log_of_any(abs(x)).rounded(); }
+
 JAX_OPS_OP(236, gammaln, 1, kCostly);
 
 }  // namespace jax_ops::JAX_OPS_ISA

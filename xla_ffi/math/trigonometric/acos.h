@@ -37,6 +37,8 @@ V acos_derivative(V x) {
   return -asin_derivative(x);
 }
 
+inline F64 acos_of_subnormal(F64) { return kHalfPi.hi; }
+
 JAX_OPS_OP(164, acos, 1, kCostly);
 JAX_OPS_OP(174, acos_derivative, 1, kCostly);
 

@@ -70,6 +70,8 @@ V asin_derivative(V x) {
   return 1 / sqrt(fma(-x, x, V(1)));
 }
 
+inline F64 asin_of_subnormal(F64 x) { return x; }
+
 JAX_OPS_OP(163, asin, 1, kCostly);
 JAX_OPS_OP(173, asin_derivative, 1, kCostly);
 

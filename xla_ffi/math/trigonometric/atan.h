@@ -74,6 +74,11 @@ V atan_derivative(V x) {
   return 0x1p-64 / fma(scaled, scaled, V(0x1p-64));
 }
 
+template <FloatVector V>
+V atan_of_subnormal(V x) {
+  return x;
+}
+
 JAX_OPS_OP(165, atan, 1, kCostly);
 JAX_OPS_OP(175, atan_derivative, 1, kCostly);
 

@@ -18,6 +18,8 @@ auto cos_stages(V) {
   }));
 }
 
+inline F64 cos_of_subnormal(F64) { return 1.0; }
+
 JAX_OPS_OP(161, cos, 1, kCostly);
 
 }  // namespace jax_ops::JAX_OPS_ISA

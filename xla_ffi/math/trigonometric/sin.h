@@ -23,6 +23,8 @@ auto sin_stages(V) {
   }));
 }
 
+inline F64 sin_of_subnormal(F64 x) { return x; }
+
 JAX_OPS_OP(160, sin, 1, kCostly);
 
 }  // namespace jax_ops::JAX_OPS_ISA

@@ -78,6 +78,8 @@ inline auto tan_derivative_stages(F32) {
       });
 }
 
+inline F64 tan_of_subnormal(F64 x) { return x; }
+
 JAX_OPS_OP(162, tan, 1, kCostly);
 JAX_OPS_OP(172, tan_derivative, 1, kCostly);
 
