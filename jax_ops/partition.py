@@ -82,7 +82,9 @@ def on_bits(move: Callable[..., Array], *arrays: Any) -> Array:
         return lax.complex(real, on_bits(move, *(x.imag for x in arrays)))
     if dtype not in dtypes.FLOATS:
         return move(*arrays)
-    return move(*(x.view(f"uint{8 * dtype.itemsize}") for x in arrays)).view(dtype)
+    bits = move(*(x.view(f"uint{8 * dtype.itemsize}") for x in arrays))
+    # Not `view`: it gives a scalar an axis, and XLA would then join that axis as floats.
+    return lax.bitcast_convert_type(bits, dtype)
 
 
 def is_short(length: Any, devices: int) -> bool:

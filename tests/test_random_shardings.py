@@ -120,7 +120,7 @@ def random_case(rng):
     return function, arrays, len(bases)
 
 
-INDEXES_A_SHARDED_AXIS = [144, 624, 630, 807]
+INDEXES_A_SHARDED_AXIS = [144, 624, 630, 807, 828]
 
 
 @pytest.mark.parametrize("seed", range(900) if FULL else [*range(20), *INDEXES_A_SHARDED_AXIS])

@@ -341,3 +341,13 @@ def test_two_processes():
             output, _ = worker.communicate(timeout=300)
             assert worker.returncode == 0, output
             assert "same bits on 3 meshes" in output
+
+
+@pytest.mark.parametrize("dtype", [np.float16, np.float32, np.complex64])
+@pytest.mark.parametrize("index", [0, 1])
+def test_a_lone_element_of_a_sharded_axis_keeps_its_bits(index, dtype):
+    x = np.array([jnp.finfo(dtype).smallest_subnormal, -0.0, 1, 2], dtype)
+    sharded = put(x, make_mesh("auto"), ("x", "y"))
+    negated = jax.jit(lambda x: jo.negative(jo.view(x)[index : index + 1]))(sharded)
+    assert_same_bits(negated, -x[index : index + 1])
+    assert_same_bits(jo.fuse(lambda x, i: x[i], strict=True)(sharded, index), x[index])
