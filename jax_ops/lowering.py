@@ -10,6 +10,7 @@ import numpy as np
 from jax import Array
 from jax.extend.core import Primitive
 from jax.extend.mlir import ir
+from jax.extend.mlir.dialects import stablehlo
 from jax.interpreters import mlir
 
 from jax_ops import partition, sharding, targets, views
@@ -64,8 +65,8 @@ def lower_program(
             (layout or Layout.dense(aval.shape)).words(len(shape))
             for aval, layout in zip(ctx.avals_in, layouts, strict=True)
         ]
-        rule = jax.ffi.ffi_lowering(targets.ELEMENTWISE, operand_output_aliases=aliases)
-        return rule(ctx, *operands, call=program.encode(outputs, words))
+        encoded = program.encode(outputs, words).tolist()
+        return lower_call(ctx, targets.ELEMENTWISE, operands, encoded, aliases)
 
     def call(inputs: Sequence[View], split: int, aliases: Mapping[int, int]) -> list[Array]:
         return custom_calls(
@@ -163,18 +164,39 @@ def _call_primitive(name: str, target: str) -> Primitive:
         return [sharding.result(name, avals, s, (), dtype=d, weak_type=False) for s, d in types]
 
     def lower(ctx: Any, *operands: Any, words: Any, types: Any, split: int, aliases: Any) -> Any:
-        rule = jax.ffi.ffi_lowering(
-            target,
-            operand_output_aliases=dict(aliases),
-            extra_attributes=partition.attributes(ctx.avals_in, ctx.avals_out, split),
-        )
-        return rule(ctx, *operands, call=np.array(words, np.int64))
+        return lower_call(ctx, target, operands, words, dict(aliases), split)
 
     primitive = Primitive(f"jax_ops_{name}")
     primitive.multiple_results = True
     primitive.def_abstract_eval(abstract_eval)
     mlir.register_lowering(primitive, lower)
     return primitive
+
+
+def lower_call(
+    ctx: Any,
+    target: str,
+    operands: Sequence[Any],
+    words: Sequence[int],
+    aliases: Mapping[int, int],
+    split: int = 0,
+) -> list[Any]:
+    """Emits a custom call with the avals of `ctx`. Every call of ours is made here.
+
+    `words` is the call's attribute, and `aliases` maps an operand to the result that overwrites it.
+    XLA may cut the call along its first `split` axes, one piece to a device.
+    """
+    rule = jax.ffi.ffi_lowering(
+        target,
+        operand_output_aliases=aliases,
+        extra_attributes=partition.attributes(ctx.avals_in, ctx.avals_out, split),
+    )
+    results: list[Any] = list(rule(ctx, *operands, call=np.array(words, np.int64)))
+    if "cuda" not in platforms(ctx):
+        return results
+    # Where an update follows, as in `v.at[1:].set(op(v[:-1]))`, XLA:GPU would have the call write
+    # straight into `v` while it still reads it. A barrier gives each result a buffer of its own.
+    return [stablehlo.optimization_barrier([result]) for result in results]
 
 
 def platforms(ctx: Any) -> list[str]:

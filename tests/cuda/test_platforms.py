@@ -1,6 +1,7 @@
 """Every op lowers to our kernels for CUDA, and to its reference for platforms that have none."""
 
 import functools
+import re
 import warnings
 
 import jax
@@ -57,7 +58,8 @@ def test_cuda_gets_the_same_call_as_the_cpu():
     traced = function.trace(jax.ShapeDtypeStruct((2, 3), "f4"), jax.ShapeDtypeStruct((3,), "i1"))
     cpu, cuda = (traced.lower(lowering_platforms=(name,)).as_text() for name in ("cpu", "cuda"))
     assert "output_operand_alias" in cuda
-    assert cuda == cpu
+    assert re.findall(f"{CALL}.*?(\\{{.*)", cuda) == re.findall(f"{CALL}.*?(\\{{.*)", cpu)
+    assert (cpu.count("optimization_barrier"), cuda.count("optimization_barrier")) == (0, 2)
 
 
 def test_nothing_of_cuda_is_loaded_on_the_cpu():
