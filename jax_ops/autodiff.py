@@ -83,7 +83,8 @@ def tangent_terms(
     if not live:
         return []
     if op.kernel:  # `astype` would be differentiated in terms of itself.
-        operands = [cast(x, to) for x, to in zip(operands, op.operand_dtypes(dtype), strict=True)]
+        wanted = op.promoted_dtypes(dtype, operands)
+        operands = [cast(x, to) for x, to in zip(operands, wanted, strict=True)]
     if op.additive and len(live) == len(op.linear) > 1:
         return [op.function(*(live.get(index, x) for index, x in enumerate(operands)))]
     return [

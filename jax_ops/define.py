@@ -12,6 +12,7 @@ from jax import Array
 
 from jax_ops import primitive, promotion, reference, tangent
 from jax_ops.dtypes import DType
+from jax_ops.kernels import KERNELS
 from jax_ops.record import RECORDS, Bound, Op, Partial, call
 from jax_ops.views import ArrayOrView
 
@@ -118,8 +119,10 @@ class Family:
         return jitted
 
 
-def derivative(name: str, *curvatures: Callable[..., Array] | None) -> Derivative:
-    """Defines the kernel `f_derivative`, or `f_derivative_x` or `_y` of a binary f.
+def derivative(
+    name: str, *curvatures: Callable[..., Array] | None, promote: promotion.Rule = promotion.inexact
+) -> Derivative:
+    """Defines the kernel `f_derivative`, or `f_derivative_x` or `_y` if f has more operands.
 
     `curvatures` are its own partial derivatives, written in our ops: one for each operand.
     """
@@ -138,9 +141,11 @@ def derivative(name: str, *curvatures: Callable[..., Array] | None) -> Derivativ
     family = Family(
         DERIVATIVES,
         reference=differentiated,
+        promote=promote,
         partials=[curvature and _times_formula(curvature) for curvature in curvatures],
     )
-    return (family.binary if suffix else family.unary)(name, f"A derivative of `{parent}`.")
+    define = (family.unary, family.binary, family.ternary)[KERNELS[name].arity - 1]
+    return define(name, f"A derivative of `{parent}`.")
 
 
 def times(name: str) -> Partial:

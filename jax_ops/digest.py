@@ -72,6 +72,20 @@ def _with_others(function: Callable[..., Array], others: Sequence[Array], x: Arr
     return function(x, *others)
 
 
+def _whole_power_digests(op: Op, bases: Sequence[DType]) -> dict[str, str]:
+    """Integer exponents have kernels of their own. Their digests are named like "float32^int"."""
+    inputs = {
+        f"{dtype.name}^int": [
+            samples.whole_power_operands(dtype, np.dtype(exponent), _SAMPLE_SIZE)
+            for exponent in (np.int32, np.int64, np.uint64)
+        ]
+        for dtype in bases
+    }
+    run = jax.jit(lambda xs: {name: [results(op, pair) for pair in xs[name]] for name in xs})
+    outputs = run(inputs)
+    return {name: hash_of(jax.tree.leaves(outputs[name])) for name in inputs}
+
+
 def compute(op: Op | ArrayOp, chosen: Sequence[DType]) -> dict[str, str]:
     """By the name of each chosen dtype that the op computes in."""
     with jax.enable_x64():
@@ -80,4 +94,7 @@ def compute(op: Op | ArrayOp, chosen: Sequence[DType]) -> dict[str, str]:
         inputs = {dtype.name: operands(op, dtype) for dtype in op.dtypes if dtype in chosen}
         run = jax.jit(lambda inputs: {name: results(op, xs) for name, xs in inputs.items()})
         outputs = run(inputs)
-    return {name: hash_of(outputs[name]) for name in inputs}
+        digests = {name: hash_of(outputs[name]) for name in inputs}
+        if op.name == "pow":
+            digests |= _whole_power_digests(op, [d for d in dtypes.INEXACT if d in chosen])
+    return digests

@@ -63,7 +63,7 @@ def primitive_of(op: Op) -> Primitive:
         return program.apply(op.kernel, inputs, dtype) if op.kernel else inputs[0]
 
     def reference(*operands: Array, dtype: DType, weak_type: bool) -> Array:
-        wanted = op.operand_dtypes(dtype)
+        wanted = op.promoted_dtypes(dtype, operands)
         promoted = [_plain_cast(x, to) for x, to in zip(operands, wanted, strict=True)]
         if not op.kernel:
             return promoted[0]

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from jax_ops import _native
+from jax_ops import _native, dtypes, exponents
 from jax_ops.dtypes import DType
 from jax_ops.kernels import KERNELS
 
@@ -42,9 +42,15 @@ class Program:
         return [self.cast(value, to) for value, to in zip(operands, wanted, strict=True)]
 
     def apply(self, kernel: str, operands: Sequence[int], dtype: DType) -> int:
-        """The kernel's result on operands promoted to `dtype`; it may be left in a wider one."""
+        """The kernel's result on operands promoted to `dtype`; it may be left in a wider one.
+
+        An integer exponent of `pow` is not promoted to an inexact `dtype`, which might round it.
+        """
         working = KERNELS[kernel].working_dtype(dtype)
         assert working is not None
+        if exponents.stays_integer(kernel, dtype, self.dtypes[operands[-1]]):
+            base, exponent = operands
+            return self._whole_power(kernel, self.cast(self.cast(base, dtype), working), exponent)
         promoted = self.convert(kernel, operands, dtype)
         return self._emit(kernel, self.convert(kernel, promoted, working))
 
@@ -64,6 +70,18 @@ class Program:
             *layouts,
         ]
         return np.array([word for part in parts for word in part], np.int64)
+
+    def _whole_power(self, kernel: str, base: int, exponent: int) -> int:
+        dtype, integer = self.dtypes[base], self.dtypes[exponent]
+        if exponents.always_fits(integer, dtype):
+            return self._emit(kernel, [base, self.cast(exponent, dtype)])
+        low = self.cast(exponent, exponents.LOW_DTYPE)
+        high = self.apply("subtract", [exponent, low], integer)
+        if dtype == np.complex64 and integer.itemsize == 8:
+            rounded = self.cast(high, dtypes.FLOAT32)
+            rest = self.apply("subtract", [high, rounded], dtypes.FLOAT64)
+            high = self.apply("complex", [rounded, rest], dtypes.FLOAT32)
+        return self.apply(exponents.IN_PARTS[kernel], [base, high, low], dtype)
 
     def _emit(self, kernel: str, operands: Sequence[int]) -> int:
         value = self.instructions.setdefault(Instruction(kernel, tuple(operands)), len(self.dtypes))

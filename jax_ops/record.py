@@ -7,7 +7,7 @@ from typing import Any
 import jax
 from jax import Array
 
-from jax_ops import dtypes, promotion
+from jax_ops import dtypes, exponents, promotion
 from jax_ops.dtypes import DType
 from jax_ops.kernels import KERNELS
 
@@ -77,6 +77,13 @@ class Op:
 
     def operand_dtypes(self, dtype: DType) -> list[DType]:
         return KERNELS[self.kernel].operand_dtypes(dtype) if self.kernel else [dtype]
+
+    def promoted_dtypes(self, dtype: DType, operands: Sequence[Any]) -> list[DType]:
+        """What these operands are converted to. An integer exponent stays as it is."""
+        wanted = self.operand_dtypes(dtype)
+        if exponents.stays_integer(self.kernel, dtype, operands[-1].dtype):
+            wanted[-1] = operands[-1].dtype
+        return wanted
 
     def result_dtype(self, dtype: DType) -> DType:
         return KERNELS[self.kernel].result_dtype(dtype) if self.kernel else dtype

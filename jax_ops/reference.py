@@ -9,10 +9,11 @@ from dataclasses import dataclass
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax, nn
 from jax.typing import ArrayLike, DTypeLike
 
-from jax_ops import dtypes, promotion, views
+from jax_ops import dtypes, exponents, promotion, views
 
 
 def _inexact(*operands: ArrayLike) -> list[Array]:
@@ -68,7 +69,27 @@ def fma(x: ArrayLike, y: ArrayLike, z: ArrayLike, /) -> Array:
     return x * y + z
 
 
-pow = power = jnp.power
+def pow(x: ArrayLike, y: ArrayLike, /) -> Array:
+    """`jnp.power`, except that an integer exponent is never rounded to the dtype of the base."""
+    base = jnp.asarray(x)
+    is_integer = type(y) is int or promotion.common([y])[0] in dtypes.INTEGERS
+    if base.dtype not in dtypes.INEXACT or not is_integer:
+        return jnp.power(x, y)
+    if isinstance(y, int | np.integer) and int(y).bit_length() < exponents.precision(base.dtype):
+        return jnp.power(x, y)
+    wide = dtypes.accumulator(base.dtype)
+    if isinstance(y, int | np.integer | np.ndarray):
+        high, low = map(jnp.asarray, exponents.split_constants(y, wide))
+    else:
+        high, low = exponents.split_array(jnp.asarray(y), wide)
+    result = exponents.plain_power(base.astype(wide), high, low).astype(base.dtype)
+    if base.weak_type and (type(y) is int or promotion.common([y])[1]):
+        # An update takes the type of the array that it goes into, and a cast cannot make one weak.
+        return jnp.zeros_like(base, shape=result.shape).at[...].set(result)
+    return result
+
+
+power = pow
 cbrt = jnp.cbrt
 hypot = jnp.hypot
 

@@ -37,6 +37,25 @@ def varied_operands(op: Op, dtype: DType, size: int) -> Operands:
     ]
 
 
+def whole_power_operands(dtype: DType, exponent_dtype: DType, size: int) -> Operands:
+    """Special bases and exponents; then exponents of any length, on bases that keep them in range.
+
+    Those bases are near 1 or -1, or in a complex dtype near i or -i too.
+    """
+    grid = np.meshgrid(special_values(dtype), special_values(exponent_dtype))
+    width = 8 * exponent_dtype.itemsize
+    shifts = (_words(size, 1) % np.uint64(width)).astype(exponent_dtype)
+    exponents = arbitrary(exponent_dtype, size) >> shifts
+    reach = 1 / np.maximum(np.abs(exponents.astype(np.float64)), 64)
+    bases: NDArray[Any] = 1 + uniform(dtypes.FLOAT64, -16, 16, size, 2) * reach
+    if dtype in dtypes.COMPLEX:
+        bases = bases + 1j * (uniform(dtypes.FLOAT64, -16, 16, size, 3) * reach)
+        bases[::3] *= 1j
+    bases[::2] *= -1
+    bases = (bases.astype(np.float32) if dtype in dtypes.NARROW else bases).astype(dtype)
+    return [np.concatenate([a.ravel(), b]) for a, b in zip(grid, (bases, exponents), strict=True)]
+
+
 def hard_terms(dtype: DType, rows: int, length: int, stream: int = 0) -> NDArray[Any]:
     """Rows to add up. They take turns at being ordinary, and hard in each of seven ways."""
     if dtype in dtypes.COMPLEX:

@@ -22,7 +22,7 @@ from jax_ops.views import Layouts, Operand
 
 
 def scale(tangent: Operand, derivative: Op, *operands: Operand) -> Array:
-    """tangent * derivative(*operands), where all have one dtype."""
+    """tangent * derivative(*operands), where all but an integer exponent have one dtype."""
     return bind(_primitive_of(derivative), [tangent, *operands], dtype=tangent.dtype)
 
 
@@ -71,7 +71,8 @@ def _tangent_terms(
         terms.append(scale(factor_tangent, derivative, *operands))
     if derivative.differentiable and not all(map(autodiff.is_zero, operand_tangents)):
         working = WIDER.get(factor.dtype, factor.dtype)
-        wide_factor, *wide = (autodiff.cast(x, working) for x in primals)
+        wanted = [working, *derivative.promoted_dtypes(working, operands)]
+        wide_factor, *wide = map(autodiff.cast, primals, wanted)
         slope = derivative.function(*wide)
         for term in autodiff.tangent_terms(derivative, working, slope, wide, operand_tangents):
             terms.append(autodiff.cast(call("multiply", wide_factor, term), factor.dtype))

@@ -26,6 +26,7 @@ def test_each_instruction_set_gives_the_shipped_digests(isa):
 
 def test_digests_are_shipped_for_just_the_ops_and_dtypes_that_exist():
     wanted = {name: {dtype.name for dtype in op.dtypes} for name, op in ALL_OPS.items()}
+    wanted["pow"] |= {f"{dtype.name}^int" for dtype in dtypes.INEXACT}
     assert {name: set(hashes) for name, hashes in digest.shipped().items()} == wanted
 
 

@@ -33,7 +33,7 @@ def run(args: argparse.Namespace) -> int:
             wanted = shipped.get(op.name, {}).get(dtype)
             matches.append(ours == wanted)
             verdict = "ok" if ours == wanted else f"DIFFERS from {wanted}"
-            tqdm.write(f"{op.name:<15}{dtype:<15}{ours}  {verdict}")
+            tqdm.write(f"{op.name:<15}{dtype:<19}{ours}  {verdict}")
     if not matches:
         raise UsageError("none of these ops computes in any of these dtypes")
     if args.json:

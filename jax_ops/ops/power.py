@@ -2,20 +2,30 @@
 
 from __future__ import annotations  # So that help() shows the names of aliases.
 
-import functools
 from dataclasses import replace
+from typing import Any, cast
 
-import jax.numpy as jnp
+import jax
 import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
-from jax_ops import dtypes, promotion
-from jax_ops.define import Derivative, Family, derivative, product, times, times_swapped
+from jax_ops import dtypes, exponents, promotion
+from jax_ops.define import (
+    DERIVATIVES,
+    Derivative,
+    Family,
+    derivative,
+    product,
+    times,
+    times_swapped,
+)
 from jax_ops.dtypes import DType
-from jax_ops.ops.arithmetic import absolute, add, divide, multiply, negative, square, subtract
+from jax_ops.ops.arithmetic import absolute, add, divide, negative, square, subtract
 from jax_ops.ops.casts import astype
+from jax_ops.ops.complex import real
 from jax_ops.ops.exponential import log
+from jax_ops.ops.logic import bitwise_and
 from jax_ops.ops.predicates import equal, less, where
 from jax_ops.record import BINARY, UNARY
 from jax_ops.views import OPERAND_TYPES, ArrayOrView, View
@@ -63,9 +73,22 @@ hypot = _family.binary(
 
 def _pow_curvature_x(x: Array, y: Array) -> Array:
     """y (y - 1) x^(y - 2). A small y goes in first, as the power may overflow without it."""
+    if y.dtype in dtypes.INTEGERS:
+        if not exponents.always_fits(y.dtype, x.dtype):
+            low = bitwise_and(y, exponents.LOW_MASK)
+            return _whole_pow_curvature(x, astype(subtract(y, low), x.dtype), astype(low, x.dtype))
+        y = astype(y, x.dtype)
     small, lowered = less(absolute(y), 0.5), subtract(y, 1)
     slope = _pow_derivative_x(x, where(small, y, lowered))
     return divide(product(where(small, lowered, y), slope), where(small, _one_for_zero(x), 1))
+
+
+def _whole_pow_curvature(x: Array, high: Array, low: Array) -> Array:
+    """The same for the exponent high + low. Only `low` is lowered, so nothing rounds or wraps."""
+    n = astype(add(real(high), real(low)), x.dtype)
+    is_zero = equal(n, 0)
+    slope = _whole_pow_derivative_x(x, high, where(is_zero, low, subtract(low, 1)))
+    return divide(product(where(is_zero, -1, n), slope), where(is_zero, _one_for_zero(x), 1))
 
 
 def _pow_curvature_mixed(x: Array, y: Array) -> Array:
@@ -74,7 +97,7 @@ def _pow_curvature_mixed(x: Array, y: Array) -> Array:
 
 
 _pow_derivative_x: Derivative = derivative(
-    "pow_derivative_x", _pow_curvature_x, _pow_curvature_mixed
+    "pow_derivative_x", _pow_curvature_x, _pow_curvature_mixed, promote=promotion.power
 )
 _pow_derivative_y: Derivative = derivative(
     "pow_derivative_y",
@@ -91,25 +114,37 @@ _pow = _family.binary(
     typical=[(0.1, 10), (-5, 5)],
 )
 
+_whole_pow_derivative_x: Derivative = derivative("whole_pow_derivative_x", _whole_pow_curvature)
+_whole_pow = Family(DERIVATIVES).ternary(
+    "whole_pow",
+    "x to an integer power that is given in two parts, as `jax_ops.exponents` describes.",
+    reference=exponents.plain_power,
+    promote=lambda operands: promotion.inexact(operands[:1]),
+    partials=[times("whole_pow_derivative_x")],
+)
+
 
 def pow(x: ArrayOrView, y: ArrayOrView, /, *, inplace: int | None = None) -> Array:
     """x to the power y, with the special cases of C99. Integers wrap.
 
-    A Python or NumPy integer y leaves the dtype of x alone, and must not be negative if x is an
-    integer. A negative y in an integer array gives the truncated result: 0 unless x is 1 or -1.
+    An integer y is never rounded, however long it is: a float or complex x keeps its dtype, and is
+    raised to that very power, in derivatives too. A Python or NumPy integer y leaves the dtype of
+    an integer x alone as well, and must not be negative then. A negative y in an integer array
+    gives the truncated result: 0 unless x is 1 or -1.
 
     A complex power is the principal one, exp(y log x). It is within 1 ULP in norm for complex64
     and 4 for complex128, times |y log x| / 2048 where that exceeds 1.
     """
     if isinstance(y, np.ndarray) and y.ndim == 0:
         y = y[()]
-    if not isinstance(y, int | np.integer) or not isinstance(x, OPERAND_TYPES):
+    is_constant = isinstance(y, int | np.integer)
+    if not (is_constant or _would_wrap(y)) or not isinstance(x, OPERAND_TYPES):
         return _pow(x, y, inplace=inplace)
     dtype, _ = promotion.numeric([x.base if isinstance(x, View) else x])
-    if dtype in dtypes.INTEGERS:
-        return _pow(x, _equivalent_exponent(int(y), dtype), inplace=inplace)
     if dtype in dtypes.INEXACT:
-        return _whole_power(x, int(y), dtype, inplace)
+        return _whole_power(x, y, dtype, inplace)
+    if is_constant and dtype in dtypes.INTEGERS:
+        return _pow(x, _equivalent_exponent(int(cast(int, y)), dtype), inplace=inplace)
     return _pow(x, y, inplace=inplace)
 
 
@@ -126,17 +161,22 @@ def _equivalent_exponent(exponent: int, dtype: DType) -> ArrayLike:
     return fitting
 
 
-def _whole_power(x: ArrayOrView, exponent: int, dtype: DType, inplace: int | None) -> Array:
-    """x^exponent, though the inexact `dtype` may have too few bits to hold the exponent."""
-    excess = max(abs(exponent).bit_length() - _precision(dtype), 0)
-    if not excess:
-        return _pow(x, float(exponent), inplace=inplace)
+def _would_wrap(y: ArrayOrView) -> bool:
+    """Whether y is a NumPy array of integers that JAX would cut to 32 bits, as x64 is off."""
+    if not isinstance(y, np.ndarray) or y.dtype not in dtypes.INTEGERS:
+        return False
+    kept = jax.dtypes.canonicalize_dtype(y.dtype)
+    return kept != y.dtype and not np.array_equal(y.astype(kept), y)
+
+
+def _whole_power(x: ArrayOrView, exponent: Any, dtype: DType, inplace: int | None) -> Array:
+    """x^exponent in the inexact `dtype`, for Python or NumPy integers of any length."""
+    if not isinstance(exponent, np.ndarray):
+        exponent = int(exponent)
+        if exponent.bit_length() < exponents.precision(dtype):
+            return _pow(x, float(exponent), inplace=inplace)
+        if exponent.bit_length() < 32:
+            return _pow(x, exponent, inplace=inplace)
     if dtype in dtypes.NARROW:
         return astype(pow(astype(x, dtypes.FLOAT32), exponent), dtype)
-    rest = abs(exponent) % (1 << excess) * (1 if exponent > 0 else -1)
-    return multiply(_pow(x, float(exponent - rest), inplace=inplace), pow(x, rest))
-
-
-@functools.cache
-def _precision(dtype: DType) -> int:
-    return int(jnp.finfo(dtype).nmant) + 1
+    return _whole_pow(x, *exponents.split_constants(exponent, dtype), inplace=inplace)

@@ -53,14 +53,23 @@ JAX_OPS_RARE C128 special_power(C128 z, C128 w) {
                 select(is_zero(z) & (w.re > 0.0), C128{0.0, 0.0}, power));
 }
 
-inline C128 pow(C128 z, C128 w) {
+struct ComplexLogarithm {
+  Pair log_modulus, angle;
+};
+
+// ln z for finite z other than zero.
+inline ComplexLogarithm log_for_pow(C128 z) {
   const Rescaling rescaling(z);
   const C128 x = scaled_by(z, rescaling.factor());
   const Pair norm = squared_modulus_pair(x);
   const Pair log_norm = log_for_pow(norm.hi);
   const Pair log_modulus =
       normalized(unscaled_log_modulus({log_norm.hi, log_norm.lo + norm.lo / norm.hi}, rescaling));
-  const Pair angle = angle_for_pow(x);
+  return {log_modulus, angle_for_pow(x)};
+}
+
+inline C128 pow(C128 z, C128 w) {
+  auto [log_modulus, angle] = log_for_pow(z);
   const Pair re = log_modulus * w.re - angle * w.im, im = angle * w.re + log_modulus * w.im;
   const C128 power = exp_for_pow(re, im);
   const Mask64 special = ~isfinite(re.hi + im.hi) | is_zero(z);

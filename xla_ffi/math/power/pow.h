@@ -29,9 +29,9 @@ inline Pair log_for_pow(F64 x) {
   return ordered_sum(hi, fma(even_odd_horner(r, r2, kPowLogTail), r2 * r, lo));
 }
 
-// log2|x| for finite x other than zero, within 2^-45.
+// log2|x| for finite x other than zero, within 2^-45. It ignores the operands after x.
 inline auto log2_for_pow() {
-  return Stages([](F32 x, F32) { return widen(centre(abs(x))); },
+  return Stages([](F32 x, F32, auto...) { return widen(centre(abs(x))); },
                 [](Widened x) { return to_atanh_argument(x); },
                 [](Widened x) {
                   return fma(horner(x.value * x.value, kPowLog2Short), x.value, to_f64(x.k));
@@ -53,15 +53,16 @@ V limited_exponent(V y) {
 
 // x^y, or with kDerivative y x^(y - 1), from `regular`: its value at |x|, where that is finite and
 // not zero. Negative and zero bases are common, so this is not a rare path.
+// `last_digits` has the parity of the exponent: it is y, unless y is a rounded integer.
 template <bool kDerivative, FloatVector V>
-V with_pow_cases(V x, V y, V regular) {
+V with_pow_cases(V x, V y, V last_digits, V regular) {
   if (!any(~((x > 0.0) & (x < kInfinity)) | isnan(y))) return regular;
   const V factor = kDerivative ? y : V(1.0), exponent = kDerivative ? y - 1.0 : y;
   const auto zero = x == 0.0, infinite = isinf(x);
   const V limit = copysign(select(zero ^ (exponent > 0.0), V(kInfinity), 0.0), factor);
   V result = select(zero | infinite, limit, regular);
-  // The parity comes from y, since y - 1 may have rounded.
-  const auto whole = rint(y) == y, even = rint(0.5 * y) == 0.5 * y;
+  // The parity cannot come from y - 1, which may have rounded.
+  const auto whole = rint(y) == y, even = rint(0.5 * last_digits) == 0.5 * last_digits;
   result = flip_sign(result, select(whole & (kDerivative ? even : ~even), x, 0.0));
   result = select(isnan(x) | isnan(y) | ((x < 0.0) & ~(whole | infinite)), kNaN, result);
   return select((exponent == 0.0) | (x == 1.0) | (y == 0.0), factor, result);
@@ -70,13 +71,13 @@ V with_pow_cases(V x, V y, V regular) {
 inline auto pow_stages(F64, F64) {
   return Stages([](F64 x, F64) { return log_for_pow(abs(x)); },
                 [](Pair ln, F64, F64 y) { return exp_for_pow(ln * limited_exponent(y)).rounded(); },
-                [](F64 power, F64 x, F64 y) { return with_pow_cases<false>(x, y, power); });
+                [](F64 power, F64 x, F64 y) { return with_pow_cases<false>(x, y, y, power); });
 }
 
 inline auto pow_stages(F32, F32) {
   return log2_for_pow().then(
       [](F64 log2_x, F32, F32 y) { return exp2_for_pow(log2_x * to_f64(limited_exponent(y))); },
-      [](F64 power, F32 x, F32 y) { return with_pow_cases<false>(x, y, round_to<F32>(power)); });
+      [](F64 power, F32 x, F32 y) { return with_pow_cases<false>(x, y, y, round_to<F32>(power)); });
 }
 
 // By repeated squaring, which wraps. A negative exponent gives the truncated quotient.
@@ -91,13 +92,18 @@ V pow(V x, V y) {
   return result;
 }
 
-// y x^(y - 1). Each factor takes half of the scaling, so that only their product rounds.
-inline F64 pow_derivative_x(F64 x, F64 y) {
-  const F64 limited = limited_exponent(y);
-  auto [mantissa, exponent] = exp_for_pow(log_for_pow(abs(x)) * exact_sum(limited, -1.0));
+// y |x|^lowered. Each factor takes half of the scaling, so that only their product rounds.
+inline F64 regular_pow_slope(F64 x, F64 y, Pair lowered) {
+  auto [mantissa, exponent] = exp_for_pow(log_for_pow(abs(x)) * lowered);
   const U64 half = exponent >> 1;
-  const F64 factor = select(abs(x) == 1.0, y, limited) * power_of_two(half);
-  return with_pow_cases<true>(x, y, factor * (mantissa.rounded() * power_of_two(exponent - half)));
+  const F64 factor = select(abs(x) == 1.0, y, limited_exponent(y)) * power_of_two(half);
+  return factor * (mantissa.rounded() * power_of_two(exponent - half));
+}
+
+// y x^(y - 1).
+inline F64 pow_derivative_x(F64 x, F64 y) {
+  return with_pow_cases<true>(x, y, y,
+                              regular_pow_slope(x, y, exact_sum(limited_exponent(y), -1.0)));
 }
 
 inline auto pow_derivative_x_stages(F32, F32) {
@@ -107,7 +113,7 @@ inline auto pow_derivative_x_stages(F32, F32) {
       },
       [](F64 power, F32 x, F32 y) {
         const F64 factor = to_f64(select(abs(x) == 1.0, y, limited_exponent(y)));
-        return with_pow_cases<true>(x, y, round_to<F32>(factor * power));
+        return with_pow_cases<true>(x, y, y, round_to<F32>(factor * power));
       });
 }
 
