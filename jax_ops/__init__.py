@@ -24,7 +24,7 @@ from jax_ops.ops.trigonometric import *
 from jax_ops.ops.views import *
 from jax_ops.targets import export_checks as export_checks
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # Without this, help() leaves out whatever a submodule defines. Editors read __init__.pyi instead.
 __all__ = [name for name, member in dict(globals()).items() if callable(member) and name[0] != "_"]
