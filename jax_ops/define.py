@@ -19,8 +19,7 @@ from jax_ops.views import ArrayOrView
 # The families that are not elementwise ops in their own right.
 DERIVATIVES, VIEWS = "derivatives", "views"
 
-# Inlining as JAX traces lets the lowering rule see a reducer around an op. It is what `True` meant
-# before `jax.Inline`.
+# Inlining as JAX traces shows an op as one equation. It is what `True` meant before `jax.Inline`.
 INLINE: Any = jax.Inline.JAX_EARLY if hasattr(jax, "Inline") else True
 
 # A derivative whose curvature calls it needs this annotation, or its type depends on itself.

@@ -1,6 +1,7 @@
 """Lowers a primitive to a call into our engine, or to its reference where we have no kernels."""
 
 import functools
+import math
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -9,12 +10,12 @@ import jax
 import numpy as np
 from jax import Array
 from jax.extend.core import Primitive
-from jax.extend.mlir import ir
 from jax.extend.mlir.dialects import stablehlo
 from jax.interpreters import mlir
 
-from jax_ops import partition, sharding, targets, views
+from jax_ops import flags, partition, reducers, sharding, targets, views
 from jax_ops.layout import Layout
+from jax_ops.op_primitive import OpPrimitive
 from jax_ops.partition import Devices
 from jax_ops.program import Program
 from jax_ops.views import Layouts, View
@@ -23,9 +24,6 @@ PLATFORMS = ("cpu", "cuda")
 
 # How each elementwise primitive adds itself to a program.
 EMITTERS: dict[Primitive, Callable[..., int]] = {}
-
-# XLA aborts the process on a custom call in the scalar body of one of these.
-_REDUCERS = {"reduce", "reduce_window", "scatter", "select_and_scatter", "sort"}
 
 
 def register(
@@ -166,7 +164,7 @@ def _call_primitive(name: str, target: str) -> Primitive:
     def lower(ctx: Any, *operands: Any, words: Any, types: Any, split: int, aliases: Any) -> Any:
         return lower_call(ctx, target, operands, words, dict(aliases), split)
 
-    primitive = Primitive(f"jax_ops_{name}")
+    primitive = OpPrimitive(f"jax_ops_{name}")
     primitive.multiple_results = True
     primitive.def_abstract_eval(abstract_eval)
     mlir.register_lowering(primitive, lower)
@@ -186,17 +184,30 @@ def lower_call(
     `words` is the call's attribute, and `aliases` maps an operand to the result that overwrites it.
     XLA may cut the call along its first `split` axes, one piece to a device.
     """
+    reducers.check_when_complete(ctx.module_context.module)
     rule = jax.ffi.ffi_lowering(
         target,
         operand_output_aliases=aliases,
         extra_attributes=partition.attributes(ctx.avals_in, ctx.avals_out, split),
     )
-    results: list[Any] = list(rule(ctx, *operands, call=np.array(words, np.int64)))
+    call = np.array(words, np.int64)
     if "cuda" not in platforms(ctx):
-        return results
+        return list(rule(ctx, *operands, call=call))
+    # XLA:GPU reads an operand that is a slice where it lies, but fails to compile a call in which
+    # one such operand is a slice of another. So only the largest is left open to that.
+    largest = max(range(len(operands)), key=lambda index: _rough_size(ctx.avals_in[index]))
+    guarded = [
+        x if index == largest and index not in aliases else stablehlo.optimization_barrier([x])
+        for index, x in enumerate(operands)
+    ]
+    results = rule(ctx, *guarded, call=call)
     # Where an update follows, as in `v.at[1:].set(op(v[:-1]))`, XLA:GPU would have the call write
     # straight into `v` while it still reads it. A barrier gives each result a buffer of its own.
     return [stablehlo.optimization_barrier([result]) for result in results]
+
+
+def _rough_size(aval: Any) -> float:
+    return math.inf if jax.export.is_symbolic_dim(aval.size) else int(aval.size)
 
 
 def platforms(ctx: Any) -> list[str]:
@@ -221,6 +232,7 @@ def register_by_platform(
 ) -> None:
     """One lowering rule for the platforms that have our kernels, and one for the rest."""
 
+    @flags.with_standard_promotion
     def lower(ctx: Any, *operands: Any, **params: Any) -> Any:
         ours = [platform in PLATFORMS for platform in platforms(ctx)]
         if all(ours) or not any(ours):
@@ -244,13 +256,7 @@ def register_by_platform(
 
 
 def refuse_reducer_body(primitive: Primitive) -> None:
-    kind = ir.InsertionPoint.current.block.owner.operation.name.removeprefix("stablehlo.")
-    if kind in _REDUCERS:
-        name = primitive.name.removeprefix("jax_ops_")
-        raise NotImplementedError(
-            f"jax_ops.{name}: XLA cannot run a custom call in the body of a {kind}. Use "
-            f"jax_ops.reference.{name} there, or apply the op to whole arrays outside it."
-        )
+    reducers.check_insertion_point(primitive.name.removeprefix("jax_ops_"))
 
 
 @functools.cache

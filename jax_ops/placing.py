@@ -12,7 +12,7 @@ from jax import Array, lax
 from jax.extend.core import Primitive
 from jax.interpreters import ad, batching, mlir, xla
 
-from jax_ops import partition, sharding, views
+from jax_ops import flags, partition, sharding, views
 from jax_ops.layout import Layout, Walk
 from jax_ops.partition import Devices
 from jax_ops.views import View
@@ -92,4 +92,4 @@ _PLACE.def_impl(functools.partial(xla.apply_primitive, _PLACE))
 _PLACE.def_abstract_eval(_abstract_eval)
 ad.deflinear2(_PLACE, _transpose)
 batching.primitive_batchers[_PLACE] = _batch
-mlir.register_lowering(_PLACE, _lower)
+mlir.register_lowering(_PLACE, flags.with_standard_promotion(_lower))

@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 from jax import Array
 from jax.extend.core import Primitive
-from jax.interpreters import ad, batching, xla
 
-from jax_ops import autodiff, broadcasting, dtypes, lowering, views
+from jax_ops import autodiff, broadcasting, dtypes, flags, lowering, promotion, views
 from jax_ops.dtypes import DType
+from jax_ops.op_primitive import OpPrimitive
 from jax_ops.program import Program
 from jax_ops.record import Op
 from jax_ops.views import Layouts, Operand
@@ -30,9 +30,8 @@ def bind(primitive: Primitive, operands: Sequence[Operand], **params: Any) -> Ar
 _WITHOUT_FLOAT8_TWIN = {"copysign", "signbit"}
 
 
-def broadcasting_primitive(name: str, abstract_eval: Callable[..., Any]) -> Primitive:
-    primitive = Primitive(f"jax_ops_{name}")
-    primitive.def_impl(functools.partial(xla.apply_primitive, primitive))
+def broadcasting_primitive(name: str, abstract_eval: Callable[..., Any]) -> OpPrimitive:
+    primitive = OpPrimitive(f"jax_ops_{name}")
     primitive.def_abstract_eval(abstract_eval)
 
     def batch(
@@ -43,7 +42,7 @@ def broadcasting_primitive(name: str, abstract_eval: Callable[..., Any]) -> Prim
             params["inplace"] = None  # That buffer does not have the shape of the batch of results.
         return bind(primitive, aligned, **params), axis
 
-    batching.primitive_batchers[primitive] = batch
+    primitive.def_batching(batch)
     return primitive
 
 
@@ -64,13 +63,13 @@ def primitive_of(op: Op) -> Primitive:
 
     def reference(*operands: Array, dtype: DType, weak_type: bool) -> Array:
         wanted = op.promoted_dtypes(dtype, operands)
-        promoted = [_plain_cast(x, to) for x, to in zip(operands, wanted, strict=True)]
+        converted = [_plain_cast(x, to) for x, to in zip(operands, wanted, strict=True)]
         if not op.kernel:
-            return promoted[0]
+            return converted[0]
         if dtype in dtypes.NARROW and dtype.itemsize == 1 and op.name in _WITHOUT_FLOAT8_TWIN:
-            wide = op.reference(*(x.astype(dtypes.FLOAT32) for x in promoted))
+            wide = op.reference(*(x.astype(dtypes.FLOAT32) for x in converted))
             return wide.astype(op.result_dtype(dtype))
-        return op.reference(*promoted)
+        return op.reference(*converted)
 
     def jvp(bases: Sequence[Array], tangents: Sequence[Any], **params: Any) -> Any:
         result = primitive.bind(*bases, **params)
@@ -83,24 +82,32 @@ def primitive_of(op: Op) -> Primitive:
 
     primitive = broadcasting_primitive(op.name, abstract_eval)
     lowering.register(primitive, emit, reference)
-    ad.primitive_jvps[primitive] = jvp
-    ad.primitive_transposes[primitive] = transpose
+    primitive.def_jvp(jvp)
+    primitive.def_transpose(transpose)
     return primitive
 
 
 def apply(op: Op, operands: Sequence[Any], inplace: int | None, dtype: Any = None) -> Array:
     """Checks and promotes traced operands, and binds the primitive. Only `astype` has a `dtype`."""
     operands = [checked_operand(op.name, x) for x in operands]
-    arrays = [x.base if isinstance(x, views.View) else x for x in operands]
-    try:
-        promoted, weak_type = op.promote(arrays) if dtype is None else (np.dtype(dtype), False)
-    except ValueError as error:  # JAX will not mix these dtypes.
-        raise type(error)(f"jax_ops.{op.name}: {error}") from None
-    check_supported(op.name, promoted)
-    if not op.accepts(promoted):
+    if dtype is None:
+        computed, weak_type = promoted(op.name, op.promote, operands)
+    else:
+        computed, weak_type = np.dtype(dtype), False
+    check_supported(op.name, computed)
+    if not op.accepts(computed):
         accepted = ", ".join(dtype.name for dtype in op.dtypes)
-        raise TypeError(f"jax_ops.{op.name}: does not accept {promoted}; it computes in {accepted}")
-    return bind(primitive_of(op), operands, dtype=promoted, weak_type=weak_type, inplace=inplace)
+        raise TypeError(f"jax_ops.{op.name}: does not accept {computed}; it computes in {accepted}")
+    if op.name != "where":  # `jax.numpy.where` broadcasts whatever the flag says.
+        flags.check_rank_promotion(op.name, [x.shape for x in operands])
+    return bind(primitive_of(op), operands, dtype=computed, weak_type=weak_type, inplace=inplace)
+
+
+def promoted(name: str, rule: promotion.Rule, operands: Sequence[Any]) -> promotion.Promoted:
+    try:
+        return rule([x.base if isinstance(x, views.View) else x for x in operands])
+    except ValueError as error:  # JAX will not mix these dtypes.
+        raise type(error)(f"jax_ops.{name}: {error}") from None
 
 
 def checked_operand(name: str, x: Any) -> Operand:

@@ -14,7 +14,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 from jax.extend.core import Primitive
-from jax.interpreters import ad, batching, xla
+from jax.interpreters import ad
 
 from jax_ops import (
     _native,
@@ -31,6 +31,7 @@ from jax_ops import (
 from jax_ops.autodiff import cast, is_zero
 from jax_ops.dtypes import DType
 from jax_ops.layout import Layout, Shape, Walk
+from jax_ops.op_primitive import OpPrimitive
 from jax_ops.partition import Devices
 from jax_ops.record import call
 from jax_ops.views import Layouts, Operand, View
@@ -253,13 +254,12 @@ def _batch(
 
 
 def _define(name: str) -> Primitive:
-    primitive = Primitive(f"jax_ops_{name}")
-    primitive.def_impl(functools.partial(xla.apply_primitive, primitive))
+    primitive = OpPrimitive(f"jax_ops_{name}")
     primitive.def_abstract_eval(functools.partial(_abstract_eval, name))
     lowering.register_functions(primitive, _call_engine, _call_reference)
-    ad.primitive_jvps[primitive] = functools.partial(_jvp, primitive)
-    ad.primitive_transposes[primitive] = functools.partial(_transpose, name)
-    batching.primitive_batchers[primitive] = _batch
+    primitive.def_jvp(functools.partial(_jvp, primitive))
+    primitive.def_transpose(functools.partial(_transpose, name))
+    primitive.def_batching(_batch)
     return primitive
 
 

@@ -13,7 +13,6 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 from jax.extend.core import Primitive
-from jax.interpreters import ad, batching, xla
 
 from jax_ops import (
     _native,
@@ -30,6 +29,7 @@ from jax_ops import (
 from jax_ops.autodiff import cast, is_zero
 from jax_ops.dtypes import DType
 from jax_ops.layout import Layout
+from jax_ops.op_primitive import OpPrimitive
 from jax_ops.partition import Devices
 from jax_ops.record import call
 from jax_ops.views import Layouts, Operand, View
@@ -49,12 +49,11 @@ def apply(name: str, x: Operand, axes: Axes, dtype: DType) -> Array:
 
 def define(
     name: str, abstract_eval: Callable[..., Any], jvp: Callable[..., Any], batch: Callable[..., Any]
-) -> Primitive:
-    defined = Primitive(f"jax_ops_{name}")
-    defined.def_impl(functools.partial(xla.apply_primitive, defined))
+) -> OpPrimitive:
+    defined = OpPrimitive(f"jax_ops_{name}")
     defined.def_abstract_eval(abstract_eval)
-    ad.primitive_jvps[defined] = jvp
-    batching.primitive_batchers[defined] = batch
+    defined.def_jvp(jvp)
+    defined.def_batching(batch)
     return defined
 
 
@@ -203,7 +202,7 @@ def _define(name: str) -> Primitive:
         defined, named(_lower, False), named(_lower_to_reference), cuda=named(_lower, True)
     )
     if name in ("sum", "mean"):
-        ad.primitive_transposes[defined] = named(_transpose)
+        defined.def_transpose(named(_transpose))
     return defined
 
 

@@ -8,7 +8,6 @@ from typing import Any
 import jax
 import numpy as np
 from jax import Array, lax
-from jax.interpreters import ad
 
 from jax_ops import (
     autodiff,
@@ -96,4 +95,4 @@ lowering.register_functions(
     _lower_to_reference,
     cuda=functools.partial(_lower, True),
 )
-ad.primitive_transposes[_CUMSUM] = _transpose
+_CUMSUM.def_transpose(_transpose)

@@ -15,7 +15,6 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 from jax.extend.core import Primitive
-from jax.interpreters import ad
 
 from jax_ops import (
     autodiff,
@@ -184,7 +183,8 @@ def _define(name: str, abstract_eval: Callable[..., Any], sums: bool) -> Primiti
         return primitive.bind(defined, [x, ids], count=count, mapped=mapped), made
 
     defined = reduction.define(name, abstract_eval, jvp, batch)
-    ad.primitive_transposes[defined] = transpose
+    defined.def_transpose(transpose)
+    defined.takes_indices = True
     return defined
 
 

@@ -10,7 +10,6 @@ from typing import Any
 
 from jax import Array
 from jax.extend.core import Primitive
-from jax.interpreters import ad
 
 from jax_ops import autodiff, broadcasting, lowering, views
 from jax_ops.dtypes import DType
@@ -56,8 +55,8 @@ def _primitive_of(derivative: Op) -> Primitive:
 
     primitive = broadcasting_primitive(f"times_{derivative.name}", abstract_eval)
     lowering.register(primitive, emit, reference)
-    ad.primitive_jvps[primitive] = jvp
-    ad.primitive_transposes[primitive] = transpose
+    primitive.def_jvp(jvp)
+    primitive.def_transpose(transpose)
     return primitive
 
 

@@ -4,7 +4,6 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from jax import lax
 
 import jax_ops as jo
 from helpers import run_python
@@ -40,23 +39,6 @@ ONES = np.ones(3, np.float32)
 def test_refusals(call, error, message):
     with pytest.raises(error, match=message):
         call()
-
-
-@pytest.mark.parametrize(
-    "use",
-    [
-        lambda m: jnp.asarray(ONES).at[0].apply(m.exp),
-        lambda m: lax.reduce(ONES, np.float32(0), lambda a, b: m.add(m.abs(a), b), [0]),
-        lambda m: lax.reduce_window(
-            ONES, np.float32(0), lambda a, b: m.add(a, b), [2], [1], "SAME"
-        ),
-    ],
-    ids=["scatter", "reduce", "reduce_window"],
-)
-def test_a_reducer_body_raises_and_points_to_the_twin(use):
-    with pytest.raises(NotImplementedError, match=r"Use jax_ops\.reference\."):
-        use(jo)
-    assert np.all(use(jo.reference) > 0)
 
 
 @pytest.mark.parametrize(("built", "loads"), [((0, 3), 1), ((0, 4), 1), ((0, 5), 0), ((1, 0), 0)])

@@ -10,7 +10,7 @@ import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
-from jax_ops import dtypes, exponents, promotion
+from jax_ops import dtypes, exponents, primitive, promotion
 from jax_ops.define import (
     DERIVATIVES,
     Derivative,
@@ -138,13 +138,19 @@ def pow(x: ArrayOrView, y: ArrayOrView, /, *, inplace: int | None = None) -> Arr
     if isinstance(y, np.ndarray) and y.ndim == 0:
         y = y[()]
     is_constant = isinstance(y, int | np.integer)
-    if not (is_constant or _would_wrap(y)) or not isinstance(x, OPERAND_TYPES):
+    if not isinstance(x, OPERAND_TYPES) or not isinstance(y, OPERAND_TYPES):
+        return _pow(x, y, inplace=inplace)
+    if not is_constant and jax.numpy_dtype_promotion.value == "strict":
+        primitive.promoted("pow", promotion.common, [x, y])  # Only a constant is exempt.
+    if not (is_constant or _would_wrap(y)):
         return _pow(x, y, inplace=inplace)
     dtype, _ = promotion.numeric([x.base if isinstance(x, View) else x])
     if dtype in dtypes.INEXACT:
         return _whole_power(x, y, dtype, inplace)
     if is_constant and dtype in dtypes.INTEGERS:
-        return _pow(x, _equivalent_exponent(int(cast(int, y)), dtype), inplace=inplace)
+        exponent = _equivalent_exponent(int(cast(int, y)), dtype)
+        with jax.numpy_dtype_promotion("standard"):  # A bool x meets an int32 exponent.
+            return _pow(x, exponent, inplace=inplace)
     return _pow(x, y, inplace=inplace)
 
 

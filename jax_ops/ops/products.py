@@ -10,7 +10,7 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike, DTypeLike
 
-from jax_ops import primitive, product, promotion, sharding, views
+from jax_ops import flags, primitive, product, promotion, sharding, views
 from jax_ops.define import INLINE
 from jax_ops.layout import Shape
 from jax_ops.views import ArrayOrView, Operand
@@ -82,6 +82,7 @@ def _apply(name: str, given: Sequence[Any], given_scales: Sequence[Any], preferr
     columns = slice(None) if b.ndim > 1 else None
     operands: list[Operand] = [views.view(a)[..., rows, :], views.view(b)[..., columns]]
     if addends:
+        flags.check_rank_promotion(name, [shape, addends[0].shape])
         operands += [_fitted(addends[0], shape)[..., rows, columns], *scales]
     elif scales:
         operands = product.scaled(*operands, *scales)
