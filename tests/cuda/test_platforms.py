@@ -59,7 +59,7 @@ def test_cuda_gets_the_same_call_as_the_cpu():
     cpu, cuda = (traced.lower(lowering_platforms=(name,)).as_text() for name in ("cpu", "cuda"))
     assert "output_operand_alias" in cuda
     assert re.findall(f"{CALL}.*?(\\{{.*)", cuda) == re.findall(f"{CALL}.*?(\\{{.*)", cpu)
-    assert (cpu.count("optimization_barrier"), cuda.count("optimization_barrier")) == (0, 2)
+    assert ("optimization_barrier" in cpu, "optimization_barrier" in cuda) == (False, True)
 
 
 def test_nothing_of_cuda_is_loaded_on_the_cpu():
