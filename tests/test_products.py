@@ -288,7 +288,7 @@ def call_handler(words, inputs, shape=(3, 3), **options):
         ({"shape": (3, 4)}, "4 steps of 1 leave an axis"),
         ({"shape": (9,)}, "must have rows and columns"),
         ({"shape": (1,) * 33}, "rank 33 is over the limit"),
-        ({"input_output_aliases": {1: 0}}, "shares a buffer with its result"),
+        ({"input_output_aliases": {1: 0}}, "output 0 overlaps input 1"),
     ],
 )
 def test_the_handler_checks_its_call(changes, message):

@@ -61,9 +61,10 @@ bool make_possible(Record& record) {
 // Nothing, if the decoder refuses. It needs no memory, so the call may be of any size.
 std::optional<double> steps_of(const Record& record) {
   std::vector<Array> inputs, outputs;
-  uintptr_t address = 0;
+  uintptr_t address = 64;
   const auto array = [&](const Buffer& buffer) {
-    auto* data = reinterpret_cast<std::byte*>(address += 64);
+    auto* data = reinterpret_cast<std::byte*>(address);
+    address += uintptr_t(buffer.byte_count()) + 64;
     return Array{buffer.shares < 0 ? data : inputs[buffer.shares].data, buffer.dtype, buffer.shape};
   };
   for (const Buffer& buffer : record.inputs) inputs.push_back(array(buffer));

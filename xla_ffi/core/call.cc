@@ -3,11 +3,14 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/overlap.h"
+
 namespace jax_ops {
 namespace {
 
 // Each element must be read by the very step that overwrites it.
 void check_aliasing(const Call& call) {
+  check_overlap(call.inputs, call.outputs, InPlace::kAllowed);
   for (size_t i = 0; i < call.inputs.size(); ++i) {
     const Array& input = call.inputs[i];
     const Layout& layout = call.loop.layouts[i];

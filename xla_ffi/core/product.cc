@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "core/call.h"
+#include "core/overlap.h"
 
 namespace jax_ops {
 namespace {
@@ -101,13 +102,11 @@ Product decode_product(std::span<const int64_t> words, std::span<const Array> in
     const bool unread = no_result || (role <= kB && axes[inner].extent == 0);
     const Array& input = product.arrays[role] = inputs[role];
     const Layout layout = read_layout(reader, input, {shape.data(), size_t(rank)}, unread);
-    if (!unread && input.data == result.data) {
-      refuse("input ", role, " of a product shares a buffer with its result");
-    }
     product.offsets[role] = layout.offset;
     for (int axis = 0; axis < rank; ++axis) walked(axis).strides[role] = layout.strides[axis];
   }
   reader.expect_end();
+  check_overlap(inputs, outputs);
   if (no_result) return product;
 
   int64_t stride = 1;

@@ -5,6 +5,8 @@
 #include <numeric>
 #include <vector>
 
+#include "core/overlap.h"
+
 namespace jax_ops {
 namespace {
 
@@ -40,10 +42,7 @@ std::vector<int64_t> join_shapes(Shape first_axes, Shape last_axes) {
   return shape;
 }
 
-Layout read_input(Reader& reader, const Array& input, Shape shape, const Array& output) {
-  if (input.data == output.data && element_count(input.shape) > 0) {
-    refuse("the input shares a buffer with the output");
-  }
+Layout read_input(Reader& reader, const Array& input, Shape shape) {
   return read_layout(reader, input, shape, element_count(shape) == 0);
 }
 
@@ -65,8 +64,9 @@ Source make_source(const Array& input, const Layout& layout, Shape shape, const 
 Source read_source(Reader& reader, const Array& input, Shape first_axes, Shape last_axes,
                    const Array& output) {
   check_arrays("inputs", {&input, 1});
+  check_overlap({&input, 1}, {&output, 1});
   const std::vector<int64_t> shape = join_shapes(first_axes, last_axes);
-  const Layout layout = read_input(reader, input, shape, output);
+  const Layout layout = read_input(reader, input, shape);
   reader.expect_end();
   return make_source(input, layout, shape, output);
 }
@@ -204,12 +204,13 @@ Reduction decode_map_reduce(std::span<const int64_t> words, std::span<const Arra
   if (operands.empty()) refuse("the call lacks its extents");
   const std::span<const Array> inputs = operands.first(operands.size() - 1);
   check_arrays("inputs", inputs);
+  check_overlap(inputs, {&output, 1});
   const Shape reduced = reduced_axes(operands.back());
   const std::vector<int64_t> shape = join_shapes(output.shape, reduced);
   Program program = read_program(reader, inputs, 1);
   std::vector<Layout> layouts;
   layouts.reserve(inputs.size());
-  for (const Array& input : inputs) layouts.push_back(read_input(reader, input, shape, output));
+  for (const Array& input : inputs) layouts.push_back(read_input(reader, input, shape));
   const ReduceOp op = read_op(reader);
   reader.expect_end();
 
@@ -244,9 +245,7 @@ Reduction decode_segment_sum(std::span<const int64_t> words, const Array& input,
     refuse("segment ids must be int32 or int64, not ", name_of(ids.dtype));
   }
   if (output.shape.empty()) refuse("the output has no axis for the segments");
-  if (ids.data == output.data && std::ranges::count(ids.shape, 0) == 0) {
-    refuse("the segment ids share a buffer with the output");
-  }
+  check_overlap(std::array{input, ids}, {&output, 1});
   auto [array, offset, walks] =
       read_source(reader, input, ids.shape, output.shape.subspan(1), output);
   const Walks terms = take(walks, 0, ids.shape.size());
