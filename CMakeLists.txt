@@ -122,9 +122,9 @@ add_custom_command(OUTPUT ${generated}/device_headers.cc
   DEPENDS ${device_header_files} ${sources}/cuda/embed_headers.cmake
   WORKING_DIRECTORY ${sources} VERBATIM)
 file(GLOB cuda_sources CONFIGURE_DEPENDS ${sources}/cuda/*.cc)
-list(FILTER cuda_sources EXCLUDE REGEX "handlers.cc$")
 add_library(cuda_backend STATIC ${generated}/device_headers.cc ${cuda_sources})
-target_link_libraries(cuda_backend PUBLIC engine ${CMAKE_DL_LIBS})
+find_package(Threads REQUIRED)
+target_link_libraries(cuda_backend PUBLIC engine Threads::Threads ${CMAKE_DL_LIBS})
 
 find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
 find_package(pybind11 CONFIG REQUIRED)
@@ -134,7 +134,7 @@ execute_process(
   OUTPUT_VARIABLE jaxlib OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
 set(JAX_OPS_XLA_INCLUDE ${jaxlib}/include CACHE PATH "XLA's FFI headers")
 
-file(GLOB handler_sources CONFIGURE_DEPENDS ${sources}/*/*handlers.cc)
+file(GLOB handler_sources CONFIGURE_DEPENDS ${sources}/cpu/*handlers.cc)
 pybind11_add_module(_native xla_ffi/module.cc ${handler_sources})
 target_include_directories(_native SYSTEM PRIVATE ${JAX_OPS_XLA_INCLUDE})
 target_link_libraries(_native PRIVATE cuda_backend engine)

@@ -1,12 +1,14 @@
-"""Finds NVRTC for the CUDA backend, and compiles its kernels without a GPU."""
+"""Finds NVRTC for the CUDA backend, and plans, queues and compiles its kernels without a GPU."""
 
+import contextlib
 import importlib.util
+import itertools
 import os
+import weakref
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
+import jax
 
 from jax_ops import _native
 from jax_ops.dtypes import DType
@@ -17,11 +19,24 @@ from jax_ops.program import Program
 # The newest first: each library's name, and its folder in NVIDIA's wheel.
 _NVRTC_LIBRARIES = {"libnvrtc.so.13": "cu13/lib", "libnvrtc.so.12": "cuda_nvrtc/lib"}
 
+# The number in the queue of each MLIR module that is being lowered.
+_program_numbers: weakref.WeakKeyDictionary[Any, int] = weakref.WeakKeyDictionary()
+_next_number = itertools.count()
+
 
 class Buffer(NamedTuple):
     address: int
     dtype: str
     shape: Shape
+
+
+class Call(NamedTuple):
+    """A custom call: its target's name, the words of its attribute, and its buffers."""
+
+    target: str
+    words: Sequence[int]
+    inputs: Sequence[Buffer]
+    outputs: Sequence[Buffer]
 
 
 class Launch(NamedTuple):
@@ -48,25 +63,27 @@ def nvrtc_paths() -> list[str]:
     return [*filter(os.path.exists, wheels), *_NVRTC_LIBRARIES, *filter(os.path.exists, installed)]
 
 
-def plan_launch(
-    call: NDArray[np.int64],
-    inputs: Sequence[Buffer],
-    outputs: Sequence[Buffer],
-    is_product: bool = False,
-) -> Launch:
-    """What the handler would launch for an encoded call. The buffers are not touched."""
-    plan = _native.plan_cuda_product if is_product else _native.plan_cuda_launch
-    return Launch(*plan(call.tolist(), inputs, outputs))
+def plan(call: Call) -> list[Launch]:
+    """What the handler would launch, in order, all of one kernel. The buffers are not touched."""
+    name, source, launches = _native.plan_for_cuda(call)
+    return [Launch(name, source, blocks, arguments) for blocks, arguments in launches]
 
 
-def plan_stages(
-    target: str, call: NDArray[np.int64], inputs: Sequence[Buffer], outputs: Sequence[Buffer]
-) -> list[Launch]:
-    """Likewise for a reduction or a scan, which may launch its kernel several times."""
-    stages = _native.plan_cuda_stages(
-        target.removeprefix("jax_ops_"), call.tolist(), inputs, outputs
-    )
-    return [Launch(*stage) for stage in stages]
+def queue_kernel(ctx: Any, target: str, words: Sequence[int]) -> None:
+    """Notes the kernel of the call that the lowering context `ctx` is emitting.
+
+    If the program runs, its kernels are then compiled together. Nothing is compiled here.
+    """
+    avals = [*ctx.avals_in, *ctx.avals_out]
+    if any(jax.export.is_symbolic_dim(length) for aval in avals for length in aval.shape):
+        return
+    buffers = [Buffer(0, aval.dtype.name, aval.shape) for aval in avals]
+    call = Call(target, words, buffers[: len(ctx.avals_in)], buffers[len(ctx.avals_in) :])
+    program = _program_numbers.setdefault(ctx.module_context.module, next(_next_number))
+    # A program for several platforms holds the CPU's calls too, and a call that is too large may
+    # yet be cut into shards. What is really at fault is reported by the handler.
+    with contextlib.suppress(ValueError):
+        _native.queue_for_cuda(program, call)
 
 
 def kernel_source(name: str, dtype: DType) -> str:
@@ -78,7 +95,8 @@ def kernel_source(name: str, dtype: DType) -> str:
     call = program.encode([result], [Layout.dense(shape).words(1)] * kernel.arity)
     inputs = [Buffer(0, operand.name, shape) for operand in operands]
     # At another address, or it would be taken to overwrite the inputs.
-    return plan_launch(call, inputs, [Buffer(256, kernel.results[dtype].name, shape)]).source
+    outputs = [Buffer(256, kernel.results[dtype].name, shape)]
+    return plan(Call("jax_ops_elementwise", call.tolist(), inputs, outputs))[0].source
 
 
 def compile_source(source: str, architecture: int) -> Compiled:

@@ -13,7 +13,7 @@ from jax.extend.core import Primitive
 from jax.extend.mlir.dialects import stablehlo
 from jax.interpreters import mlir
 
-from jax_ops import flags, partition, reducers, sharding, targets, views
+from jax_ops import cuda, flags, partition, reducers, sharding, targets, views
 from jax_ops.layout import Layout
 from jax_ops.op_primitive import OpPrimitive
 from jax_ops.partition import Devices
@@ -193,6 +193,7 @@ def lower_call(
     call = np.array(words, np.int64)
     if "cuda" not in platforms(ctx):
         return list(rule(ctx, *operands, call=call))
+    cuda.queue_kernel(ctx, target, words)
     # XLA:GPU reads an operand that is a slice where it lies, but fails to compile a call in which
     # one such operand is a slice of another. So only the largest is left open to that.
     largest = max(range(len(operands)), key=lambda index: _rough_size(ctx.avals_in[index]))

@@ -14,11 +14,8 @@ REDUCE, SEGMENT_SUM, CUMSUM = "jax_ops_reduce", "jax_ops_segment_sum", "jax_ops_
 MAP_REDUCE = "jax_ops_map_reduce"
 PRODUCT = "jax_ops_product"
 
-HANDLERS = {
-    ELEMENTWISE: (_native.CPU_ELEMENTWISE, _native.CUDA_ELEMENTWISE),
-    PRODUCT: (_native.CPU_PRODUCT, _native.CUDA_PRODUCT),
-    **{f"jax_ops_{kind}": pair for kind, pair in _native.REDUCTION_HANDLERS.items()},
-}
+# For each target, the CPU's handler, and CUDA's by stage.
+HANDLERS = _native.handlers()
 
 
 def export_checks() -> list[jax.export.DisabledSafetyCheck]:

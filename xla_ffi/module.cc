@@ -4,16 +4,13 @@
 
 #include "core/call.h"
 #include "core/catalog.h"
+#include "core/overlap.h"
 #include "cpu/dispatch.h"
-#include "cpu/handlers.h"
-#include "cpu/reduce_handlers.h"
 #include "cuda/compiler.h"
+#include "cuda/cubins.h"
 #include "cuda/disk_cache.h"
-#include "cuda/handlers.h"
-#include "cuda/product.h"
-#include "cuda/reduce_handlers.h"
-#include "cuda/reduce_plan.h"
-#include "cuda/source.h"
+#include "cuda/queue.h"
+#include "targets.h"
 
 namespace py = pybind11;
 
@@ -49,45 +46,62 @@ std::vector<Array> to_arrays(const std::vector<Buffer>& buffers) {
   return arrays;
 }
 
-py::tuple plan_cuda_launch(const std::vector<int64_t>& words, const std::vector<Buffer>& inputs,
-                           const std::vector<Buffer>& outputs) {
-  const Call call = decode_call(words, to_arrays(inputs), to_arrays(outputs));
-  if (call.loop.size == 0) refuse("an empty call launches nothing");
-  const cuda::Launch launch = cuda::plan_launch(call);
-  const cuda::Source source = cuda::write_source(call.program, launch.variant);
-  return py::make_tuple(source.name, source.text, launch.blocks, launch.arguments);
-}
-
-py::tuple plan_cuda_stages(const std::string& kind, const std::vector<int64_t>& words,
-                           const std::vector<Buffer>& inputs, const std::vector<Buffer>& outputs) {
-  cuda::Planner* const plan = kind == "reduce"        ? cuda::plan_reduction
-                              : kind == "map_reduce"  ? cuda::plan_map_reduce
-                              : kind == "segment_sum" ? cuda::plan_segment_sum
-                              : kind == "cumsum"      ? cuda::plan_scan
-                                                      : nullptr;
-  if (!plan) refuse("there is no call named ", kind);
-  const auto [source, launches] = plan(words, to_arrays(inputs), to_arrays(outputs));
-  py::list planned;
-  for (const auto& [blocks, arguments] : launches) {
-    planned.append(py::make_tuple(source.name, source.text, blocks, arguments));
+// For each target, the CPU's handler, and CUDA's by stage.
+py::dict handlers() {
+  const auto capsule = [](XLA_FFI_Handler* handler) {
+    return py::capsule(reinterpret_cast<void*>(handler));
+  };
+  py::dict by_target;
+  for (const CallTarget& target : kCallTargets) {
+    by_target[target.name] =
+        py::make_tuple(capsule(target.cpu_execute),
+                       py::dict(py::arg("initialize") = capsule(target.cuda_initialize),
+                                py::arg("execute") = capsule(target.cuda_execute)));
   }
-  return py::tuple(planned);
+  return by_target;
 }
 
-py::tuple capsules(XLA_FFI_Handler* for_cpu, XLA_FFI_Handler* for_cuda) {
-  return py::make_tuple(py::capsule(reinterpret_cast<void*>(for_cpu)),
-                        py::capsule(reinterpret_cast<void*>(for_cuda)));
+// The target's name, the words of the attribute, the inputs and the outputs.
+using EncodedCall =
+    std::tuple<std::string, std::vector<int64_t>, std::vector<Buffer>, std::vector<Buffer>>;
+
+cuda::Planner* find_planner(const std::string& name) {
+  for (const CallTarget& target : kCallTargets) {
+    if (name == target.name) return target.cuda_plan;
+  }
+  refuse("there is no target named ", name);
 }
 
-py::tuple plan_cuda_product(const std::vector<int64_t>& words, const std::vector<Buffer>& inputs,
-                            const std::vector<Buffer>& outputs) {
-  const Product product = decode_product(words, to_arrays(inputs), to_arrays(outputs));
-  if (product.size() == 0) refuse("an empty call launches nothing");
-  const cuda::ProductLaunch launch = cuda::plan_launch(product);
-  const cuda::Source source = cuda::write_source(launch.variant);
-  using Words = std::array<uint64_t, sizeof launch.arguments / sizeof(uint64_t)>;
-  return py::make_tuple(source.name, source.text, launch.blocks,
-                        __builtin_bit_cast(Words, launch.arguments));
+py::tuple plan_for_cuda(const EncodedCall& call) {
+  const auto& [target, words, inputs, outputs] = call;
+  const cuda::Plan plan = find_planner(target)(words, to_arrays(inputs), to_arrays(outputs));
+  const cuda::Source source = plan.kernel.write_source();
+  py::list launches;
+  for (const cuda::Launch& launch : plan.launches) {
+    launches.append(py::make_tuple(launch.blocks, launch.arguments));
+  }
+  return py::make_tuple(source.name, source.text, launches);
+}
+
+// The addresses of the buffers are ignored.
+cuda::Kernel kernel_of(const EncodedCall& call) {
+  const auto& [target, words, input_buffers, output_buffers] = call;
+  std::vector<Array> inputs = to_arrays(input_buffers), outputs = to_arrays(output_buffers);
+  place_apart(inputs, outputs);
+  return find_planner(target)(words, inputs, outputs).kernel;
+}
+
+void queue_for_cuda(uint64_t program, const EncodedCall& call) {
+  cuda::queue_kernel(program, kernel_of(call));
+}
+
+py::bytes find_cubin(const EncodedCall& call, int architecture) {
+  const cuda::Cubin* cubin;
+  {
+    const py::gil_scoped_release release;
+    cubin = &cuda::find_cubin(kernel_of(call), {architecture, 0});
+  }
+  return cubin->image;
 }
 
 py::tuple compile_for_cuda(const std::string& source, int architecture) {
@@ -110,16 +124,8 @@ PYBIND11_MODULE(_native, module) {
   module.attr("ENCODING_VERSION") = kEncodingVersion;
   module.attr("FFI_API_VERSION") = py::make_tuple(XLA_FFI_API_MAJOR, XLA_FFI_API_MINOR);
   module.attr("MAX_RANK") = kMaxRank;
-  module.attr("CPU_ELEMENTWISE") = py::capsule(reinterpret_cast<void*>(cpu::elementwise_handler));
-  module.attr("CUDA_ELEMENTWISE") = py::capsule(reinterpret_cast<void*>(cuda::elementwise_handler));
-  module.attr("REDUCTION_HANDLERS") = py::dict(
-      py::arg("reduce") = capsules(cpu::reduce_handler, cuda::reduce_handler),
-      py::arg("map_reduce") = capsules(cpu::map_reduce_handler, cuda::map_reduce_handler),
-      py::arg("segment_sum") = capsules(cpu::segment_sum_handler, cuda::segment_sum_handler),
-      py::arg("cumsum") = capsules(cpu::cumsum_handler, cuda::cumsum_handler));
-  module.def("plan_cuda_stages", plan_cuda_stages);
-  module.attr("CPU_PRODUCT") = py::capsule(reinterpret_cast<void*>(cpu::product_handler));
-  module.attr("CUDA_PRODUCT") = py::capsule(reinterpret_cast<void*>(cuda::product_handler));
+  module.attr("MOST_QUEUED_KERNELS") = cuda::kMostQueuedKernels;
+  module.def("handlers", handlers);
   module.def("catalog", catalog);
   module.def("available_isas", cpu::available_isas);
   module.def("active_isa", cpu::active_isa);
@@ -127,6 +133,8 @@ PYBIND11_MODULE(_native, module) {
   module.def("describe_nvrtc", describe_nvrtc);
   module.def("cuda_cache_folder", cuda::cache_folder);
   module.def("compile_for_cuda", compile_for_cuda);
-  module.def("plan_cuda_launch", plan_cuda_launch);
-  module.def("plan_cuda_product", plan_cuda_product);
+  module.def("plan_for_cuda", plan_for_cuda);
+  module.def("queue_for_cuda", queue_for_cuda);
+  module.def("count_queued_kernels", cuda::count_queued_kernels);
+  module.def("find_cubin", find_cubin);
 }

@@ -7,7 +7,7 @@ import subprocess
 from pathlib import Path
 
 import helpers
-from jax_ops import cuda, targets
+from jax_ops import cuda
 
 HERE = Path(__file__).parent
 COMPILER = shlex.split(os.environ.get("CXX", "c++"))
@@ -20,10 +20,7 @@ def launches(case, addresses=None):
     buffers = [
         cuda.Buffer(a, x.dtype.name, x.shape) for a, x in zip(addresses, arrays, strict=True)
     ]
-    call = (case.call, buffers[:count], buffers[count:])
-    if case.target in (targets.ELEMENTWISE, targets.PRODUCT):
-        return [cuda.plan_launch(*call, case.target == targets.PRODUCT)]
-    return cuda.plan_stages(case.target, *call)
+    return cuda.plan(cuda.Call(case.target, case.call.tolist(), buffers[:count], buffers[count:]))
 
 
 def plan(case, addresses=None):

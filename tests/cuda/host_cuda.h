@@ -66,6 +66,7 @@ void run_blocks(void (*kernel)(Arguments), const void* parameter, unsigned begin
 }
 
 #define EXPORT_KERNEL(name, words, has_barriers)                                     \
+  extern "C" const int words_of_##name = words;                                      \
   extern "C" void run_##name(const void* parameter, unsigned begin, unsigned end) {  \
     run_blocks<words, has_barriers>(jax_ops::baseline::name, parameter, begin, end); \
   }

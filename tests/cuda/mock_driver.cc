@@ -1,16 +1,17 @@
 // A stand-in for libcuda.so.1, defined against NVIDIA's own cuda.h. It enforces the driver's rules
-// on contexts and images, and "launches" a kernel by calling its host build. It is no GPU.
-#include <cuda.h>
+// on contexts, images and captures, and "launches" a kernel by calling its host build. It is no
+// GPU.
+#include "mock_driver.h"
+
 #include <dlfcn.h>
 #include <elf.h>
 
-#include <atomic>
+#include <cstdint>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "cuda/kernel.h"
-#include "xla/ffi/api/c_api.h"
 
 struct CUctx_st {
   int architecture;
@@ -18,6 +19,7 @@ struct CUctx_st {
 };
 struct CUstream_st {
   CUcontext context;
+  CUgraph capture = nullptr;
 };
 struct CUmod_st {
   CUcontext context;
@@ -26,42 +28,67 @@ struct CUmod_st {
 struct CUfunc_st {
   CUcontext context;
   void (*run)(const void* parameter, unsigned begin, unsigned end);
+  int parameter_words;
+};
+struct CUgraph_st {
+  struct Node {
+    CUfunction function;
+    unsigned blocks;
+    std::vector<uint64_t> parameter;
+  };
+  std::vector<Node> nodes;
+  bool is_spoiled = false;
 };
 
 namespace {
 
-CUctx_st contexts[] = {{90, 1}, {90, 2}, {80, 3}, {61, 4}};
-CUstream_st streams[] = {{contexts}, {contexts + 1}, {contexts + 2}, {contexts + 3}};
+CUctx_st contexts[] = {{90, 1}, {90, 2}, {80, 3}, {61, 4}, {70, 5}};
+CUstream_st streams[] = {
+    {contexts}, {contexts + 1}, {contexts + 2}, {contexts + 3}, {contexts + 4}};
 thread_local std::vector<CUcontext> context_stack;
+thread_local CUgraph capture_of_thread;
 
 CUcontext current() { return context_stack.empty() ? nullptr : context_stack.back(); }
+
+// A forbidden call fails, and so does the capture that it interrupted.
+CUresult spoil(CUgraph capture) {
+  capture->is_spoiled = true;
+  return CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
+}
+
+// Loading allocates, and may synchronise. A kernel is loaded lazily, when it is first looked up.
+CUresult check_loading() {
+  if (capture_of_thread) return spoil(capture_of_thread);
+  return mock_is_executing ? CUDA_ERROR_NOT_PERMITTED : CUDA_SUCCESS;
+}
 
 }  // namespace
 
 extern "C" {
 
 // What the tests set.
-XLA_FFI_Handler* mock_real_handler;
 void* mock_kernels;
 int mock_device = 0, mock_version = 13000, mock_load_status = 0, mock_launch_status = 0;
 
 // What they read.
-std::atomic<int> mock_loads, mock_launches, mock_leaked_contexts;
+std::atomic<int> mock_loads, mock_launches, mock_replayed_launches, mock_leaked_contexts;
 
 void mock_reset_device() { contexts[mock_device].id += 100; }
 
-// A CPU handler that calls the real CUDA one, with a stream to give it.
-XLA_FFI_Error* mock_handler(XLA_FFI_CallFrame* frame) {
-  XLA_FFI_Api api = *frame->api;
-  api.XLA_FFI_Stream_Get = [](XLA_FFI_Stream_Get_Args* args) -> XLA_FFI_Error* {
-    args->stream = &streams[mock_device];
-    return nullptr;
-  };
-  XLA_FFI_CallFrame with_stream = *frame;
-  with_stream.api = &api;
-  XLA_FFI_Error* error = mock_real_handler(&with_stream);
-  mock_leaked_contexts += context_stack.size();
-  return error;
+thread_local bool mock_is_executing = false;
+
+CUstream mock_stream() { return &streams[mock_device]; }
+
+int mock_context_depth() { return context_stack.size(); }
+
+int mock_replay(CUgraph graph) {
+  const int count = graph->nodes.size();
+  for (const auto& [function, blocks, parameter] : graph->nodes) {
+    function->run(parameter.data(), 0, blocks);
+    ++mock_replayed_launches;
+  }
+  delete graph;
+  return count;
 }
 
 CUresult cuGetErrorName(CUresult error, const char** name) {
@@ -79,7 +106,29 @@ CUresult cuDriverGetVersion(int* version) {
   return CUDA_SUCCESS;
 }
 
+CUresult cuStreamBeginCapture(CUstream stream, CUstreamCaptureMode) {
+  capture_of_thread = stream->capture = new CUgraph_st;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuStreamEndCapture(CUstream stream, CUgraph* graph) {
+  *graph = stream->capture;
+  capture_of_thread = stream->capture = nullptr;
+  return (*graph)->is_spoiled ? CUDA_ERROR_STREAM_CAPTURE_INVALIDATED : CUDA_SUCCESS;
+}
+
+CUresult cuStreamIsCapturing(CUstream stream, CUstreamCaptureStatus* status) {
+  *status = stream->capture ? CU_STREAM_CAPTURE_STATUS_ACTIVE : CU_STREAM_CAPTURE_STATUS_NONE;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuCtxGetCurrent(CUcontext* context) {
+  *context = current();
+  return CUDA_SUCCESS;
+}
+
 CUresult cuStreamGetCtx(CUstream stream, CUcontext* context) {
+  if (stream->capture) return spoil(stream->capture);
   *context = stream->context;
   return CUDA_SUCCESS;
 }
@@ -119,6 +168,7 @@ CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice
 }
 
 CUresult cuModuleLoadData(CUmodule* module, const void* image) {
+  if (const CUresult refusal = check_loading()) return refusal;
   if (mock_load_status) return CUresult(mock_load_status);
   if (!current()) return CUDA_ERROR_INVALID_CONTEXT;
   const auto& header = *static_cast<const Elf64_Ehdr*>(image);
@@ -132,9 +182,12 @@ CUresult cuModuleLoadData(CUmodule* module, const void* image) {
 }
 
 CUresult cuModuleGetFunction(CUfunction* function, CUmodule module, const char* name) {
+  if (const CUresult refusal = check_loading()) return refusal;
   void* run = dlsym(mock_kernels, (std::string("run_") + name).c_str());
   if (!run || module->image.find(name) == std::string::npos) return CUDA_ERROR_NOT_FOUND;
-  *function = new CUfunc_st{module->context, reinterpret_cast<decltype(CUfunc_st::run)>(run)};
+  const void* words = dlsym(mock_kernels, (std::string("words_of_") + name).c_str());
+  *function = new CUfunc_st{module->context, reinterpret_cast<decltype(CUfunc_st::run)>(run),
+                            *static_cast<const int*>(words)};
   return CUDA_SUCCESS;
 }
 
@@ -147,6 +200,12 @@ CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, u
   if (grid_x == 0 || grid_y * grid_z * block_y * block_z != 1 ||
       block_x != jax_ops::cuda::kBlockThreads || shared_bytes != 0 || extra) {
     return CUDA_ERROR_INVALID_VALUE;
+  }
+  if (stream->capture) {
+    const auto* words = static_cast<const uint64_t*>(parameters[0]);
+    stream->capture->nodes.push_back(
+        {function, grid_x, {words, words + function->parameter_words}});
+    return CUDA_SUCCESS;
   }
   function->run(parameters[0], 0, grid_x);
   ++mock_launches;

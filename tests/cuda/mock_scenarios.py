@@ -1,4 +1,4 @@
-"""Drives the real CUDA handler and NVRTC against mock_driver.cc: `mock_scenarios.py NAME FOLDER`.
+"""Drives the real CUDA handler and NVRTC against the mocks: `mock_scenarios.py NAME FOLDER`.
 
 Each scenario is a process, since the runtime's caches and libraries last as long as one.
 """
@@ -11,12 +11,15 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import jax
+import numpy as np
 import pytest
 
+import jax_ops as jo
 from cases import CASES
-from jax_ops import _native, cuda
+from compile_time import lower_for_cuda
+from jax_ops import _native, cuda, targets
 from product_cases import PRODUCTS
-from reduction_cases import reduction_case
+from reduction_cases import encoded, reduction_case
 
 TARGET = "mock_cuda_elementwise"
 ORDINARY = "contiguous-float32-1024"
@@ -24,8 +27,10 @@ VARIED = [ORDINARY, "contiguous-int8-4099", "scalar-operand", "row-float32", "ra
 VARIED += ["several-outputs-broadcast", "exp-float32"]
 CACHED = VARIED[:5]
 SOME_PRODUCTS = ["tiles-broadcast", "tiles-shared-a", "tiny-matrices"]
-SOME_REDUCTIONS = {"shared-max": "reduce", "segments": "segment_sum", "scan-4400": "cumsum"}
-HOPPER, SECOND_HOPPER, AMPERE, PASCAL = range(4)
+SOME_REDUCTIONS = ["shared-max", "segments", "scan-4400"]
+EVERY_KIND = [ORDINARY, "tiny-matrices", "map-contiguous", *SOME_REDUCTIONS]
+EMPTY = "no-outputs"
+HOPPER, SECOND_HOPPER, AMPERE, PASCAL, VOLTA = range(5)
 FAILURE = (jax.errors.JaxRuntimeError, ValueError)
 
 
@@ -34,15 +39,20 @@ class Mock:
 
     def __init__(self, folder):
         library = vars(self)["library"] = ctypes.CDLL(f"{folder}/libcuda.so.1")
-        self.use(_native.CUDA_ELEMENTWISE)
+        self.use(targets.ELEMENTWISE)
         kernels = ctypes.CDLL(f"{folder}/kernels.so")._handle
         ctypes.c_void_p.in_dll(library, "mock_kernels").value = kernels
         jax.ffi.register_ffi_target(TARGET, jax.ffi.pycapsule(library.mock_handler))
 
-    def use(self, handler):
+    def use(self, target):
+        self.use_handlers(**targets.HANDLERS[target][1])
+
+    def use_handlers(self, execute, initialize=None):
         unwrap = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
-        address = unwrap(("PyCapsule_GetPointer", ctypes.pythonapi))(handler, None)
-        ctypes.c_void_p.in_dll(self.library, "mock_real_handler").value = address
+        address_in = unwrap(("PyCapsule_GetPointer", ctypes.pythonapi))
+        for stage, handler in [("initialize", initialize), ("execute", execute)]:
+            address = None if handler is None else address_in(handler, None)
+            ctypes.c_void_p.in_dll(self.library, f"mock_{stage}").value = address
 
     def __getattr__(self, name):
         return ctypes.c_int.in_dll(self.library, f"mock_{name}").value
@@ -51,13 +61,29 @@ class Mock:
         ctypes.c_int.in_dll(self.library, f"mock_{name}").value = value
 
 
-def check(name):
-    case = (CASES | PRODUCTS)[name]()
-    case.check(case.run(jax.devices()[0], TARGET))
+def make_case(name):
+    if name == EMPTY:
+        case = encoded(lambda x: jo.sum(x, axis=1), np.ones((0, 3), np.float32))
+        case.results[1] = jax.ShapeDtypeStruct((8,), np.uint8)  # Or XLA would remove the call.
+        return case
+    others = CASES | PRODUCTS
+    return others[name]() if name in others else reduction_case(name)
 
 
-def cached_files():
-    return sorted(Path(_native.cuda_cache_folder()).iterdir())
+def run(case):
+    return case.run(jax.devices()[0], TARGET)
+
+
+def check(name, mock=None):
+    """`mock` is needed to change to another target."""
+    case = make_case(name)
+    if mock:
+        mock.use(case.target)
+    case.check(run(case))
+
+
+def cached_cubins():
+    return [x for x in Path(_native.cuda_cache_folder()).iterdir() if b"\x7fELF" in x.read_bytes()]
 
 
 def once(mock):
@@ -86,32 +112,106 @@ def each_kernel_is_loaded_once(mock):
     assert (mock.loads, mock.launches) == (len(VARIED), 2 * len(VARIED))
     for name in ("contiguous-float32-15", "in-place", "outer-float32", "reversed-float32"):
         check(name)
-    assert mock.loads == len(cached_files()) == len(VARIED)
-    launches = mock.launches
-    check("empty-broadcast")
-    assert mock.launches == launches
+    assert mock.loads == len(cached_cubins()) == len(VARIED)
 
 
 def products_load_each_kernel_once(mock):
-    mock.use(_native.CUDA_PRODUCT)
     for name in SOME_PRODUCTS * 2:
-        check(name)
+        check(name, mock)
     assert (mock.loads, mock.launches) == (2, 2 * len(SOME_PRODUCTS))
 
 
 def reductions_launch_each_stage(mock):
-    for name, kind in [*SOME_REDUCTIONS.items()] * 2:
-        mock.use(_native.REDUCTION_HANDLERS[kind][1])
-        case = reduction_case(name)
-        case.check(case.run(jax.devices()[0], TARGET))
+    for name in SOME_REDUCTIONS * 2:
+        check(name, mock)
     assert (mock.loads, mock.launches) == (3, 2 * (2 + 1 + 5))
+
+
+def calls_are_captured_and_replayed_on_moved_buffers(mock):
+    """Each call's first run is a capture. XLA captures it again whenever its buffers move."""
+    names = [*EVERY_KIND, "contiguous-int8-4099", "row-float32", EMPTY]
+    mock.captures = True
+    for mock.moves_buffers in (False, True):
+        for name in names:
+            check(name, mock)
+    assert (mock.loads, mock.launches) == (len(names), 0)
+    assert mock.replayed_launches == 2 * (len(names) + 1 + 4)  # Two calls have several stages.
+
+
+def only_initialize_loads(mock):
+    stages = targets.HANDLERS[targets.ELEMENTWISE][1]
+    mock.use_handlers(stages["execute"])
+    with pytest.raises(FAILURE, match="had not initialized"):
+        check(ORDINARY)
+    assert (mock.loads, cached_cubins()) == (0, [])
+
+
+def the_mock_refuses_what_a_capture_forbids(mock):
+    driver, result = mock.library, ctypes.byref(ctypes.c_void_p())
+    driver.mock_stream.restype = ctypes.c_void_p
+    stream, unsupported, invalidated = ctypes.c_void_p(driver.mock_stream()), 900, 901
+    for forbidden in [
+        lambda: driver.cuStreamGetCtx(stream, result),
+        lambda: driver.cuModuleLoadData(result, b""),
+        lambda: driver.cuModuleGetFunction(result, None, b""),
+    ]:
+        assert driver.cuStreamBeginCapture_v2(stream, 0) == 0
+        assert forbidden() == unsupported
+        assert driver.cuStreamEndCapture(stream, result) == invalidated
+
+
+def overlapping_results_are_refused(mock):
+    """On both backends, whether the result starts inside the other buffer or ends inside it."""
+
+    def size_of(array):
+        return array.size * np.dtype(array.dtype).itemsize
+
+    def check_refusals(case):
+        buffers, count = [*case.inputs, *case.results], len(case.inputs)
+        for output in range(count, len(buffers)):
+            for other in range(output):
+                if size_of(buffers[output]) == 0 or size_of(buffers[other]) == 0:
+                    continue
+                role = f"input {other}" if other < count else f"output {other - count}"
+                mock.overlapping, mock.overlapped = output, other
+                for mock.overlap_at in (size_of(buffers[other]) - 1, 1 - size_of(buffers[output])):
+                    with pytest.raises(FAILURE, match=f"output {output - count} overlaps {role}"):
+                        run(case)
+
+    for name in EVERY_KIND:
+        case = make_case(name)
+        mock.use(case.target)
+        check_refusals(case)
+        mock.use_handlers(targets.HANDLERS[case.target][0])
+        # The CPU's calls have no scratch, and its segment sum takes no order.
+        case.results = case.results[:1]
+        if case.target == targets.SEGMENT_SUM:
+            case.inputs = case.inputs[:2]
+        check_refusals(case)
+    assert mock.launches == 0
+
+
+def a_lowered_program_is_compiled_together(mock):
+    def program(x, row, small):
+        return jo.subtract(x, x), jo.subtract(x, row), jo.exp(x), jo.subtract(small, small)
+
+    x = np.ones((33, 64), np.float32)
+    lower_for_cuda(jo.tan, x)  # This program never runs.
+    lower_for_cuda(program, x, x[0], x.astype(np.int8))
+    assert (_native.count_queued_kernels(), cached_cubins()) == (5, [])
+    check(ORDINARY)
+    cubins = cached_cubins()
+    for name in ("row-float32", "exp-float32", "contiguous-int8-4099"):
+        check(name)
+    assert (_native.count_queued_kernels(), cached_cubins()) == (1, cubins)
+    assert mock.loads == len(cubins)
 
 
 def each_context_has_its_own_modules(mock):
     for device, loads, cubins in [(HOPPER, 1, 1), (SECOND_HOPPER, 2, 1), (AMPERE, 3, 2)]:
         mock.device = device
         check(ORDINARY)
-        assert (mock.loads, len(cached_files())) == (loads, cubins)
+        assert (mock.loads, len(cached_cubins())) == (loads, cubins)
     mock.device = HOPPER
     check(ORDINARY)
     assert mock.loads == 3
@@ -130,7 +230,7 @@ def threads_share_first_use(mock):
 
     with ThreadPoolExecutor(16) as pool:
         list(pool.map(race, names))
-    assert (mock.loads, mock.launches, len(cached_files())) == (4, 48, 4)
+    assert (mock.loads, mock.launches, len(cached_cubins())) == (4, 48, 4)
 
 
 def failures_name_cause_and_remedy(mock):
@@ -144,7 +244,9 @@ def failures_name_cause_and_remedy(mock):
     mock.version = 11080
     fails("found no NVRTC.*too new for a driver of CUDA 11")
     mock.version, mock.device = 13000, PASCAL
-    fails("found no NVRTC that compiles for sm_61.*does not support that architecture")
+    fails("a GPU of sm_61 is too old: the minimum is sm_70 with CUDA 12, and sm_75 with CUDA 13")
+    mock.device = VOLTA
+    fails(r"found no NVRTC that compiles for sm_70.*needs a GPU of sm_75 or later.*\[cuda12\]")
     mock.device, mock.load_status = HOPPER, 2
     fails("cuModuleLoadData failed with CUDA_ERROR_OUT_OF_MEMORY.*XLA_PYTHON_CLIENT_MEM_FRACTION")
     mock.load_status = 209
@@ -159,7 +261,7 @@ def failures_name_cause_and_remedy(mock):
     case = CASES[ORDINARY]()
     case.call[2] = 511
     with pytest.raises(FAILURE, match="op code 511 is unknown"):
-        case.run(jax.devices()[0], TARGET)
+        run(case)
 
 
 if __name__ == "__main__":

@@ -11,6 +11,8 @@ from helpers import FULL
 from host import plan
 from jax_ops import cuda, dtypes
 from jax_ops.kernels import KERNELS
+from product_cases import PRODUCTS
+from reduction_cases import reduction_case
 
 # ptxas may contract an add or a multiply that names no rounding. The hardware's min and max differ
 # from a comparison on zeros and NaN.
@@ -57,6 +59,18 @@ def test_every_kind_of_loop_compiles():
     ptx = compile_exactly(sorted(sources), 90)
     assert not re.search(r"\b(?:div|rem)\.[su]\d", ptx), "indices are divided by multiplying"
     assert ".local" not in ptx, "packs and offsets stay in registers"
+
+
+def test_kernels_of_every_kind_and_op_can_share_a_compilation():
+    """Kernels are compiled in batches, so no two headers may clash."""
+    cases = [PRODUCTS[name]() for name in ("tiles", "matrix-vector")]
+    cases += map(reduction_case, ["map-bool", "scan-16"])
+    cases.append(CASES["empty-broadcast"]())
+    sources = [plan(case).source for case in cases]
+    for name, kernel in KERNELS.items():
+        lines = cuda.kernel_source(name, list(kernel.results)[-1]).splitlines(keepends=True)
+        sources[0] += "".join(line for line in lines if line.startswith("#include"))
+    compile_exactly(sources, 90)
 
 
 @pytest.mark.parametrize("dtype", ["int8", "bfloat16", "float32", "float64"])

@@ -22,7 +22,6 @@ SANITIZERS = [
     "-fno-sanitize-recover=all",
 ]
 EMPTY = [name for name in CASES if name.endswith("-0") and name != "rank-0"] + ["empty-broadcast"]
-NOT_EMPTY = [name for name in CASES if name not in EMPTY]
 
 
 def sanitizer_runtime():
@@ -53,13 +52,17 @@ def check_sanitized(cases, folder):
 
 
 def test_same_bits_as_the_cpu(tmp_path):
-    check_sanitized({name: CASES[name]() for name in NOT_EMPTY}, tmp_path)
+    check_sanitized({name: make() for name, make in CASES.items()}, tmp_path)
 
 
 @pytest.mark.parametrize("name", EMPTY)
-def test_an_empty_call_has_no_launch(name):
-    with pytest.raises(ValueError, match="launches nothing"):
-        plan(CASES[name]())
+def test_an_empty_call_launches_an_idle_kernel(name):
+    assert plan(CASES[name]()).name == "jax_ops_empty"
+
+
+def test_no_address_chooses_the_kernel():
+    case = CASES["contiguous-float32-1024"]()
+    assert plan(case, [4, (1 << 20) + 8, (2 << 20) + 12]).source == plan(case).source
 
 
 def test_indices_past_32_bits(tmp_path):

@@ -19,7 +19,7 @@ def test_it_names_the_backend_and_compiles_a_kernel():
 
 def test_an_unsupported_architecture_is_an_error(capsys):
     assert main(["info", "--compile", "sm_20"]) == 1
-    assert "found no NVRTC that compiles for sm_20" in capsys.readouterr().err
+    assert "sm_20 is too old: the minimum is sm_70" in capsys.readouterr().err
 
 
 def test_a_malformed_architecture_is_refused(capsys):

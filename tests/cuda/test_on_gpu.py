@@ -118,13 +118,45 @@ def test_zeros_subnormals_and_nan(gpus, dtype):
 
 
 def test_transformations(gpus):
-    """XLA may capture the loop's body in a command buffer, around our calls."""
+    """XLA may capture the loop's body, with our calls, in a CUDA graph."""
 
     def iterate(x):
         return jax.lax.fori_loop(0, 20, lambda _, y: jo.exp(jo.negative(y), inplace=0), x)
 
     x = np.linspace(-3, 3, 5000, dtype=np.float32)
     check(gpus[0], jax.vmap(jax.value_and_grad(iterate)), x)
+
+
+@pytest.mark.parametrize("rows", [64, 0])
+def test_cuda_graphs(gpus, rows):
+    """Every kind of call is captured, and replayed as its buffers move."""
+
+    def step(x, weights, ids):
+        y = jo.cumsum(jo.tanh(jo.matmul(x, weights)), 1)
+        squares = jo.fuse(lambda y: (y * y).sum(1), strict=True)(y)
+        return jo.sum(y), squares, jo.segment_sum(y, ids, 5)
+
+    options = {"xla_gpu_graph_min_graph_size": 1}
+    captured = jax.jit(step, compiler_options=options)
+    kept = []  # Each run gets new addresses, since the buffers of those before it are alive.
+    for seed in range(3):
+        operands = values("float32", (rows, 300), seed), values("float32", (300, 300), 9)
+        operands += (np.arange(rows, dtype=np.int32) % 5,)
+        expected = run_on(jax.devices("cpu")[0], step, *operands)
+        on_gpu = jax.device_put(operands, gpus[0])
+        for _ in range(3):
+            kept.append((on_gpu, results := captured(*on_gpu)))
+            for ours, theirs in zip(results, expected, strict=True):
+                assert_same_bits(np.asarray(ours), theirs)
+
+
+def test_slices_that_xla_fuses_into_a_call(gpus):
+    """Rows of an odd length are unaligned, and their addresses change from step to step."""
+
+    def over_rows(x):
+        return jax.lax.scan(lambda total, row: (jo.add(total, row), jo.exp(row)), x[0], x)
+
+    check(gpus[0], over_rows, values("float32", (9, 1001), 0))
 
 
 def test_a_strict_training_step(gpus):

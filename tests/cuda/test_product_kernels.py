@@ -59,6 +59,5 @@ def test_a_new_shape_needs_no_new_kernel():
     assert len({plan(matmul("float32", *pair)).name for pair in shapes}) == 1
 
 
-def test_an_empty_product_has_no_launch():
-    with pytest.raises(ValueError, match="launches nothing"):
-        plan(matmul("float32", (0, 5), (5, 3)))
+def test_an_empty_product_launches_an_idle_kernel():
+    assert plan(matmul("float32", (0, 5), (5, 3))).name == "jax_ops_empty"

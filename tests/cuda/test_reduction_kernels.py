@@ -54,12 +54,13 @@ def test_each_kind_of_kernel_compiles_exactly(architecture):
 
 
 def test_a_new_shape_needs_no_new_kernel():
-    cases = map(reduction_case, ["alone", "alternating-teams", "shared-rows", "view"])
+    cases = map(reduction_case, ["alone", "alternating-teams", "shared-rows", "view", "segments"])
     assert len({launch.source for case in cases for launch in launches(case)}) == 1
 
 
-def test_no_outputs_need_no_launch():
-    assert launches(encoded(functools.partial(jo.sum, axis=1), np.ones((0, 3), "f4"))) == []
+def test_no_outputs_launch_an_idle_kernel():
+    (launch,) = launches(encoded(functools.partial(jo.sum, axis=1), np.ones((0, 3), "f4")))
+    assert launch.name == "jax_ops_empty"
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""The real handler, NVRTC and caches, against a mock of the driver. None of this is a GPU run."""
+"""The real handler, NVRTC and caches, against mocks of XLA and the driver. This is no GPU run."""
 
 import importlib.util
 import stat
@@ -7,12 +7,9 @@ from pathlib import Path
 import jax
 import pytest
 
-from cases import CASES
 from host import HERE, build_kernels, build_library, plan, run_python
 from jax_ops import _native, cuda
-from mock_scenarios import SOME_PRODUCTS, SOME_REDUCTIONS, VARIED
-from product_cases import PRODUCTS
-from reduction_cases import reduction_case
+from mock_scenarios import EMPTY, EVERY_KIND, SOME_PRODUCTS, VARIED, make_case
 
 
 def cuda_header_folder():
@@ -25,7 +22,7 @@ def cuda_header_folder():
 
 def build_driver(folder, *flags):
     includes = [f"-isystem{path}" for path in (cuda_header_folder(), jax.ffi.include_dir())]
-    flags = [*includes, "-Wl,-soname,libcuda.so.1", *flags]
+    flags = [HERE / "mock_xla.cc", *includes, "-Wl,-soname,libcuda.so.1", *flags]
     build_library(HERE / "mock_driver.cc", folder / "libcuda.so.1", *flags)
 
 
@@ -33,8 +30,10 @@ def build_driver(folder, *flags):
 def libraries(tmp_path_factory):
     folder = tmp_path_factory.mktemp("mock")
     build_driver(folder)
-    cases = [(CASES | PRODUCTS)[name]() for name in VARIED + SOME_PRODUCTS]
-    build_kernels(map(plan, [*cases, *map(reduction_case, SOME_REDUCTIONS)]), folder)
+    cases = map(make_case, [*VARIED, *SOME_PRODUCTS, *EVERY_KIND, EMPTY])
+    # A GPU faults on a misaligned access, which x86 would let pass.
+    traps = ["-fsanitize=alignment", "-fsanitize-undefined-trap-on-error"]
+    build_kernels(map(plan, cases), folder, *traps)
     return folder
 
 
@@ -49,6 +48,11 @@ def play(scenario, libraries, cache):
         "each_kernel_is_loaded_once",
         "products_load_each_kernel_once",
         "reductions_launch_each_stage",
+        "calls_are_captured_and_replayed_on_moved_buffers",
+        "only_initialize_loads",
+        "the_mock_refuses_what_a_capture_forbids",
+        "overlapping_results_are_refused",
+        "a_lowered_program_is_compiled_together",
         "each_context_has_its_own_modules",
         "threads_share_first_use",
         "failures_name_cause_and_remedy",
@@ -64,8 +68,8 @@ def test_the_disk_cache_is_reused_and_mended(libraries, tmp_path):
     play("fill_the_cache", libraries, cache)
     assert stat.S_IMODE(cache.stat().st_mode) == 0o700
     good = {file: file.read_bytes() for file in cache.iterdir()}
-    sound, empty, short, flipped, misplaced = good
-    written = sound.stat().st_mtime_ns
+    sound, empty, short, flipped, misplaced = (x for x in good if b"\x7fELF" in good[x])
+    written = sound.stat().st_ino
     empty.write_bytes(b"")
     short.write_bytes(good[short][:-100])
     flipped.write_bytes(good[flipped][:-1] + bytes([good[flipped][-1] ^ 1]))
@@ -73,7 +77,7 @@ def test_the_disk_cache_is_reused_and_mended(libraries, tmp_path):
 
     play("fill_the_cache", libraries, cache)
     assert {file: file.read_bytes() for file in cache.iterdir()} == good
-    assert sound.stat().st_mtime_ns == written
+    assert sound.stat().st_ino == written
 
 
 def test_an_old_driver_is_explained(libraries, tmp_path):

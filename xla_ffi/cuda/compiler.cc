@@ -1,5 +1,7 @@
 #include "cuda/compiler.h"
 
+#include <algorithm>
+#include <array>
 #include <memory>
 #include <mutex>
 #include <utility>
@@ -93,7 +95,17 @@ std::vector<std::string> copy_paths() {
   return nvrtc_paths;
 }
 
-// A cubin also runs on the later minor versions of its architecture. Throws if none serves.
+// The kernels take their parameter as a __grid_constant__, which came with Volta.
+constexpr int kOldestArchitecture = 70;
+
+// A Tegra chip runs only its own cubins, and no other GPU runs those.
+bool is_tegra(int architecture) {
+  return std::ranges::count(std::array{72, 87, 88, 101, 110}, architecture) > 0;
+}
+
+// The GPU's own architecture, if NVRTC knows it. Otherwise the first of its major version, whose
+// cubins run on the later ones: sm_100 for sm_103. Those in between may be Tegra's. Throws if
+// neither serves.
 int choose_architecture(const Nvrtc& nvrtc, Target target) {
   if (!nvrtc.is_at_least(12, 8)) {
     throw std::runtime_error(nvrtc.description() + " is older than 12.8");
@@ -102,14 +114,18 @@ int choose_architecture(const Nvrtc& nvrtc, Target target) {
     throw std::runtime_error(nvrtc.description() + " is too new for a driver of CUDA " +
                              std::to_string(target.driver_major));
   }
-  int chosen = 0;
-  for (const int known : nvrtc.architectures) {
-    if (known / 10 == target.architecture / 10 && known <= target.architecture) chosen = known;
+  const auto knows = [&](int architecture) {
+    return std::ranges::binary_search(nvrtc.architectures, architecture);
+  };
+  const int own = target.architecture, first = own / 10 * 10;
+  if (knows(own)) return own;
+  if (knows(first) && !is_tegra(own) && !is_tegra(first)) return first;
+  if (const int oldest = nvrtc.architectures.front(); own < oldest) {
+    throw std::runtime_error(nvrtc.description() + " needs a GPU of sm_" + std::to_string(oldest) +
+                             " or later; that of jax_ops[cuda12] goes back to sm_" +
+                             std::to_string(kOldestArchitecture));
   }
-  if (chosen == 0) {
-    throw std::runtime_error(nvrtc.description() + " does not support that architecture");
-  }
-  return chosen;
+  throw std::runtime_error(nvrtc.description() + " does not support that architecture");
 }
 
 }  // namespace
@@ -120,6 +136,11 @@ void set_nvrtc_paths(std::vector<std::string> paths) {
 }
 
 Compiler::Compiler(Target target) {
+  if (target.architecture < kOldestArchitecture) {
+    throw std::runtime_error(
+        "a GPU of sm_" + std::to_string(target.architecture) + " is too old: the minimum is sm_" +
+        std::to_string(kOldestArchitecture) + " with CUDA 12, and sm_75 with CUDA 13");
+  }
   static auto& libraries = *new OnceMap<Nvrtc>;
   std::string refusals;
   for (const std::string& path : copy_paths()) {

@@ -6,7 +6,6 @@ namespace jax_ops::cuda {
 namespace {
 
 using Context = OpaqueContext*;
-using Module = struct OpaqueModule*;
 
 // The part of cuda.h that we use.
 enum Status : int {
@@ -17,6 +16,7 @@ enum Status : int {
   kInvalidSource = 300,
   kNotSupported = 801,
 };
+enum CaptureStatus : int { kNotCapturing = 0 };
 enum Attribute : int { kComputeCapabilityMajor = 75, kComputeCapabilityMinor = 76 };
 
 void check(Status status, const char* call);
@@ -37,6 +37,8 @@ struct Driver {
   Entry<Status, const char**> error_string{library, "cuGetErrorString"};
   Entry<int*> version{library, "cuDriverGetVersion"};
   Entry<Stream, Context*> stream_context{library, "cuStreamGetCtx"};
+  Entry<Stream, CaptureStatus*> capture_status{library, "cuStreamIsCapturing"};
+  Entry<Context*> current_context{library, "cuCtxGetCurrent"};
   Entry<Context> push_context{library, "cuCtxPushCurrent_v2"};
   Entry<Context*> pop_context{library, "cuCtxPopCurrent_v2"};
   Entry<Context, unsigned long long*> context_id{library, "cuCtxGetId"};
@@ -88,7 +90,15 @@ void check(Status status, const char* call) {
 }  // namespace
 
 StreamScope::StreamScope(Stream stream) : stream_(stream) {
-  driver().stream_context(stream, &context_);
+  CaptureStatus capture;
+  driver().capture_status(stream, &capture);
+  if (capture == kNotCapturing) {
+    driver().stream_context(stream, &context_);
+  } else {
+    // Asking a stream for its context would spoil its capture. XLA captures on this thread, with
+    // the stream's context current.
+    driver().current_context(&context_);
+  }
   driver().push_context(context_);
 }
 
@@ -109,10 +119,14 @@ Target StreamScope::target() const {
   return {10 * major + minor, version / 1000};
 }
 
-Function StreamScope::load(const std::string& cubin, const std::string& name) const {
+Module StreamScope::load(const std::string& cubin) const {
   Module module;
-  Function function;
   driver().load_module(&module, cubin.data());
+  return module;
+}
+
+Function StreamScope::find(Module module, const std::string& name) const {
+  Function function;
   driver().module_function(&function, module, name.c_str());
   return function;
 }

@@ -1,12 +1,11 @@
-// An elementwise call on a CUDA stream.
+// The kernel of an elementwise call, and its launch.
 #pragma once
 
-#include "core/call.h"
-#include "cuda/driver.h"
+#include "cuda/plan.h"
 
 namespace jax_ops::cuda {
 
-// Enqueues one kernel, which is compiled and loaded the first time that it is needed.
-void run_elementwise(const Call& call, Stream stream);
+// Takes what core/call.h describes.
+Planner plan_elementwise;
 
 }  // namespace jax_ops::cuda

@@ -1,36 +1,39 @@
 #include "cuda/functions.h"
 
-#include "cuda/disk_cache.h"
-#include "cuda/once_map.h"
+#include <stdexcept>
 
-// The maps are never destroyed, since XLA's threads may still be launching as the process exits.
+#include "cuda/cubins.h"
+#include "cuda/once_map.h"
 
 namespace jax_ops::cuda {
 namespace {
 
-// Devices of one architecture share a compilation.
-const std::string& find_cubin(const Source& source, Target target) {
-  static auto& cubins = *new OnceMap<std::string>;
-  const Compiler compiler(target);
-  const std::string key = compiler.fingerprint() + "\n" + source.text;
-  return cubins.get(key, [&] {
-    if (std::optional<std::string> cached = read_cached(key)) return *cached;
-    std::string cubin = compiler.compile(source.text).cubin;
-    write_cached(key, cubin);
-    return cubin;
-  });
+// These are never destroyed, since XLA's threads may still be launching as the process exits.
+OnceMap<Module>& modules = *new OnceMap<Module>;
+OnceMap<Function>& functions = *new OnceMap<Function>;
+
+std::string in_context(const StreamScope& scope, std::string key) {
+  add_to_key(key, scope.context_id());
+  return key;
 }
 
 }  // namespace
 
-Function load_function(const StreamScope& scope, const Source& source) {
-  return scope.load(find_cubin(source, scope.target()), source.name);
+void load_function(const StreamScope& scope, const Kernel& kernel) {
+  functions.get(in_context(scope, kernel.key), [&] {
+    const Cubin& cubin = find_cubin(kernel, scope.target());
+    const Module module =
+        modules.get(in_context(scope, cubin.id), [&] { return scope.load(cubin.image); });
+    return scope.find(module, kernel.write_source().name);
+  });
 }
 
-Function find_function(const StreamScope& scope, const Source& source) {
-  static auto& functions = *new OnceMap<Function>;
-  return functions.get(std::to_string(scope.context_id()) + " " + source.name,
-                       [&] { return load_function(scope, source); });
+Function loaded_function(const StreamScope& scope, const Kernel& kernel) {
+  return functions.get(in_context(scope, kernel.key), [&]() -> Function {
+    throw std::runtime_error("XLA executed " + kernel.write_source().name +
+                             " on a device where it had not initialized that call. Report this as "
+                             "a bug in jax_ops, with the version of jaxlib.");
+  });
 }
 
 }  // namespace jax_ops::cuda

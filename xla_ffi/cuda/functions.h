@@ -1,15 +1,15 @@
-// Kernels, compiled and loaded the first time that they are needed.
+// The kernels that are loaded, in each context. Failures throw std::runtime_error.
 #pragma once
 
 #include "cuda/driver.h"
-#include "cuda/source.h"
+#include "cuda/plan.h"
 
 namespace jax_ops::cuda {
 
-// From the caches in memory and on disk, or else from NVRTC. Each call loads a new module.
-Function load_function(const StreamScope& scope, const Source& source);
+// Compiles and loads the kernel, unless the scope's context has it already.
+void load_function(const StreamScope& scope, const Kernel& kernel);
 
-// Loads it once for each context, by its name.
-Function find_function(const StreamScope& scope, const Source& source);
+// What `load_function` loaded. This never compiles or loads, so it is safe during a capture.
+Function loaded_function(const StreamScope& scope, const Kernel& kernel);
 
 }  // namespace jax_ops::cuda

@@ -9,7 +9,7 @@ inline constexpr int kBlockThreads = 256;
 inline constexpr int kWidestAccess = 16;  // In bytes.
 
 // A kernel is made for loops of up to a given rank. That of rank 1 also needs every input to be a
-// scalar, or else contiguous and aligned for wide loads.
+// scalar, or else contiguous.
 inline constexpr int kContiguous = 1;
 // Up to this rank, the index arithmetic is unrolled.
 inline constexpr int kUnrolledRank = 4;

@@ -31,13 +31,17 @@ class Thread {
     const auto& inputs = arguments_.inputs;
     int i = 0;
     if constexpr (kRank == cuda::kContiguous) {
-      if (count() == kWidth) return (packs.load_aligned(inputs[i++].data, first_), ...);
+      // An input is unaligned if XLA hands over a slice of a larger buffer.
+      const bool aligned = kWidth == 1 || (Packs::is_aligned(inputs[i++].data) && ...);
+      i = 0;
+      if (aligned && count() == kWidth) return (packs.load_aligned(inputs[i++].data, first_), ...);
     } else if (const Place start = locate(Index(first_));
                start.column <= Index(arguments_.axes[0].extent) - kWidth) {
       ((packs.load_run(inputs[i].data, start.offsets[i], Index(inputs[i].strides[0])), ++i), ...);
       return;
     }
-    // The elements span rows, or run off the end, where the last stands in for those missing.
+    // The elements are unaligned, span rows, or run off the end, where the last stands in for those
+    // missing.
     JAX_OPS_UNROLL
     for (int lane = 0; lane < kWidth; ++lane) {
       const Place place = locate(Index(first_) + (lane < count() ? lane : count() - 1));

@@ -39,6 +39,10 @@ class Pack {
     return from_stored<kDType>(get(lane));
   }
 
+  __forceinline__ static bool is_aligned(const void* address) {
+    return reinterpret_cast<uint64_t>(address) % kBytes == 0;
+  }
+
   // Each lane may be set once.
   __forceinline__ void set(int lane, Element x) {
     if constexpr (kSize < kWordSize) {
@@ -96,10 +100,6 @@ class Pack {
     Word at[kTotal / kWordSize];
   };
 
-  __forceinline__ static bool is_aligned(const Element* address) {
-    return reinterpret_cast<uint64_t>(address) % kBytes == 0;
-  }
-
   __forceinline__ Element get(int lane) const {
     const Word* from = words_.at + lane * kSize / kWordSize;
     if constexpr (kSize < kWordSize) {
@@ -122,6 +122,7 @@ class Uniform {
  public:
   __forceinline__ LanesOf<kDType> operator[](int) const { return from_stored<kDType>(value_); }
 
+  __forceinline__ static bool is_aligned(const void*) { return true; }
   __forceinline__ void load_lane(int, const void* data, int64_t) { load_aligned(data, 0); }
   __forceinline__ void load_run(const void* data, int64_t, int64_t) { load_aligned(data, 0); }
   __forceinline__ void load_aligned(const void* data, int64_t) {

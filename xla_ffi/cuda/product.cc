@@ -4,9 +4,9 @@
 #include <bit>
 #include <cstdlib>
 
-#include "core/reader.h"
-#include "cuda/functions.h"
+#include "core/product.h"
 #include "cuda/hash.h"
+#include "cuda/product_arguments.h"
 
 namespace jax_ops::cuda {
 namespace {
@@ -21,6 +21,13 @@ constexpr int kFewestTileLines = 8;
 
 constexpr int kSmallestSide = 2;
 constexpr int kWarp = 32;
+
+// All that a kernel's source depends on.
+struct ProductVariant {
+  uint8_t side;  // Of each thread's tile; 0 for the skinny kernel.
+  DType dtype;
+  std::array<DType, kRoleCount> arrays;
+};
 
 int64_t divide_up(int64_t count, int64_t unit) { return (count + unit - 1) / unit; }
 
@@ -57,37 +64,6 @@ ProductAxis to_argument(const Product::Axis& axis) {
   return argument;
 }
 
-}  // namespace
-
-ProductLaunch plan_launch(Product product) {
-  const int side = choose_side(product);
-  // Neighbouring threads take neighbouring columns.
-  if (side ? product.rows.strides[kResult] == 1 : product.rows.extent > product.columns.extent) {
-    product.exchange_operands();
-  }
-  ProductLaunch launch = {{uint8_t(side), product.dtype, {}}, 0, {}};
-  ProductArguments& arguments = launch.arguments;
-  for (int role = 0; role < kRoleCount; ++role) {
-    const Array& array = product.arrays[role];
-    const bool present = product.scaled || role == kA || role == kB || role == kResult;
-    launch.variant.arrays[role] = present ? array.dtype : DType::kNone;
-    arguments.data[role] = array.data + product.offsets[role] * size_of(array.dtype);
-  }
-  arguments.rows = to_argument(product.rows);
-  arguments.columns = to_argument(product.columns);
-  arguments.inner = to_argument(product.inner);
-  arguments.size = product.size();
-  arguments.block_results = choose_block_results(product);
-  arguments.batch_rank = product.batch.size();
-  std::ranges::transform(product.batch, arguments.batch, to_argument);
-
-  const int64_t blocks =
-      side ? count_tiles(product, side) : divide_up(arguments.size, arguments.block_results);
-  if (blocks > INT32_MAX) refuse(arguments.size, " elements are too many for one CUDA grid");
-  launch.blocks = static_cast<unsigned>(blocks);
-  return launch;
-}
-
 Source write_source(const ProductVariant& variant) {
   const auto spelled = [](DType dtype) { return "DType(" + std::to_string(int(dtype)) + ")"; };
   std::string parameters = "ProductTypes<" + spelled(variant.dtype);
@@ -106,11 +82,39 @@ Source write_source(const ProductVariant& variant) {
   return {name, text};
 }
 
-void run_product(const Product& product, Stream stream) {
-  ProductLaunch launch = plan_launch(product);
-  const StreamScope scope(stream);
-  const Function function = find_function(scope, write_source(launch.variant));
-  scope.launch(function, launch.blocks, kBlockThreads, &launch.arguments);
+}  // namespace
+
+Plan plan_product(std::span<const int64_t> words, std::span<const Array> inputs,
+                  std::span<const Array> outputs) {
+  Product product = decode_product(words, inputs, outputs);
+  if (product.size() == 0) return plan_empty_call();
+  const int side = choose_side(product);
+  // Neighbouring threads take neighbouring columns.
+  if (side ? product.rows.strides[kResult] == 1 : product.rows.extent > product.columns.extent) {
+    product.exchange_operands();
+  }
+  ProductVariant variant = {uint8_t(side), product.dtype, {}};
+  ProductArguments arguments = {};
+  for (int role = 0; role < kRoleCount; ++role) {
+    const Array& array = product.arrays[role];
+    const bool present = product.scaled || role == kA || role == kB || role == kResult;
+    variant.arrays[role] = present ? array.dtype : DType::kNone;
+    arguments.data[role] = array.data + product.offsets[role] * size_of(array.dtype);
+  }
+  arguments.rows = to_argument(product.rows);
+  arguments.columns = to_argument(product.columns);
+  arguments.inner = to_argument(product.inner);
+  arguments.size = product.size();
+  arguments.block_results = choose_block_results(product);
+  arguments.batch_rank = product.batch.size();
+  std::ranges::transform(product.batch, arguments.batch, to_argument);
+
+  const int64_t blocks =
+      side ? count_tiles(product, side) : divide_up(arguments.size, arguments.block_results);
+  Plan plan{{"product ", [variant] { return write_source(variant); }}, {}};
+  add_to_key(plan.kernel.key, variant.side, variant.dtype, variant.arrays);
+  plan.launches.emplace_back(blocks, to_words(arguments));
+  return plan;
 }
 
 }  // namespace jax_ops::cuda

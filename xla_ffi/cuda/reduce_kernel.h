@@ -28,27 +28,30 @@ class Team {
     if (has_output_) find_terms();
   }
 
+  // Each step is written once, since every inlined copy adds to the time to compile.
   __forceinline__ void run() const {
-    if (call_.stage == Stage::kWhole || call_.stage == Stage::kShare) {
-      const Total total = combine_team(add_terms());
-      if (call_.stage == Stage::kShare) {
+    const Stage stage = call_.stage;
+    [[maybe_unused]] bool in_doubt = false;
+    if (stage == Stage::kWhole || stage == Stage::kShare || stage == Stage::kCombine) {
+      const Total total = combine_team(stage == Stage::kCombine ? add_shares() : add_terms());
+      if (stage == Stage::kShare) {
         if (leads()) totals()[share_] = total;
         return;
       }
-      const bool in_doubt = leads() && !give(total);
-      if constexpr (kRounds) redo_exactly(in_doubt);
-    } else if (call_.stage == Stage::kCombine) {
-      const Total total = combine_team(add_shares());
-      if (!leads()) return;
-      [[maybe_unused]] const bool in_doubt = !give(total);
-      if constexpr (kRounds) {
-        doubt().is_open = in_doubt;
+      in_doubt = leads() && !give(total);
+    }
+    if constexpr (kRounds) {
+      if (stage == Stage::kCombine) {
+        if (leads()) doubt().is_open = in_doubt;
         if (in_doubt) clear(doubt().sum);
+        return;
       }
-    } else if constexpr (kRounds) {
-      const bool in_doubt = leads() && doubt().is_open;
-      if (call_.stage == Stage::kShareExactly) return redo_exactly(in_doubt);
-      if (in_doubt) give_exactly(doubt().sum);
+      if (stage != Stage::kWhole) in_doubt = leads() && doubt().is_open;
+      LongAccumulator own;
+      LongAccumulator& sum =
+          stage == Stage::kRoundExactly ? doubt().sum : redo_exactly(in_doubt, own);
+      if (!in_doubt) return;
+      stage == Stage::kShareExactly ? merge(doubt().sum, sum) : give_exactly(sum);
     }
   }
 
@@ -102,7 +105,9 @@ class Team {
     Total total = R().total();
     for (int64_t index = first_term(); index < end_;) {
       R reducer;
-      for (int taken = 0; taken < kLongestRun && index < end_; taken += kLoadsInFlight) {
+      JAX_OPS_KEEP_LOOP
+      for (int taken = 0; taken < kLongestRun; taken += kLoadsInFlight) {
+        if (index >= end_) break;
         typename R::Term terms[kLoadsInFlight];
         JAX_OPS_UNROLL
         for (int i = 0; i < kLoadsInFlight; ++i, index += step_) {
@@ -118,7 +123,9 @@ class Team {
 
   __forceinline__ Total add_shares() const {
     Total total = R().total();
-    for (int64_t share = member_; has_output_ && share < call_.shares; share += size_) {
+    const int64_t shares = has_output_ ? call_.shares : 0;
+    JAX_OPS_KEEP_LOOP
+    for (int64_t share = member_; share < shares; share += size_) {
       total = R::combine(total, totals()[share]);
     }
     return total;
@@ -127,6 +134,7 @@ class Team {
   // The leader gets the total of the team.
   __forceinline__ Total combine_team(Total total) const {
     __shared__ Total posted[cuda::kBlockThreads];
+    JAX_OPS_KEEP_LOOP
     for (int half = size_ >> 1; half > 0; half >>= 1) {
       if (member_ >= half && member_ < 2 * half) posted[threadIdx.x] = total;
       __syncthreads();
@@ -159,9 +167,18 @@ class Team {
     for (int i = 0; i < LongAccumulator::kWords; ++i) sum.words[i] = 0;
   }
 
+  // LongAccumulator::carry, as a loop. Unrolled, it doubles the time to compile the whole kernel.
+  __forceinline__ static void carry(LongAccumulator& sum) {
+    JAX_OPS_KEEP_LOOP
+    for (int i = 0; i < LongAccumulator::kLimbs - 1; ++i) {
+      sum.words[i + 1] += sum.words[i] >> 32;
+      sum.words[i] = uint32_t(sum.words[i]);
+    }
+  }
+
   // Integers add up to the same in any order.
   __forceinline__ static void merge(LongAccumulator& into, LongAccumulator& from) {
-    from.carry();
+    carry(from);
     JAX_OPS_KEEP_LOOP
     for (int i = 0; i < LongAccumulator::kWords; ++i) {
       if (from.words[i] == 0) continue;
@@ -173,14 +190,16 @@ class Team {
   __forceinline__ void add_exactly(LongAccumulator& sum) const {
     clear(sum);
     int taken = 0;
+    JAX_OPS_KEEP_LOOP
     for (int64_t index = first_term(); index < end_; index += step_) {
       sum.add(term(index).reg);
-      if (++taken % kLongestRun == 0) sum.carry();
+      if (++taken % kLongestRun == 0) carry(sum);
     }
   }
 
-  // Only a leader can be in doubt.
-  __forceinline__ void redo_exactly(bool in_doubt) const {
+  // Only a leader can be in doubt, and then it gets the team's exact sum. `own` is room for this
+  // thread's part of that.
+  __forceinline__ LongAccumulator& redo_exactly(bool in_doubt, LongAccumulator& own) const {
     __shared__ Doubt doubts[kMostTeams];
     const bool alone = size_ == 1;
     if (!alone) {
@@ -188,15 +207,12 @@ class Team {
       if (in_doubt) clear(doubts[team_].sum);
       __syncthreads();
     }
-    LongAccumulator own;
     if (alone ? in_doubt : doubts[team_].is_open) {
       add_exactly(own);
       if (!alone) merge(doubts[team_].sum, own);
     }
     if (!alone) __syncthreads();
-    if (!in_doubt) return;
-    LongAccumulator& sum = alone ? own : doubts[team_].sum;
-    call_.stage == Stage::kWhole ? give_exactly(sum) : merge(doubt().sum, sum);
+    return alone ? own : doubts[team_].sum;
   }
 
   const cuda::ReduceArguments& call_;

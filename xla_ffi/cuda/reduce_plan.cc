@@ -2,11 +2,12 @@
 
 #include <algorithm>
 #include <bit>
-#include <cstring>
 
+#include "core/overlap.h"
 #include "core/reduction.h"
-#include "cuda/launch.h"
 #include "cuda/reduce_arguments.h"
+#include "cuda/source.h"
+#include "cuda/variant.h"
 #include "math/common/long_accumulator.h"
 
 namespace jax_ops::cuda {
@@ -26,7 +27,7 @@ constexpr int64_t kTermsPerThread = 16;
 constexpr int64_t kTotalBytes = 3 * sizeof(double);
 constexpr int64_t kDoubtBytes = sizeof(int64_t) + sizeof(LongAccumulator);
 
-void expect_counts(std::span<const Array> inputs, size_t count, std::span<const Array> outputs) {
+void check_buffers(std::span<const Array> inputs, size_t count, std::span<const Array> outputs) {
   if (inputs.size() != count || outputs.size() != 2) {
     refuse("this call takes ", count, " inputs and 2 outputs");
   }
@@ -34,6 +35,7 @@ void expect_counts(std::span<const Array> inputs, size_t count, std::span<const 
   if (scratch.dtype != DType::kUint8 || scratch.shape.size() != 1) {
     refuse("the scratch must be a vector of uint8");
   }
+  check_overlap(inputs, outputs);
 }
 
 Strided to_strided(const Loop& loop) {
@@ -49,14 +51,6 @@ const void* first_element(const Elements& input, Route route, const Loop& loop) 
   return input.data + loop.layouts[0].offset * size_of(route.input);
 }
 
-template <class Arguments>
-void add_launch(Stages& stages, int64_t blocks, const Arguments& arguments) {
-  if (blocks > INT32_MAX) refuse(blocks, " blocks are too many for one CUDA grid");
-  std::vector<uint64_t> words(sizeof arguments / sizeof(uint64_t));
-  std::memcpy(words.data(), &arguments, sizeof arguments);
-  stages.launches.push_back({static_cast<unsigned>(blocks), std::move(words)});
-}
-
 std::string write_route(Route route) {
   std::string text;
   for (const DType dtype : {route.input, route.term, route.working, route.result}) {
@@ -65,8 +59,13 @@ std::string write_route(Route route) {
   return text;
 }
 
-std::string write_parameters(const Reduction& call) {
-  return "ReduceOp(" + std::to_string(int(call.op)) + "), " + write_route(call.route);
+std::string write_parameters(ReduceOp op, Route route) {
+  return "ReduceOp(" + std::to_string(int(op)) + "), " + write_route(route);
+}
+
+std::string route_key(std::string kind, Route route) {
+  add_to_key(kind, route.input, route.term, route.working, route.result);
+  return kind;
 }
 
 // The kernel calls `function<parameters>`. Its name tells it from any other.
@@ -91,13 +90,19 @@ int64_t choose_team_size(const Reduction& call, bool adjacent) {
   return std::clamp<int64_t>(std::bit_floor(wanted), kSmallestTeam, kBlockThreads);
 }
 
-Stages plan_teams(const Reduction& call, const int32_t* term_order, const Array& scratch) {
-  Stages stages{write_kernel(call.ids ? "segment_sum" : kOpNames[int(call.op)], "reduce",
-                             "ReduceArguments", write_parameters(call), call.route),
-                {}};
-  const int64_t outputs = call.output_count();
-  if (outputs == 0) return stages;
+// A segment sum runs the kernel of a plain sum.
+Kernel reduction_kernel(ReduceOp op, Route route) {
+  const char* name = kOpNames[int(op)];
+  return {route_key(name, route), [=] {
+            return write_kernel(name, "reduce", "ReduceArguments", write_parameters(op, route),
+                                route);
+          }};
+}
 
+// For a call that has outputs.
+std::vector<Launch> plan_teams(const Reduction& call, const int32_t* term_order,
+                               const Array& scratch) {
+  const int64_t outputs = call.output_count();
   ReduceArguments arguments{};
   arguments.input = first_element(call.input, call.route, call.kept);
   arguments.output = call.output;
@@ -120,13 +125,14 @@ Stages plan_teams(const Reduction& call, const int32_t* term_order, const Array&
   const int64_t shares =
       std::min({kBlocksWanted / tiles, (call.reduced.size >> arguments.team_bits) / kTermsPerThread,
                 (scratch.shape[0] / outputs - doubt_bytes) / kTotalBytes});
+  std::vector<Launch> launches;
   const auto launch = [&](ReduceStage stage, int64_t blocks) {
     arguments.stage = stage;
-    add_launch(stages, blocks, arguments);
+    launches.emplace_back(blocks, to_words(arguments));
   };
   if (shares < 2) {
     launch(ReduceStage::kWhole, tiles);
-    return stages;
+    return launches;
   }
   arguments.shares = shares;
   arguments.doubts = scratch.data;
@@ -137,56 +143,70 @@ Stages plan_teams(const Reduction& call, const int32_t* term_order, const Array&
     launch(ReduceStage::kShareExactly, tiles * shares);
     launch(ReduceStage::kRoundExactly, tiles);
   }
-  return stages;
+  return launches;
 }
 
 }  // namespace
 
-Stages plan_reduction(std::span<const int64_t> words, std::span<const Array> inputs,
-                      std::span<const Array> outputs) {
-  expect_counts(inputs, 2, outputs);
-  return plan_teams(decode_reduction(words, inputs[0], inputs[1], outputs[0]), nullptr, outputs[1]);
+Plan plan_reduction(std::span<const int64_t> words, std::span<const Array> inputs,
+                    std::span<const Array> outputs) {
+  check_buffers(inputs, 2, outputs);
+  const Reduction call = decode_reduction(words, inputs[0], inputs[1], outputs[0]);
+  if (call.output_count() == 0) return plan_empty_call();
+  return {reduction_kernel(call.op, call.route), plan_teams(call, nullptr, outputs[1])};
 }
 
-Stages plan_map_reduce(std::span<const int64_t> words, std::span<const Array> inputs,
-                       std::span<const Array> outputs) {
-  expect_counts(inputs, inputs.size(), outputs);
-  const Reduction call = decode_map_reduce(words, inputs, outputs[0]);
+Plan plan_map_reduce(std::span<const int64_t> words, std::span<const Array> inputs,
+                     std::span<const Array> outputs) {
+  check_buffers(inputs, inputs.size(), outputs);
+  Reduction call = decode_map_reduce(words, inputs, outputs[0]);
+  if (call.output_count() == 0) return plan_empty_call();
   const Variant variant = choose_variant(*call.map, 1);
   std::vector<uint64_t> map_arguments = pack_arguments(*call.map, variant);
   map_arguments.push_back(0);  // For the output, which has no array.
 
-  Stages stages = plan_teams(call, nullptr, outputs[1]);
-  stages.source = write_source(kOpNames[int(call.op)], write_parameters(call), *call.map, variant);
-  for (auto& [blocks, arguments] : stages.launches) {
-    arguments.insert(arguments.end(), map_arguments.begin(), map_arguments.end());
+  Plan plan{{}, plan_teams(call, nullptr, outputs[1])};
+  for (Launch& launch : plan.launches) {
+    launch.arguments.insert(launch.arguments.end(), map_arguments.begin(), map_arguments.end());
   }
-  return stages;
+  const char* name = kOpNames[int(call.op)];
+  plan.kernel.key =
+      route_key(std::string("map ") + name, call.route) + program_key(call.map->program, variant);
+  plan.kernel.write_source = [name, variant, op = call.op, route = call.route,
+                              program = std::move(call.map->program)] {
+    return write_source(name, write_parameters(op, route), program, variant);
+  };
+  return plan;
 }
 
-Stages plan_segment_sum(std::span<const int64_t> words, std::span<const Array> inputs,
-                        std::span<const Array> outputs) {
-  expect_counts(inputs, 3, outputs);
+Plan plan_segment_sum(std::span<const int64_t> words, std::span<const Array> inputs,
+                      std::span<const Array> outputs) {
+  check_buffers(inputs, 3, outputs);
   const Reduction call = decode_segment_sum(words, inputs[0], inputs[1], outputs[0]);
   const Array& order = inputs[2];
   if (order.dtype != DType::kInt32 || order.shape.size() != 1 ||
       order.shape[0] != call.reduced.size) {
     refuse("the order must be a vector of int32, with an element for each id");
   }
-  return plan_teams(call, reinterpret_cast<const int32_t*>(order.data), outputs[1]);
+  if (call.output_count() == 0) return plan_empty_call();
+  return {reduction_kernel(call.op, call.route),
+          plan_teams(call, reinterpret_cast<const int32_t*>(order.data), outputs[1])};
 }
 
-Stages plan_scan(std::span<const int64_t> words, std::span<const Array> inputs,
-                 std::span<const Array> outputs) {
-  expect_counts(inputs, 1, outputs);
+Plan plan_scan(std::span<const int64_t> words, std::span<const Array> inputs,
+               std::span<const Array> outputs) {
+  check_buffers(inputs, 1, outputs);
   const Scan call = decode_scan(words, inputs[0], outputs[0]);
-  Stages stages{
-      write_kernel("cumsum", "scan", "ScanArguments", write_route(call.route), call.route), {}};
   const int64_t lines = call.outer.size * call.inner.size, length = call.along.size;
-  if (lines * length == 0) return stages;
+  if (lines * length == 0) return plan_empty_call();
   const int64_t needed = length / (kScanGroup - 1) * lines * size_of(call.route.working);
   if (outputs[1].shape[0] < needed) refuse("the scratch must have ", needed, " bytes");
 
+  Plan plan;
+  plan.kernel = {route_key("cumsum", call.route), [route = call.route] {
+                   return write_kernel("cumsum", "scan", "ScanArguments", write_route(route),
+                                       route);
+                 }};
   ScanArguments arguments{};
   arguments.levels = call.levels();
   arguments.input = first_element(call.input, call.route, call.outer);
@@ -201,9 +221,10 @@ Stages plan_scan(std::span<const int64_t> words, std::span<const Array> inputs,
     arguments.level = level;
     arguments.groups = make_axis(groups, 64);
     arguments.thread_count = groups * lines;
-    add_launch(stages, ceil_div(arguments.thread_count, kBlockThreads), arguments);
+    plan.launches.emplace_back(ceil_div(arguments.thread_count, kBlockThreads),
+                               to_words(arguments));
   }
-  return stages;
+  return plan;
 }
 
 }  // namespace jax_ops::cuda

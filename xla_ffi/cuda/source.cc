@@ -135,9 +135,8 @@ Source write_source(const Program& program, const Variant& variant) {
   return {name, out.str()};
 }
 
-Source write_source(const std::string& op, const std::string& parameters, const Call& map,
+Source write_source(const std::string& op, const std::string& parameters, const Program& program,
                     const Variant& variant) {
-  const Program& program = map.program;
   const std::string element = write_element(program, variant);
   const std::string name =
       "jax_ops_" + op + "_of_" + describe(program) + "_" + hash_of(parameters + element);
@@ -145,8 +144,8 @@ Source write_source(const std::string& op, const std::string& parameters, const 
   out.imbue(std::locale::classic());
   write_includes(out, "cuda/reduce_kernel.h", program);
   out << "namespace jax_ops::JAX_OPS_ISA {\n"
-      << (code_size(map) > kLargestInlined ? "JAX_OPS_RARE" : "__forceinline__") << " auto " << name
-      << "_element" << element
+      << (code_size(program) > kLargestInlined ? "JAX_OPS_RARE" : "__forceinline__") << " auto "
+      << name << "_element" << element
       << "extern \"C\" __global__ void __launch_bounds__(cuda::kBlockThreads)\n"
       << name << "(const __grid_constant__ cuda::MapReduceArguments<" << program.input_count << ", "
       << variant.max_rank << "> arguments) {\n  map_reduce<" << parameters

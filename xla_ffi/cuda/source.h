@@ -4,21 +4,16 @@
 #include <string>
 
 #include "core/program.h"
-#include "cuda/launch.h"
+#include "cuda/plan.h"
+#include "cuda/variant.h"
 
 namespace jax_ops::cuda {
 
-// Different kernels have different names, so their texts may be joined in one compilation.
-struct Source {
-  std::string name;
-  std::string text;
-};
-
 Source write_source(const Program& program, const Variant& variant);
 
-// The kernel that reduces the one output of `map`. `parameters` are those of `map_reduce` in
+// The kernel that reduces the one output of `program`. `parameters` are those of `map_reduce` in
 // cuda/reduce_kernel.h, and `variant` has a width of 1.
-Source write_source(const std::string& op, const std::string& parameters, const Call& map,
+Source write_source(const std::string& op, const std::string& parameters, const Program& program,
                     const Variant& variant);
 
 }  // namespace jax_ops::cuda

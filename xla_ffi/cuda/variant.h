@@ -1,7 +1,8 @@
-// Chooses the kernel for a call, and packs its arguments.
+// Chooses the loop that runs a program, and packs its arguments.
 #pragma once
 
 #include <cstdint>
+#include <string>
 #include <vector>
 
 #include "core/call.h"
@@ -22,23 +23,22 @@ struct Variant {
   bool is_uniform(int input) const { return uniform_inputs >> input & 1; }
 };
 
-struct Launch {
-  Variant variant;
-  unsigned blocks;
-  std::vector<uint64_t> arguments;  // As cuda/kernel.h lays them out.
-};
-
 // For a positive extent, and indices of 32 or 64 bits.
 Axis make_axis(int64_t extent, int index_bits);
 
-// For a kernel whose threads take `width` elements at a time.
+// How many elements a thread of an elementwise kernel takes.
+int choose_width(const Call& call);
+
+// For a kernel whose threads take `width` elements at a time. No address affects the choice.
 Variant choose_variant(const Call& call, int width);
+
+// As cuda/kernel.h lays them out.
 std::vector<uint64_t> pack_arguments(const Call& call, const Variant& variant);
 
 // Roughly, for one element: a cheap op or an array counts as 1.
-int code_size(const Call& call);
+int code_size(const Program& program);
 
-// For a call that is not empty.
-Launch plan_launch(const Call& call);
+// Tells the loops of programs apart as their sources would.
+std::string program_key(const Program& program, const Variant& variant);
 
 }  // namespace jax_ops::cuda

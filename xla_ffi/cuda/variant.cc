@@ -1,11 +1,11 @@
-#include "cuda/launch.h"
+#include "cuda/variant.h"
 
 #include <algorithm>
 #include <bit>
 #include <cstdlib>
 
 #include "core/catalog.h"
-#include "cuda/kernel.h"
+#include "cuda/plan.h"
 
 namespace jax_ops::cuda {
 namespace {
@@ -16,17 +16,6 @@ constexpr int kCostlyCodeSize = 32;  // Against 1 for a cheap op or an array.
 
 static_assert(sizeof(Arguments<kMaxArrays, kMaxArrays, kMaxRank>) <= kParameterLimit);
 static_assert(kMaxArrays <= 64, "Variant has a bit for each input");
-
-int choose_width(const Call& call) {
-  int widest = 1;
-  for (const Array& input : call.inputs) {
-    if (!input.shape.empty()) widest = std::max(widest, size_of(input.dtype));
-  }
-  for (const Array& output : call.outputs) widest = std::max(widest, size_of(output.dtype));
-
-  const unsigned affordable = std::max(kUnrolledCodeLimit / code_size(call), 1);
-  return std::min<int>(kWidestAccess / widest, std::bit_floor(affordable));
-}
 
 bool fits_32_bits(const Loop& loop) {
   return loop.size <= INT32_MAX && std::ranges::all_of(loop.layouts, [&](const Layout& layout) {
@@ -46,12 +35,23 @@ uint64_t start_address(const Call& call, size_t input) {
 
 }  // namespace
 
-int code_size(const Call& call) {
-  int size = static_cast<int>(call.inputs.size() + call.outputs.size());
-  for (const Instruction& instruction : call.program.instructions) {
+int code_size(const Program& program) {
+  int size = program.input_count + static_cast<int>(program.outputs.size());
+  for (const Instruction& instruction : program.instructions) {
     size += find_op(instruction.code)->kind == OpKind::kCostly ? kCostlyCodeSize : 1;
   }
   return size;
+}
+
+int choose_width(const Call& call) {
+  int widest = 1;
+  for (const Array& input : call.inputs) {
+    if (!input.shape.empty()) widest = std::max(widest, size_of(input.dtype));
+  }
+  for (const Array& output : call.outputs) widest = std::max(widest, size_of(output.dtype));
+
+  const unsigned affordable = std::max(kUnrolledCodeLimit / code_size(call.program), 1);
+  return std::min<int>(kWidestAccess / widest, std::bit_floor(affordable));
 }
 
 Variant choose_variant(const Call& call, int width) {
@@ -62,8 +62,7 @@ Variant choose_variant(const Call& call, int width) {
     if (call.inputs[i].shape.empty()) {
       uniform_inputs |= uint64_t{1} << i;
     } else {
-      contiguous &= loop.is_contiguous(loop.layouts[i]) &&
-                    start_address(call, i) % (width * size_of(call.inputs[i].dtype)) == 0;
+      contiguous &= loop.is_contiguous(loop.layouts[i]) && loop.layouts[i].offset % width == 0;
     }
   }
   // Without division, long indices cost little, so one contiguous kernel serves every size.
@@ -95,11 +94,16 @@ Axis make_axis(int64_t extent, int index_bits) {
   return {extent, uint64_t((excess << index_bits) / extent + 1), shift};
 }
 
-Launch plan_launch(const Call& call) {
-  const Variant variant = choose_variant(call, choose_width(call));
-  const int64_t blocks = (call.loop.size - 1) / (kBlockThreads * variant.width) + 1;
-  if (blocks > INT32_MAX) refuse(call.loop.size, " elements are too many for one CUDA grid");
-  return {variant, static_cast<unsigned>(blocks), pack_arguments(call, variant)};
+std::string program_key(const Program& program, const Variant& variant) {
+  std::string key;
+  add_to_key(key, variant.max_rank, variant.index_bits, variant.width, variant.uniform_inputs);
+  add_to_key(key, program.input_count, program.instructions.size());
+  for (const DType dtype : program.dtypes) add_to_key(key, dtype);
+  for (const Instruction& instruction : program.instructions) {
+    add_to_key(key, instruction.code, instruction.operands);
+  }
+  for (const int value : program.outputs) add_to_key(key, value);
+  return key;
 }
 
 }  // namespace jax_ops::cuda
