@@ -63,7 +63,9 @@ def _digested_axes(dtype: DType) -> Iterator[Trial]:
 
 
 def _timed_segments(dtype: DType) -> Iterator[Trial]:
-    for rows, width, count in ((1_000_000, 1, 1000), (1_000_000, 1, 500_000), (30_000, 128, 1000)):
+    cached = [(1_000_000, 1, 1000), (1_000_000, 1, 500_000), (30_000, 128, 1000)]
+    large = [(4_000_000, 1, 4_000_000), (1_000_000, 3, 1_000_000), (100_000, 1, 20_000_000)]
+    for rows, width, count in (*cached, *large):
         data = samples.uniform(dtype, -10, 10, rows * width).reshape(rows, width)
         ids = samples.uniform(dtypes.INT32, 0, count, rows, stream=1)
         yield Trial([data, ids], {"num_segments": count}, f"{rows}x{width} to {count}")

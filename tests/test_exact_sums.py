@@ -241,7 +241,7 @@ def test_each_instruction_set_and_thread_count(isa, cores, long_cases):
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
-@pytest.mark.parametrize(("width", "count"), [(1, 20), (3, 20), (1, 40_000), (17, 20)])
+@pytest.mark.parametrize(("width", "count"), [(1, 20), (3, 20), (1, 40_000), (17, 20), (33, 20)])
 def test_segments_in_any_order_have_the_sums_of_their_rows(x64, dtype, width, count):
     """Short rows are scattered, by several threads if segments are few; long ones are sorted."""
     length = 8000 // width

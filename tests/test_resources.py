@@ -103,7 +103,7 @@ def test_a_long_run_of_calls_does_not_grow_the_heap():
 TOO_LITTLE_MEMORY = """
 import resource, jax, numpy as np, jax_ops as jo
 
-# With this many segments it sorts, which takes 8 bytes of scratch for each id: 128 MiB.
+# With this many segments it groups the terms, which takes 6 bytes of scratch for each: 96 MiB.
 ids = jax.numpy.arange(2**24) // 4
 ones = jo.view(np.float32(1)).broadcast_to(ids.shape)
 add_up = jax.jit(lambda ids: jo.segment_sum(ones, ids, 2**22))

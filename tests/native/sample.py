@@ -42,6 +42,15 @@ with jax.enable_x64():
     results = [calls(array(dtype, 4, 7, 19)) for dtype in ("int8", jnp.bfloat16, "complex128")]
     results.append(calls(array("float32", 9, 130, 301)))
     results.append(jax.jit(program)(array("float64", 33, 70), array("float64", 70)))
+    # Grouped by ranges of segments, sparsely and densely; then sorted.
+    for dtype, rows, width, count in (
+        ("float32", 50, 1, 90_000),
+        ("float64", 9000, 3, 40_000),
+        ("float32", 50, 33, 300),
+    ):
+        terms = samples.hard_terms(np.dtype(dtype), rows, width)
+        ids = samples.uniform(np.dtype("int32"), -9, count / 2, rows)
+        results.append(jo.segment_sum(terms, ids, count))
     for shape, axes in (((5, 9), (1,)), ((6, 9, 5), (0, 2)), ((600, 500), (0,))):
         case = mapped("sum", "float32", shape, axes)
         results.append(jax.jit(case.fused)(*case.bases))

@@ -10,16 +10,20 @@
 
 namespace jax_ops::cpu {
 
-// It covers only whole huge pages inside the output, so no memory is taken that is not written.
-inline void prefer_huge_pages([[maybe_unused]] const Array& output) {
+// It covers only whole huge pages inside the buffer, so no memory is taken that is not written.
+inline void prefer_huge_pages_in([[maybe_unused]] std::byte* data, [[maybe_unused]] int64_t bytes) {
 #ifdef MADV_HUGEPAGE
   constexpr uintptr_t kHugePage = 2 << 20;
-  const auto begin = reinterpret_cast<uintptr_t>(output.data);
+  const auto begin = reinterpret_cast<uintptr_t>(data);
   const uintptr_t first = (begin + kHugePage - 1) & -kHugePage;
-  const uintptr_t last = (begin + element_count(output.shape) * size_of(output.dtype)) & -kHugePage;
+  const uintptr_t last = (begin + bytes) & -kHugePage;
   // Only advice: a system that declines it is just slower.
   if (first < last) madvise(reinterpret_cast<void*>(first), last - first, MADV_HUGEPAGE);
 #endif
+}
+
+inline void prefer_huge_pages(const Array& output) {
+  prefer_huge_pages_in(output.data, element_count(output.shape) * size_of(output.dtype));
 }
 
 }  // namespace jax_ops::cpu

@@ -32,6 +32,9 @@ constexpr int kShortestInterleaving = 1024;
 // Sums in doubt are redone so many at a time, since neighbours share cache lines.
 constexpr int kDoubtsAtOnce = 16;
 
+// The rows of a segment lie anywhere in memory, so each is fetched this many rows early.
+constexpr int kRowsAhead = 8;
+
 enum class Method {
   kRows,         // Each output's terms are a row.
   kPacked,       // Likewise, but the rows have 2 or 4 terms, and no gaps between them.
@@ -103,7 +106,8 @@ void add_terms(LongAccumulator& sum, const void* const* rows, int row_count) {
 
 class Plan {
  public:
-  Plan(const Reduction& call, const Workers& workers);
+  // A segment sum writes only the segments that are listed.
+  Plan(const Reduction& call, const Workers& workers, Segments segments = {});
   void run() const;
 
  private:
@@ -140,14 +144,14 @@ class Plan {
   const int64_t divisor_;
 };
 
-Plan::Plan(const Reduction& call, const Workers& workers)
+Plan::Plan(const Reduction& call, const Workers& workers, Segments segments)
     : call_(call),
       workers_(workers),
       kernels_(choose_kernels(call)),
       reader_(call.input, call.route, call.map),
       method_(choose_method(call)),
       stream_(make_stream(call, method_)),
-      segments_(call.ids ? sort_into_segments(call) : Segments{}),
+      segments_(std::move(segments)),
       blocks_(cut_outputs()),
       round_(call.op <= ReduceOp::kMean ? reduce_table().round[int(call.route.result)] : nullptr),
       narrow_(find_cast(call.route.working, call.route.result)),
@@ -179,10 +183,10 @@ Blocks Plan::cut_outputs() const {
 }
 
 Block Plan::block(int64_t index) const {
-  const int64_t segment = index / blocks_.count();
   const auto [first, width] = blocks_[index % blocks_.count()];
-  if (!call_.ids) return {segment, first, width, 0, call_.reduced.size};
-  return {segment, first, width, segments_.starts[segment], segments_.starts[segment + 1]};
+  if (!call_.ids) return {0, first, width, 0, call_.reduced.size};
+  const int64_t i = index / blocks_.count();
+  return {segments_.number(i), first, width, segments_.starts[i], segments_.starts[i + 1]};
 }
 
 int64_t Plan::task_count(int64_t work) const {
@@ -194,7 +198,13 @@ int64_t Plan::task_count(int64_t work) const {
 
 void Plan::list_terms(int64_t begin, int count, int64_t start, int64_t* offsets) const {
   if (!call_.ids) return list_offsets(call_.reduced, begin, count, start, offsets);
-  for (int i = 0; i < count; ++i) offsets[i] = start + segments_.offsets[begin + i];
+  const int64_t size = size_of(call_.route.input), first = call_.kept.layouts[0].offset;
+  const int64_t last_row = segments_.starts.back() - 1;
+  for (int i = 0; i < count; ++i) {
+    offsets[i] = start + segments_.rows[begin + i].offset;
+    const int64_t later = segments_.rows[std::min(begin + i + kRowsAhead, last_row)].offset;
+    __builtin_prefetch(call_.input.data + (first + later) * size);
+  }
 }
 
 void Plan::add_rows(const Block& block, Tile& tile, Totals& totals) const {
@@ -348,8 +358,6 @@ void Plan::resolve_doubts(const Block& block, int count, int64_t parts, Scratch&
 void Plan::compute(const Block& block, int64_t parts, Scratch& scratch) const {
   const int size = size_of(call_.route.result);
   std::byte* const output = call_.output + (block.segment * call_.kept.size + block.first) * size;
-  if (block.begin == block.end) return void(std::memset(output, 0, block.width * size));
-
   if (parts <= 1) {
     add(block, scratch);
   } else {
@@ -376,8 +384,11 @@ void Plan::compute(const Block& block, int64_t parts, Scratch& scratch) const {
 }
 
 void Plan::run() const {
-  const int64_t count = call_.segment_count * blocks_.count();
-  const int64_t work = call_.kept.size * call_.reduced.size + call_.output_count() * kOutputCost;
+  const int64_t segments = call_.ids ? segments_.count() : 1;
+  if (segments == 0) return;
+  const int64_t rows = call_.ids ? segments_.starts.back() : call_.reduced.size;
+  const int64_t count = segments * blocks_.count();
+  const int64_t work = call_.kept.size * (rows + segments * kOutputCost);
   const bool share_terms =
       count < kTasksPerThread * workers_.count() && task_count(work / count) >= kTasksPerThread;
   workers_.for_each_range(count, share_terms ? 1 : task_count(work),
@@ -393,20 +404,19 @@ void Plan::run() const {
                           });
 }
 
-// As a segment sum of these segments alone.
-void redo_segments(const Reduction& call, std::span<const int64_t> segments,
-                   const Workers& workers) {
-  std::vector<int32_t> ids = renumber_ids(call, segments);
+// Zeroes the outputs of the segments that have no rows.
+void clear_empty_segments(const Reduction& call, const Segments& segments, const Workers& workers) {
   const int64_t row_bytes = call.kept.size * size_of(call.route.result);
-  std::vector<std::byte> rows(segments.size() * row_bytes);
-  Reduction part = call;
-  part.ids = {reinterpret_cast<std::byte*>(ids.data()), DType::kInt32, call.ids->shape};
-  part.segment_count = segments.size();
-  part.output = rows.data();
-  Plan(part, workers).run();
-  for (size_t i = 0; i < segments.size(); ++i) {
-    std::memcpy(call.output + segments[i] * row_bytes, &rows[i * row_bytes], row_bytes);
-  }
+  const int64_t empty_outputs = (call.segment_count - segments.count()) * call.kept.size;
+  if (empty_outputs == 0) return;
+  const int64_t tasks = std::min(empty_outputs / kTermsPerTask, workers.count());
+  workers.for_each_range(segments.count() + 1, tasks, [&](int64_t begin, int64_t end) {
+    for (int64_t gap = begin; gap < end; ++gap) {
+      const int64_t first = gap == 0 ? 0 : segments.number(gap - 1) + 1;
+      const int64_t next = gap == segments.count() ? call.segment_count : segments.number(gap);
+      std::memset(call.output + first * row_bytes, 0, (next - first) * row_bytes);
+    }
+  });
 }
 
 }  // namespace
@@ -417,7 +427,11 @@ void run_reduction(const Reduction& reduction, const Workers& workers) {
     std::memset(reduction.output, 0, reduction.output_count() * size_of(reduction.route.result));
   } else if (can_scatter(reduction)) {
     const std::vector<int64_t> in_doubt = scatter(reduction, workers);
-    if (!in_doubt.empty()) redo_segments(reduction, in_doubt, workers);
+    if (!in_doubt.empty()) Plan(reduction, workers, sort_into_segments(reduction, in_doubt)).run();
+  } else if (reduction.ids) {
+    Segments segments = sort_into_segments(reduction);
+    clear_empty_segments(reduction, segments, workers);
+    Plan(reduction, workers, std::move(segments)).run();
   } else {
     Plan(reduction, workers).run();
   }

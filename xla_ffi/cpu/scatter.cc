@@ -2,195 +2,150 @@
 
 #include <cstring>
 #include <mutex>
+#include <optional>
 
-#include "cpu/reduce_table.h"
-#include "cpu/segments.h"
-#include "cpu/tiles.h"
-#include "math/common/sum_estimate.h"
+#include "cpu/accumulators.h"
+#include "cpu/row_reader.h"
+#include "cpu/scatter_by_range.h"
 
 namespace jax_ops::cpu {
 namespace {
 
-using baseline::exact_sum;
-using baseline::F64;
-using baseline::Pair;
-using baseline::SumEstimate;
+// Longer rows pay for the sorting of their ids.
+constexpr int64_t kLongestFloatRow = 32, kLongestIntegerRow = 128;
+static_assert(kLongestFloatRow <= kScatterChunk);
 
-// Longer rows fill vectors, which pays for the sorting of their ids.
-constexpr int64_t kLongestRow = 15;
+// The most that the accumulators of all threads take together. With more outputs, grouping the rows
+// by ranges of segments costs less than the cache misses that it saves.
+constexpr int64_t kMostAccumulatorBytes = 16 << 20;
 
-// What sorting costs for an id and for a segment, in terms that are scattered.
-constexpr int64_t kIdCost = 5, kSegmentCost = 50;
-
-// Many accumulators do not fit in the cache.
-constexpr int kIdsAhead = 24;
-constexpr int64_t kMostCachedBytes = 256 << 10;
-
-// In all threads together.
-constexpr int64_t kMostAccumulators = 1 << 21;
+// With more segments than this for each row, most accumulators would be rounded in vain.
+constexpr int64_t kMostSegmentsPerRow = 4;
 
 // A thread has accumulators of its own, so it needs this many terms for each, and in all.
 constexpr int64_t kTermsPerAccumulator = 8;
 constexpr int64_t kTermsPerThread = 1 << 15;
 
-bool has_terms(F64 error) { return to_bits(error).reg != uint64_t{1} << 63; }
+// Integer sums that take more than this are prefetched.
+constexpr int64_t kMostCachedBytes = 256 << 10;
+constexpr int kIdsAhead = 32;
 
-// These two add up what each addition loses, so their bound holds for any number of terms, and is 0
-// for an exact sum. It is -0 until the first term.
-struct ShortAccumulator {
-  using Term = float;
-  F64 hi = -0.0, error = -0.0;
-
-  void add(F64 x) {
-    const Pair sum = exact_sum(hi, x);
-    hi = sum.hi, error = error + abs(sum.lo);
-  }
-  SumEstimate total() const { return {hi, 0.0, error}; }
-  void merge(ShortAccumulator other) {
-    if (has_terms(other.error)) add(other.hi), error = error + other.error;
-  }
-};
-
-struct PairAccumulator {
-  using Term = double;
-  F64 hi = -0.0, lo = 0.0, error = -0.0;
-
-  void add(F64 x) {
-    const Pair high = exact_sum(hi, x), low = exact_sum(lo, high.lo);
-    hi = high.hi, lo = low.hi, error = error + abs(low.lo);
-  }
-  SumEstimate total() const { return {hi, lo, error}; }
-  void merge(PairAccumulator other) {
-    if (!has_terms(other.error)) return;
-    const SumEstimate sum = total() + other.total();
-    hi = sum.hi, lo = sum.lo, error = sum.error;
-  }
-};
-
-template <class T>
-struct WrappingAccumulator {
-  using Term = T;
-  T sum = 0;
-
-  void add(T x) { sum += x; }
-  void merge(WrappingAccumulator other) { add(other.sum); }
-};
-
-// Every element in turn: those of the first id, then those of the next.
-Loop all_elements(const Reduction& call) {
-  std::vector<int64_t> shape;
-  Layout layout{call.kept.layouts[0].offset, {}};
-  for (const Loop* loop : {&call.reduced, &call.kept}) {
-    for (int axis = loop->rank - 1; axis >= 0; --axis) {
-      layout.strides[shape.size()] = loop->layouts[0].strides[axis];
-      shape.push_back(loop->extents[axis]);
-    }
-  }
-  return make_loop(shape, {layout});
+int64_t thread_count(const Reduction& call, const Workers& workers, int64_t bytes_per_output) {
+  const int64_t outputs = call.output_count(), terms = call.reduced.size * call.kept.size;
+  return std::min({workers.count(), kMostAccumulatorBytes / bytes_per_output / outputs,
+                   terms / std::max(outputs * kTermsPerAccumulator, kTermsPerThread)});
 }
 
-struct Scratch {
-  Tile tile;
-  Totals totals;
-  int doubts[kTileWidth];
+template <class Term>
+std::vector<int64_t> scatter_floats(const Reduction& call, const Workers& workers) {
+  using Sums = Accumulators<Term>;
+  if (call.output_count() > kMostAccumulatorBytes / Sums::kBytesPerOutput ||
+      call.segment_count / kMostSegmentsPerRow > call.reduced.size) {
+    return scatter_by_range<Term>(call, workers);
+  }
+  const RowReader reader(call, call.route);
+  std::optional<Sums> merged;
+  std::mutex mutex;
+  const int64_t threads = thread_count(call, workers, Sums::kBytesPerOutput);
+  workers.for_each_range(call.reduced.size, threads, [&](int64_t begin, int64_t end) {
+    Sums sums(call.segment_count, call.kept.size);
+    reader.read<Term>(begin, end, [&](auto... rows) { sums.add(rows...); });
+    const std::lock_guard lock(mutex);
+    if (merged) return merged->merge(sums);
+    merged.emplace(std::move(sums));
+  });
+  const DefaultFloatMode keep_subnormals;
+  std::vector<int64_t> in_doubt;
+  merged->round_all(call, 0, call.segment_count, in_doubt);
+  return in_doubt;
+}
+
+// These take a scalar or a vector. A sum of bools is whether any is true.
+struct Wrapping {
+  static auto add(auto sum, auto x) { return sum + x; }
+};
+struct AnyNonzero {
+  static auto add(auto sum, auto x) { return (sum | x) != 0 ? decltype(x){} + 1 : decltype(x){}; }
 };
 
+template <class Op, class T>
+void add_row(T* sums, const T* terms, int64_t width) {
+  typedef T Piece __attribute__((vector_size(16)));
+  constexpr int kLength = sizeof(Piece) / sizeof(T);
+  int64_t i = 0;
+  for (; i + kLength <= width; i += kLength) {
+    Piece sum, x;
+    std::memcpy(&sum, sums + i, sizeof sum);
+    std::memcpy(&x, terms + i, sizeof x);
+    sum = Op::add(sum, x);
+    std::memcpy(sums + i, &sum, sizeof sum);
+  }
+  for (; i < width; ++i) sums[i] = Op::add(sums[i], terms[i]);
+}
+
 // A kWidth of 0 stands for any.
-template <int kWidth, bool kPrefetches, class A, class Id>
-[[gnu::flatten]] void add_rows(const typename A::Term* terms, const Id* ids, int count,
-                               int any_width, uint64_t segment_count, A* sums) {
+template <int kWidth, bool kPrefetches, class Op, class T, class Id>
+[[gnu::flatten]] void add_integers(const T* terms, const Id* ids, int count, int any_width,
+                                   uint64_t segment_count, T* sums) {
   const int width = kWidth ? kWidth : any_width;
   for (int i = 0; i < count; ++i, terms += width) {
     if (kPrefetches && i + kIdsAhead < count && uint64_t(ids[i + kIdsAhead]) < segment_count) {
       __builtin_prefetch(sums + int64_t{ids[i + kIdsAhead]} * width, 1);
     }
     const uint64_t id = ids[i];
-    if (id >= segment_count) continue;
-    for (int column = 0; column < width; ++column) sums[id * width + column].add(terms[column]);
+    if (id < segment_count) add_row<Op>(sums + id * width, terms, width);
   }
 }
 
-template <class A>
-std::vector<A> accumulate(const Reduction& call, const Workers& workers) {
-  const TileReader reader(call.input, call.route);
-  const Loop elements = all_elements(call);
-  const int width = call.kept.size, rows_at_once = kTileSize / width;
-  const int64_t outputs = call.output_count();
-  const int64_t parts =
-      std::min({workers.count(), kMostAccumulators / outputs,
-                elements.size / std::max(outputs * kTermsPerAccumulator, kTermsPerThread)});
-  std::vector<A> merged;
+// Nothing is rounded, so the output serves as the accumulators.
+template <class Op, class T>
+void scatter_integers(const Reduction& call, const Workers& workers) {
+  Route route = call.route;
+  route.working = route.result;
+  const RowReader reader(call, route);
+  const int64_t outputs = call.output_count(), width = call.kept.size;
+  const bool is_cached = outputs * int64_t{sizeof(T)} <= kMostCachedBytes;
+  const auto add_part = [&](int64_t begin, int64_t end, T* sums) {
+    reader.read<T>(begin, end, [&]<class Id>(const T* terms, const Id* ids, int count) {
+      const auto add = width > 1   ? add_integers<0, true, Op, T, Id>
+                       : is_cached ? add_integers<1, false, Op, T, Id>
+                                   : add_integers<1, true, Op, T, Id>;
+      add(terms, ids, count, width, call.segment_count, sums);
+    });
+  };
+  T* const output = reinterpret_cast<T*>(call.output);
+  std::memset(output, 0, outputs * sizeof(T));
+  const int64_t threads = thread_count(call, workers, sizeof(T));
+  if (threads <= 1) return add_part(0, call.reduced.size, output);
   std::mutex mutex;
-  workers.for_each_range(call.reduced.size, parts, [&](int64_t begin, int64_t end) {
-    std::vector<A> sums(outputs);
-    Tile& tile = threads_own<Scratch>().tile;
-    tile.offsets[0] = 0;
-    for (; begin < end; begin += rows_at_once) {
-      const int count = std::min<int64_t>(rows_at_once, end - begin);
-      reader.read(tile, 1, elements, begin * width, count * width);
-      with_ids(call, [&]<class Id>(const Id* ids) {
-        const auto add = width > 1                                     ? add_rows<0, true, A, Id>
-                         : outputs * int{sizeof(A)} > kMostCachedBytes ? add_rows<1, true, A, Id>
-                                                                       : add_rows<1, false, A, Id>;
-        add(static_cast<const typename A::Term*>(tile.rows[0]), ids + begin, count, width,
-            call.segment_count, sums.data());
-      });
-    }
+  workers.for_each_range(call.reduced.size, threads, [&](int64_t begin, int64_t end) {
+    std::vector<T> sums(outputs);
+    add_part(begin, end, sums.data());
     const std::lock_guard lock(mutex);
-    if (merged.empty()) return merged.swap(sums);
-    for (int64_t i = 0; i < outputs; ++i) merged[i].merge(sums[i]);
+    add_row<Op>(output, sums.data(), outputs);
   });
-  return merged;
-}
-
-template <class A>
-std::vector<int64_t> scatter_with(const Reduction& call, const Workers& workers) {
-  const std::vector<A> sums = accumulate<A>(call, workers);
-  const DType result = call.route.result;
-  const DefaultFloatMode keep_subnormals;
-  Scratch& scratch = threads_own<Scratch>();
-  TileBuffer& buffer = scratch.tile.buffers[0];
-  auto& [hi, lo, error] = scratch.totals.planes;
-  std::vector<int64_t> in_doubt;
-  for (size_t first = 0; first < sums.size(); first += kTileWidth) {
-    const int count = std::min<size_t>(kTileWidth, sums.size() - first);
-    const std::byte* results = buffer.bytes;
-    if constexpr (Float<typename A::Term>) {
-      for (int i = 0; i < count; ++i) {
-        const SumEstimate total = sums[first + i].total();
-        hi[i] = has_terms(total.error) ? total.hi.reg : 0.0;
-        lo[i] = total.lo.reg, error[i] = total.error.reg;
-      }
-      const int doubt_count = reduce_table().round[int(result)](
-          scratch.totals, count, 1, kSame<typename A::Term, double>, buffer.bytes, scratch.doubts);
-      for (const int doubt : std::span(scratch.doubts, doubt_count)) {
-        const int64_t segment = (first + doubt) / call.kept.size;
-        if (in_doubt.empty() || in_doubt.back() != segment) in_doubt.push_back(segment);
-      }
-    } else {
-      std::memcpy(hi, &sums[first], count * sizeof(A));  // A cast reads past the end.
-      results = apply_cast(find_cast(call.route.working, result), hi, buffer, count);
-    }
-    std::memcpy(call.output + first * size_of(result), results, count * size_of(result));
-  }
-  return in_doubt;
 }
 
 }  // namespace
 
 bool can_scatter(const Reduction& call) {
-  return call.ids && call.kept.size <= kLongestRow && call.output_count() <= kMostAccumulators &&
-         (call.kept.size - kIdCost) * call.reduced.size < kSegmentCost * call.segment_count &&
+  const int64_t longest = is_float(call.route.result) ? kLongestFloatRow : kLongestIntegerRow;
+  return call.ids && call.kept.size <= longest &&
          is_float(call.route.working) == is_float(call.route.result) &&
          call.kept.rank + call.reduced.rank <= kMaxRank;
 }
 
 std::vector<int64_t> scatter(const Reduction& call, const Workers& workers) {
-  const DType working = call.route.working;
-  if (working == DType::kFloat32) return scatter_with<ShortAccumulator>(call, workers);
-  if (working == DType::kFloat64) return scatter_with<PairAccumulator>(call, workers);
-  if (size_of(working) == 4) return scatter_with<WrappingAccumulator<uint32_t>>(call, workers);
-  return scatter_with<WrappingAccumulator<uint64_t>>(call, workers);
+  const DType working = call.route.working, result = call.route.result;
+  if (working == DType::kFloat32) return scatter_floats<float>(call, workers);
+  if (working == DType::kFloat64) return scatter_floats<double>(call, workers);
+  const auto add_up = result == DType::kBool ? scatter_integers<AnyNonzero, uint8_t>
+                      : size_of(result) == 1 ? scatter_integers<Wrapping, uint8_t>
+                      : size_of(result) == 2 ? scatter_integers<Wrapping, uint16_t>
+                      : size_of(result) == 4 ? scatter_integers<Wrapping, uint32_t>
+                                             : scatter_integers<Wrapping, uint64_t>;
+  add_up(call, workers);
+  return {};
 }
 
 }  // namespace jax_ops::cpu

@@ -1,4 +1,4 @@
-// Segment sums of short rows, which add each term to a wide accumulator of its output, unsorted.
+// Segment sums of short rows, which add each term to an accumulator of its output, unsorted.
 #pragma once
 
 #include <vector>
@@ -8,10 +8,10 @@
 
 namespace jax_ops::cpu {
 
-// Whether this is a segment sum that would be quicker so, and whose accumulators are few enough.
+// Whether this is a segment sum that would be quicker so.
 bool can_scatter(const Reduction& call);
 
-// Writes every output. Returns in order the segments whose rounding is in doubt, and may be wrong.
+// Writes every output. Returns the segments whose rounding is in doubt, and may be wrong.
 std::vector<int64_t> scatter(const Reduction& call, const Workers& workers);
 
 }  // namespace jax_ops::cpu

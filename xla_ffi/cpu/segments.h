@@ -8,10 +8,20 @@
 
 namespace jax_ops::cpu {
 
-// Segment i has the terms at offsets[starts[i]] to offsets[starts[i + 1] - 1].
+// A row of the input, and the segment that it goes to.
+struct SegmentRow {
+  uint64_t segment;
+  int64_t offset;
+};
+
+// Only the segments that have rows are listed, in order. The i-th of them has rows[starts[i]] to
+// rows[starts[i + 1] - 1].
 struct Segments {
   std::vector<int64_t> starts;
-  std::unique_ptr<int64_t[]> offsets;
+  std::unique_ptr<SegmentRow[]> rows;
+
+  int64_t count() const { return starts.size() - 1; }
+  int64_t number(int64_t i) const { return rows[starts[i]].segment; }
 };
 
 // Calls f with a pointer to the ids, in their own type.
@@ -22,10 +32,11 @@ auto with_ids(const Reduction& reduction, F f) {
                                     : f(reinterpret_cast<const int64_t*>(ids.data));
 }
 
-// Drops the terms whose ids are out of range.
+// Drops the rows whose ids are out of range. Its time and memory depend on the number of ids, and
+// hardly on that of the segments.
 Segments sort_into_segments(const Reduction& reduction);
 
-// For each id, its position among `segments`, of which there are under 2^31, or else -1.
-std::vector<int32_t> renumber_ids(const Reduction& reduction, std::span<const int64_t> segments);
+// Likewise, but keeps only the rows of these segments, which may repeat and come in any order.
+Segments sort_into_segments(const Reduction& reduction, std::span<const int64_t> chosen);
 
 }  // namespace jax_ops::cpu
