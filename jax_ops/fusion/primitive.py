@@ -107,7 +107,7 @@ def _transposed(jaxpr: Jaxpr, strict: bool, known: list[Any], given: list[Any]) 
             return jaxprs.evaluate(needed, list(itertools.compress(inputs, used)))
 
         avals = itertools.compress(jaxprs.types(jaxpr.invars), reached)
-        return jax.linear_transpose(forward, *map(ad.zeros_like_aval, avals))(given)
+        return jax.linear_transpose(forward, *avals)(given)
 
     found = call(backward, known, jax.tree.leaves(given), strict=strict) if any(reached) else ()
     return _merged(reached, found, [None] * len(known))
