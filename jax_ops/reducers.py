@@ -7,14 +7,18 @@ XLA's own hook, `jax.extend.xla.register_hlo_module_transformation`, will not do
 export, and it fails every program in the process that holds over 2 GB of constants.
 """
 
+import itertools
 import re
+import sys
 import threading
+import traceback
 import weakref
 from collections.abc import Iterator
 from typing import Any
 
 import jax
 from jax.extend.mlir import ir
+from jax.interpreters import mlir
 
 from jax_ops import targets
 
@@ -26,6 +30,7 @@ _REDUCERS = {
 _CALLEES = {"func.call": "callee", "stablehlo.composite": "decomposition"}
 
 _END_OF_LOWERING = "/jax/core/compile/jaxpr_to_mlir_module_duration"
+_DEPTH_OF_SENDER = 5  # In frames, with our listener and JAX's dispatch of the event.
 
 
 class _Unchecked(threading.local):
@@ -60,10 +65,24 @@ def _refusal(name: str, reducer: Any) -> NotImplementedError:
 def _on_event(event: str, duration_secs: float, **_: Any) -> None:
     if event != _END_OF_LOWERING:
         return
+    _UNCHECKED.modules.update(filter(_calls_an_artifact, _modules_of_callers()))
     # A rule may compile a program of its own, which ends while the outer module is unfinished.
     for module in list(filter(_is_complete, _UNCHECKED.modules)):
         _UNCHECKED.modules.remove(module)
         _check(module)
+
+
+def _modules_of_callers() -> list[ir.Module]:
+    """The event does not name its module, but the function that sends it holds the result."""
+    frames = itertools.islice(traceback.walk_stack(sys._getframe(1)), _DEPTH_OF_SENDER)
+    values = [value for frame, _ in frames for value in frame.f_locals.values()]
+    return [value.module for value in values if type(value) is mlir.LoweringResult]
+
+
+def _calls_an_artifact(module: ir.Module) -> bool:
+    """An exported program brings its calls along, so no rule of ours has seen them."""
+    names = (getattr(operation, "sym_name", "") for operation in module.body.operations)
+    return any("call_exported" in str(name) for name in names)
 
 
 def _is_complete(module: ir.Module) -> bool:

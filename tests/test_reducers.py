@@ -26,7 +26,13 @@ def with_custom_jvp(f):
     return wrapped
 
 
+def as_artifact(f):
+    export = jax.export.export(jax.jit(f), disabled_checks=jo.export_checks())
+    return jax.export.deserialize(export(ZERO).serialize()).call
+
+
 WRAPPERS = {
+    "artifact": as_artifact,
     "nothing": lambda f: f,
     "jit": lambda f: jax.jit(lambda v: f(v)),
     "two jits": lambda f: jax.jit(lambda v: jax.jit(lambda w: f(w))(v) * 2),
@@ -55,7 +61,8 @@ def test_it_is_refused_behind_any_wrapper(reducer, wrapper):
 
 @pytest.mark.parametrize("reducer", REDUCERS)
 def test_the_twin_works_there(reducer):
-    assert np.all(REDUCERS[reducer](jax.jit(jo.reference.exp), jnp.asarray(X)) > 0)
+    for twin in (jax.jit(jo.reference.exp), as_artifact(jo.reference.exp)):
+        assert np.all(REDUCERS[reducer](twin, jnp.asarray(X)) > 0)
 
 
 @pytest.mark.parametrize(
@@ -75,8 +82,10 @@ def test_the_error_names_the_op(name, op):
 
 def test_a_function_that_was_first_lowered_outside_the_reducer():
     f = jax.jit(lambda v: jo.exp(v))
-    with refused("exp"):
-        jax.jit(lambda x: (f(x[0]), x.at[1].apply(f)))(X)
+    program = jax.jit(lambda x: (f(x[0]), x.at[1].apply(f)))
+    for _ in range(2):  # The second call must not find the module in a cache.
+        with refused("exp"):
+            program(X)
 
 
 @pytest.mark.filterwarnings("ignore:jax_ops has no kernels")
