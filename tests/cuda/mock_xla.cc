@@ -115,7 +115,7 @@ XLA_FFI_Error* execute_on_moved_buffers(Frame& frame) {
 
 extern "C" XLA_FFI_Error* mock_handler(XLA_FFI_CallFrame* original) {
   // XLA asks a handler about itself when it is registered.
-  const XLA_FFI_Extension_Base* extension = original->extension_start;
+  const auto* extension = original->extension_start;
   if (extension && extension->type == XLA_FFI_Extension_Metadata) return mock_execute(original);
 
   if (mock_initialize) {
