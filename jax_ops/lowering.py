@@ -201,7 +201,7 @@ def lower_call(
         x if index == largest and index not in aliases else stablehlo.optimization_barrier([x])
         for index, x in enumerate(operands)
     ]
-    results = rule(ctx, *guarded, call=call)
+    results: Sequence[Any] = rule(ctx, *guarded, call=call)
     # Where an update follows, as in `v.at[1:].set(op(v[:-1]))`, XLA:GPU would have the call write
     # straight into `v` while it still reads it. A barrier gives each result a buffer of its own.
     return [stablehlo.optimization_barrier([result]) for result in results]

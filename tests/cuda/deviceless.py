@@ -55,6 +55,7 @@ def compile_for_gpu(function, *operands, donate=()):
     compiled = jax.jit(function, donate_argnums=donate).lower(*operands).compile()
     assert calls_in(compiled), "it has no call of ours"
     assert not writes_into_an_update(compiled)
+    assert "output_to_operand_aliasing" not in fusions_with_calls(compiled)
     for call in calls_in(compiled):
         assert all(map(is_row_major, call.layouts)), call
     return compiled
@@ -86,13 +87,14 @@ def is_row_major(layout):
     return order == sorted(order, reverse=True)
 
 
+def fusions_with_calls(compiled):
+    fusions = re.findall(r"^%\S*fusion.*?^}", compiled.as_text(), re.S | re.M)
+    return "".join(body for body in fusions if 'custom_call_target="jax_ops_' in body)
+
+
 def writes_into_an_update(compiled):
     """Whether XLA has fused a call of ours with an update, whose buffer the call then writes."""
-    computations = re.findall(r"^%\S*fusion.*?^}", compiled.as_text(), re.S | re.M)
-    return any(
-        "dynamic-update-slice(" in body and 'custom_call_target="jax_ops_' in body
-        for body in computations
-    )
+    return "dynamic-update-slice(" in fusions_with_calls(compiled)
 
 
 def copies(compiled):
