@@ -55,7 +55,6 @@ class Fields(TypedDict, total=False):
     transposes: Sequence[Partial]
     bound: Bound | None
     typical: Sequence[tuple[float, float]]
-    stands_for: Sequence[str]
 
 
 class Family:
@@ -108,7 +107,6 @@ class Family:
             "transposes": (),
             "bound": None,
             "typical": [(-10, 10)] * arity,
-            "stands_for": [name] if hasattr(jax.lax, name) else [],
             **self._defaults,
             **fields,
         }

@@ -206,6 +206,19 @@ class Layout:
             inserted(self.starts, 0),
         )
 
+    def then(self, outer: "Layout") -> Self:
+        """The view `outer` of this view, as one layout over this one's base."""
+        own_walks, starts = self.walks, list(self.starts)
+        for walk, start in zip(own_walks, outer.starts, strict=True):
+            if walk.axis is not None:
+                starts[walk.axis] += start * walk.step
+
+        def through(walk: Walk) -> Walk:
+            along = Walk(1) if walk.axis is None else own_walks[walk.axis]
+            return Walk(walk.length, along.axis, along.step * walk.step)
+
+        return self.of(self.base_shape, map(through, outer.walks), starts)
+
     def _with(self, walks: Iterable[Walk]) -> Self:
         return self.of(self.base_shape, walks, self.starts)
 

@@ -48,7 +48,6 @@ class Op:
     transposes: Sequence[Partial]  # Where the partials are not their own transposes.
     bound: Bound | None  # None if nothing is rounded.
     typical: Sequence[tuple[float, float]]  # Where each operand usually lies.
-    stands_for: Sequence[str]  # The primitives of JAX that `fuse` replaces by it.
 
     def __repr__(self) -> str:
         return self.name

@@ -7,17 +7,13 @@ Times are rough nanoseconds for each element on the CPU, in float32 and in float
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from jax.extend.core import JaxprEqn
-
 from jax_ops import dtypes
-from jax_ops.fusion import arrays, jaxprs
 from jax_ops.fusion.graph import Step
-from jax_ops.fusion.regions import Uses, inputs_of, size_of
+from jax_ops.fusion.jaxprs import size_of
+from jax_ops.fusion.regions import Uses, inputs_of
 
 # Below this XLA wins whatever the ops, since a custom call keeps it from compiling a loop whole.
 FEWEST_ELEMENTS = 256
-
-_SHORT_SCAN = 16  # XLA is several times slower on a cumulative sum that is longer.
 
 _CALL = 1000.0  # For the whole call.
 _CHEAP_BYTE = 0.003  # An instruction that XLA would have folded into its loop for nothing.
@@ -42,14 +38,6 @@ _COMPLEX_SAVING = 5.0
 class Verdict(NamedTuple):
     taken: Sequence[Step]
     reason: str = ""  # Why the others stay with XLA.
-
-
-def is_faster(eqn: JaxprEqn) -> bool:
-    """Whether a primitive that is not elementwise is worth running as our op on the CPU."""
-    if eqn.primitive.name != "cumsum":
-        return False
-    shape = jaxprs.types(eqn.invars)[0].shape
-    return size_of(shape) >= FEWEST_ELEMENTS and size_of((shape[eqn.params["axis"]],)) > _SHORT_SCAN
 
 
 def choose(steps: Sequence[Step], uses: Uses, on_cpu: bool) -> Verdict:
@@ -89,7 +77,7 @@ def choose(steps: Sequence[Step], uses: Uses, on_cpu: bool) -> Verdict:
 
 def _is_fusable(step: Step | None) -> bool:
     """By XLA, with its neighbours. It stores the operands of a reduction or a product anyway."""
-    return step is not None and (step.fragment is not None or step.name in arrays.MOVES_DATA)
+    return step is not None and (step.fragment is not None or step.rule.copies)
 
 
 def _saving(step: Step) -> float:

@@ -1,32 +1,33 @@
 """Carries out a plan, inside a lowering rule: a call for each region, and XLA for the rest."""
 
 import contextlib
+import functools
+import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jax import lax
 from jax.extend import source_info_util
-from jax.extend.core import JaxprEqn, Primitive
-from jax.interpreters import mlir
+from jax.extend.core import Primitive
+from jax.interpreters import mlir, xla
 
 from jax_ops import dtypes, lowering, map_reduce, partition, primitive, sharding, views
 from jax_ops.autodiff import sharded_like
-from jax_ops.fusion import jaxprs
-from jax_ops.fusion.graph import BODIES, Kind, Node, Read, Step
+from jax_ops.fusion import as_bits, jaxprs
+from jax_ops.fusion.graph import Kind, Node, Read, Step
 from jax_ops.fusion.planning import Plan, Region
+from jax_ops.fusion.rules.reductions import starts_from_zero
 from jax_ops.program import Program
 
-# XLA may do these across devices by adding zeros.
-_CROSSES_DEVICES = {
-    *("concatenate", "dynamic_slice", "dynamic_update_slice", "gather", "pad", "reshape"),
-    *("scatter", "stack", "tile"),
-}
+# Takes a body, and the keywords `strict` and `known`: its inputs that are constants, by position.
+Enclose = Callable[..., Any]
 
 _REGION = Primitive("jax_ops_region")
 _REGION.multiple_results = True
+# Under `ensure_compile_time_eval`, a region of constants runs as it is bound.
+_REGION.def_impl(functools.partial(xla.apply_primitive, _REGION))
 _REGION.def_abstract_eval(lambda *_, avals, **__: avals)
 mlir.register_lowering(
     _REGION,
@@ -37,9 +38,9 @@ mlir.register_lowering(
 )
 
 
-def run(plan: Plan, ctx: Any, enclose: Callable[[Any, bool], Any], *inputs: Any) -> list[Any]:
-    """`enclose(body, strict)` sees to it that the body of a loop or branch is fused in its turn."""
-    arrays = _Arrays(plan.graph.inputs, inputs, sharding.device_count(ctx))
+def run(plan: Plan, ctx: Any, enclose: Enclose, *inputs: Any) -> list[Any]:
+    """`enclose` sees to it that the body of a loop or branch is fused in its turn."""
+    arrays = _Arrays(plan.graph.inputs, inputs, sharding.device_count(ctx), plan.is_strict)
     for unit in plan.units:
         if isinstance(unit, Region):
             with _at(unit.steps[-1]):
@@ -54,8 +55,11 @@ def run(plan: Plan, ctx: Any, enclose: Callable[[Any, bool], Any], *inputs: Any)
 class _Arrays:
     """The traced value of each node, and of each view that XLA has had to make."""
 
-    def __init__(self, nodes: Sequence[Node], values: Sequence[Any], devices: int) -> None:
+    def __init__(
+        self, nodes: Sequence[Node], values: Sequence[Any], devices: int, strict: bool
+    ) -> None:
         self.devices = devices
+        self._strict = strict
         self._values: dict[Read, Any] = {}
         self.store(nodes, values)
 
@@ -72,17 +76,16 @@ class _Arrays:
         """As a plain array, sharded as `aval` is."""
         if not getattr(aval, "shape", ()) and not read.layout:
             return self.base(read.node)
-        # The reader may be a change of mesh, whose context is the new one.
-        mesh = aval.sharding.mesh
-        with contextlib.nullcontext() if mesh.empty else jax.sharding.use_abstract_mesh(mesh):
+        with jaxprs.on_mesh_of(aval):
             return sharded_like(self._made(read) if read.layout else self.base(read.node), aval)
 
     def _made(self, read: Read) -> Any:
         if read not in self._values:
-            x, is_shared = self.view(read), self.devices > 1
-            self._values[read] = (
-                partition.moved(x, self.devices) if is_shared else views.rearrange(x)
-            )
+            x = self.view(read)
+            if self.devices > 1 or (self._strict and x.dtype == as_bits.BFLOAT16):
+                self._values[read] = partition.moved(x, self.devices)
+            else:
+                self._values[read] = views.rearrange(x)
         return self._values[read]
 
 
@@ -90,11 +93,12 @@ class _Arrays:
 def _at(step: Step) -> Iterator[None]:
     """Keeps the source line, the named scopes and the mesh of the original equation."""
     names = source_info_util.current_name_stack() + step.site.name_stack
-    with source_info_util.user_context(step.site.traceback, name_stack=names), step.eqn.ctx.manager:
+    line = source_info_util.user_context(step.site.traceback, name_stack=names)
+    with line, step.eqn.ctx.manager, jaxprs.default_promotion():
         yield
 
 
-def _run_step(step: Step, arrays: _Arrays, enclose: Callable[[Any, bool], Any]) -> list[Any]:
+def _run_step(step: Step, arrays: _Arrays, enclose: Enclose) -> list[Any]:
     eqn, params = step.eqn, dict(step.eqn.params)
     if "layouts" in params and step.required:
         return [sharded_like(_run_our_op(step, arrays), step.results[0].aval)]
@@ -108,30 +112,27 @@ def _run_step(step: Step, arrays: _Arrays, enclose: Callable[[Any, bool], Any]) 
             for read, aval in zip(step.reads, jaxprs.types(eqn.invars), strict=False)
         ]
         return jaxprs.bind(eqn, operands, params)
-    if step.kind is Kind.CONTROL_FLOW:
-        for name in BODIES[eqn.primitive.name]:
-            params[name] = jax.tree.map(lambda body: enclose(body, step.strict), params[name])
     operands = list(map(arrays.whole, step.reads, jaxprs.types(eqn.invars)))
-    if step.strict and arrays.devices > 1 and step.name in _CROSSES_DEVICES:
-        return _bind_on_bits(eqn, operands, params)
-    return jaxprs.bind(eqn, operands, params)
+    is_scan = eqn.primitive is lax.scan_p
+    if step.strict and is_scan:
+        eqn, operands = as_bits.scan_over_bits(eqn, operands)
+        params = dict(eqn.params)
+    for name in step.rule.bodies:
+        known = _known_inputs(step) if is_scan and not step.strict else {}
+        enclosed = functools.partial(enclose, strict=step.strict, known=known)
+        params[name] = jax.tree.map(enclosed, params[name])
+    if step.strict and step.rule.copies:
+        return as_bits.bind(eqn, operands, arrays.devices)
+    results = jaxprs.bind(eqn, operands, params)
+    return as_bits.restored(results, jaxprs.types(step.eqn.outvars)) if is_scan else results
 
 
-def _bind_on_bits(eqn: JaxprEqn, operands: Sequence[Any], params: dict[str, Any]) -> list[Any]:
-    """For a primitive whose floats all have the result's dtype."""
-    dtype = jaxprs.types(eqn.outvars)[0].dtype
-    if dtype not in dtypes.INEXACT:
-        return jaxprs.bind(eqn, operands, params)
-    floats = [i for i, aval in enumerate(jaxprs.types(eqn.invars)) if aval.dtype == dtype]
-    fills = params.get("fill_value") is not None
-
-    def move(fill: Any, *bits: Any) -> Any:
-        given = dict(enumerate(operands)) | dict(zip(floats, bits, strict=True))
-        changed = {"fill_value": fill.item()} if fills else {}
-        return jaxprs.bind(eqn, list(given.values()), params | changed)[0]
-
-    fill = np.array(params["fill_value"] if fills else 0, dtype)
-    return [partition.on_bits(move, fill, *(jnp.asarray(operands[i], dtype) for i in floats))]
+def _known_inputs(scan: Step) -> dict[int, Any]:
+    """Autodiff hoists the exponent of a power's derivative out of a loop, as XLA can see."""
+    consts = scan.reads[: jaxprs.scan_counts(scan.eqn)[0]]
+    return {
+        i: x.node.known for i, x in enumerate(consts) if x.node.known is not None and not x.layout
+    }
 
 
 def _run_our_op(step: Step, arrays: _Arrays) -> Any:
@@ -173,6 +174,9 @@ def _run_region(region: Region, arrays: _Arrays, ctx: Any) -> None:
             aval.dtype,
             platform == "cuda",
         )
+        terms = math.prod(shape[axis] for axis in closing.axes)
+        if closing.step.rule.reduction == "sum" and starts_from_zero(terms):
+            total = _without_negative_zero(total)
         arrays.store(closing.step.results, [_typed(total.reshape(aval.shape), aval)])
         return
     results = _REGION.bind(
@@ -185,7 +189,14 @@ def _run_region(region: Region, arrays: _Arrays, ctx: Any) -> None:
     )
     arrays.store(region.outputs, results)
     if closing:
-        arrays.store(closing.step.results, _run_step(closing.step, arrays, lambda body, _: body))
+        arrays.store(closing.step.results, _run_step(closing.step, arrays, lambda body, **_: body))
+
+
+def _without_negative_zero(x: Any) -> Any:
+    """x + 0, which XLA would simplify to x."""
+    if x.dtype in dtypes.COMPLEX:
+        return lax.complex(_without_negative_zero(x.real), _without_negative_zero(x.imag))
+    return jnp.where(x == 0, jnp.zeros_like(x), x) if x.dtype in dtypes.FLOATS else x
 
 
 def _typed(x: Any, aval: Any) -> Any:

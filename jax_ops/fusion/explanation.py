@@ -11,8 +11,8 @@ from typing import Any
 import jax
 from jax.extend.core import Jaxpr
 
-from jax_ops.fusion import function, graph, jaxprs, planning
-from jax_ops.fusion.graph import BODIES, Kind, Step
+from jax_ops.fusion import function, jaxprs, planning
+from jax_ops.fusion.graph import Kind, Step
 from jax_ops.fusion.planning import Region
 
 _MOST_SOURCES = 4
@@ -110,8 +110,7 @@ def _walk(
             yield within, unit, ""
             continue
         yield within, unit, plan.reasons.get(unit) or _reason(unit)
-        names = BODIES[unit.name] if unit.kind is Kind.CONTROL_FLOW else ()
-        for body in jax.tree.leaves([unit.eqn.params[name] for name in names]):
+        for body in jax.tree.leaves([unit.eqn.params[name] for name in unit.rule.bodies]):
             outer = None if unit.site is unit.eqn.source_info else unit.site
             yield from _walk(jaxprs.opened(body)[0], unit.strict, (*within, unit.name), outer)
 
@@ -121,13 +120,13 @@ def _reason(step: Step) -> str:
         return "control flow"
     if step.kind is Kind.ELEMENTWISE:
         return "we have no kernels for this platform"
-    if planning.moves_data(step):
-        return "it only moves data"
-    if not graph.is_inexact(step.eqn):
+    if not jaxprs.has_floats(step.eqn):
         return "exact work on integers"
-    return (
-        "XLA is as fast at it" if step.name in planning.STRICT_ONLY else "we have no kernel for it"
-    )
+    if step.rule.is_exact(step.eqn):
+        return "it only moves data"
+    if step.rule.definition or step.rule.formula:
+        return "XLA is as fast at it"
+    return "we have no kernel for it"
 
 
 def _describe_region(within: tuple[str, ...], region: Region) -> Entry:

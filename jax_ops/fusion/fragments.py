@@ -1,22 +1,27 @@
 """The instructions of one elementwise equation, ready to be included in a region's program."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
+import jax
 import numpy as np
-from jax.extend.core import JaxprEqn, Primitive
+from jax.extend.core import JaxprEqn, Literal, Primitive
 
 from jax_ops import dtypes, lowering
 from jax_ops.dtypes import DType
 from jax_ops.fusion import jaxprs
-from jax_ops.fusion.elementwise import DEFINITIONS, INEXACT_ONLY, STRICT_DEFINITIONS
-from jax_ops.program import Program
-from jax_ops.record import RECORDS
+from jax_ops.fusion.rules.rule import Declined, Function, Rule, call
+from jax_ops.program import MAX_ARRAYS, Program
+
+Parameters = tuple[tuple[str, Any], ...]
 
 # They say where the data lies, and not what is computed.
 _PLACEMENT = ("layouts", "inplace", "sharding")
+
+# Enough to follow a constant exponent through the derivative of `pow`.
+_FOLDED_KERNELS: dict[str, Any] = {"add": np.add, "subtract": np.subtract, "negative": np.negative}
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,69 +30,89 @@ class Fragment:
     constants: tuple[np.generic, ...]
     result: int
 
+    def fold(self, inputs: Sequence[Any]) -> Any:
+        """The result, if every input is a known float and the work is simple; or else None."""
+        if not all(isinstance(x, np.floating) for x in inputs):
+            return None
+        values = dict(zip(self.program.inputs, inputs, strict=True))
+        for (kernel, operands), value in self.program.instructions.items():
+            if kernel not in _FOLDED_KERNELS:
+                return None
+            with np.errstate(all="ignore"):
+                values[value] = _FOLDED_KERNELS[kernel](*(values[x] for x in operands))
+        return values[self.result]
 
-def fragment_of(eqn: JaxprEqn, strict: bool) -> Fragment | None:
-    """None unless the equation is elementwise, and we have its kernels in these dtypes."""
-    definitions = STRICT_DEFINITIONS if strict else DEFINITIONS
-    if eqn.primitive not in lowering.EMITTERS and eqn.primitive.name not in definitions:
+
+def fragment_of(eqn: JaxprEqn, rule: Rule, strict: bool, known: Sequence[Any]) -> Fragment | None:
+    """None unless the equation is elementwise. `known` holds each operand's value, or None.
+
+    Raises `Declined` if our kernels cannot compute it in these dtypes or with these parameters.
+    """
+    formula = rule.formula if strict else rule.fast_formula
+    is_ours = eqn.primitive in lowering.EMITTERS
+    if not (is_ours or formula) or len(eqn.invars) > MAX_ARRAYS // 2:
         return None
     types = tuple(aval.dtype for aval in jaxprs.types(eqn.invars, eqn.outvars))
     params = tuple(item for item in eqn.params.items() if item[0] not in _PLACEMENT)
-    return _fragment(eqn.primitive, params, types)
+    if is_ours:
+        return _fragment_of_op(eqn.primitive, params, types)
+    if rule.reads_constants and not strict:
+        params += (("constants", tuple(known)),)
+    found = _fragment_of_formula(formula, params, types)
+    if isinstance(found, str):
+        raise Declined(found)
+    return found
 
 
 @functools.lru_cache(maxsize=4096)
-def _fragment(
-    primitive: Primitive, params: tuple[tuple[str, Any], ...], types: tuple[Any, ...]
-) -> Fragment | None:
-    if not all(isinstance(dtype, np.dtype) and dtype in dtypes.ALL for dtype in types):
-        return None
+def _fragment_of_op(primitive: Primitive, params: Parameters, types: Sequence[DType]) -> Fragment:
     *given, wanted = types
     program = Program(given)
-    if emit := lowering.EMITTERS.get(primitive):
-        result = program.cast(emit(program, range(len(given)), **dict(params)), wanted)
-        return Fragment(program, (), result)
-    if primitive.name in INEXACT_ONLY and wanted not in dtypes.INEXACT:
-        return None
-    recorder = _Recorder(program)
-    operands = map(_Term, range(len(given)), given)
+    result = lowering.EMITTERS[primitive](program, range(len(given)), **dict(params))
+    return Fragment(program, (), program.cast(result, wanted))
+
+
+@functools.lru_cache(maxsize=4096)
+def _fragment_of_formula(
+    formula: Function, params: Parameters, types: Sequence[DType]
+) -> Fragment | str:
+    """Traces the formula on scalars. If it declines, this gives the reason, which is cached too."""
+    for dtype in types:
+        if not isinstance(dtype, np.dtype) or dtype not in dtypes.ALL:
+            return f"we have no kernels for {dtype}"
+    *operands, result = (jax.ShapeDtypeStruct((), dtype) for dtype in types)
     try:
-        term = STRICT_DEFINITIONS[primitive.name](recorder, *operands, **dict(params))
-    except NotImplementedError:
-        return None
-    return (
-        Fragment(program, tuple(recorder.constants), term.value) if term.dtype == wanted else None
-    )
+        # With 64 bits, a Python number in a formula is rounded once, and the same way in each mode.
+        with jaxprs.default_promotion(), jax.enable_x64():
+            jaxpr, constants, _ = jaxprs.trace(
+                lambda *xs: call(formula, xs, dict(params, result=result)), *operands
+            )
+    except Declined as declined:
+        return str(declined)
+    except TypeError as refusal:  # One of our ops does not accept the dtype.
+        return str(refusal).partition(";")[0]
 
+    program, numbers = Program(types[:-1]), []
 
-class _Term(NamedTuple):
-    value: int
-    dtype: DType
+    def constant(value: Any, dtype: DType) -> int:
+        numbers.append(np.asarray(value, dtype)[()])
+        return program.add_input(dtype)
 
-
-class _Recorder:
-    """Stands in for `jax_ops` in a definition, and adds each op to a program."""
-
-    def __init__(self, program: Program) -> None:
-        self._program = program
-        self.constants: list[np.generic] = []
-
-    def astype(self, x: _Term, dtype: DType) -> _Term:
-        return _Term(self._program.cast(x.value, dtype), dtype)
-
-    def __getattr__(self, name: str) -> Callable[..., _Term]:
-        return functools.partial(self._apply, name)
-
-    def _apply(self, name: str, *operands: _Term | float) -> _Term:
-        op = RECORDS[name]
-        dtype = next(x.dtype for x in operands[name == "where" :] if isinstance(x, _Term))
-        if not op.accepts(dtype):
-            raise NotImplementedError
-        assert op.kernel is not None
-        values = [x.value if isinstance(x, _Term) else self._constant(x, dtype) for x in operands]
-        working = self._program.apply(op.kernel, values, dtype)
-        return self.astype(_Term(working, dtype), op.result_dtype(dtype))
-
-    def _constant(self, number: float, dtype: DType) -> int:
-        self.constants.append(dtype.type(number))
-        return self._program.add_input(dtype)
+    values = dict(zip(jaxpr.invars[len(constants) :], program.inputs, strict=True))
+    for var, value in zip(jaxpr.invars, constants, strict=False):
+        values[var] = constant(value, var.aval.dtype)
+    for eqn in jaxpr.eqns:
+        own = {name: value for name, value in eqn.params.items() if name not in _PLACEMENT}
+        inputs = [
+            constant(x.val, own["dtype"] if x.aval.weak_type else x.aval.dtype)
+            if isinstance(x, Literal)
+            else values[x]
+            for x in eqn.invars
+        ]
+        (output,) = eqn.outvars
+        emitted = lowering.EMITTERS[eqn.primitive](program, inputs, **own)
+        values[output] = program.cast(emitted, output.aval.dtype)
+    (output,) = jaxpr.outvars
+    if output.aval.dtype != result.dtype:
+        return f"our op gives {output.aval.dtype}"
+    return Fragment(program, tuple(numbers), values[output])

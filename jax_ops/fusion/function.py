@@ -7,10 +7,11 @@ from dataclasses import dataclass
 from typing import Any, ParamSpec, TypeVar, overload
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
 from jax_ops.define import INLINE
-from jax_ops.fusion import primitive
+from jax_ops.fusion import eager, mutation, primitive
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -23,6 +24,7 @@ class _Static:
 
     value: Any
     kind: type
+    spelling: str = ""  # That of a complex number, since -0j == 0j.
 
 
 @overload
@@ -49,9 +51,21 @@ def fuse(f: Callable[..., Any] | None = None, *, strict: bool = False) -> Any:
 
     @functools.wraps(f, updated=())
     def fused(*args: Any, **kwargs: Any) -> Any:
-        return _reveal(compiled(bool(strict), hide("fuse", (args, kwargs))))
+        arguments = hide("fuse", (args, kwargs))
+        if jax.config.jax_disable_jit:
+            return _reveal(_run_eagerly(f, arguments, strict))
+        return _reveal(compiled(bool(strict), arguments))
 
     return fused
+
+
+def _run_eagerly(f: Callable[..., Any], arguments: Any, strict: bool) -> Any:
+    """Under `jax.disable_jit`, f sees concrete values. Strict mode still keeps its bits."""
+    if not strict:
+        return call_hidden(f, arguments)
+    arguments = jax.tree.map(jnp.asarray, arguments)  # NumPy and Python must do none of the work.
+    with eager.strictly():
+        return call_hidden(f, arguments)
 
 
 def check_function(name: str, f: Any) -> None:
@@ -72,14 +86,15 @@ def hide(name: str, tree: Any) -> Any:
                 f"jax_ops.{name}: a {type(leaf).__name__} is not an array or a float, so it keys "
                 "the cache and must be hashable. Register its class as a pytree, or close over it."
             ) from None
-        return _Static(leaf, type(leaf))
+        return _Static(leaf, type(leaf), repr(leaf) if isinstance(leaf, complex) else "")
 
     return jax.tree.map(hidden, tree)
 
 
 def call_hidden(f: Callable[..., Any], arguments: Any) -> Any:
     args, kwargs = _reveal(arguments)
-    return hide("fuse", f(*args, **kwargs))
+    with_changes_checked = mutation.watch((args, kwargs))
+    return hide("fuse", with_changes_checked(f(*args, **kwargs)))
 
 
 def _reveal(tree: Any) -> Any:

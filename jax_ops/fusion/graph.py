@@ -7,50 +7,21 @@ those is done at the size that its operands really have, without the axes that o
 import enum
 import functools
 import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import jax
-import jax.numpy as jnp
 import numpy as np
+from jax import lax
 from jax.extend import source_info_util
-from jax.extend.core import Jaxpr, JaxprEqn, Literal, jaxprs_in_params
+from jax.extend.core import Jaxpr, JaxprEqn, Literal
 
 from jax_ops import _native, dtypes, lowering
-from jax_ops.fusion import arrays, jaxprs
-from jax_ops.fusion.fragments import Fragment, fragment_of
-from jax_ops.fusion.rearrangements import compose, layouts_of
+from jax_ops.fusion import fragments, jaxprs, rules
+from jax_ops.fusion.fragments import Fragment
+from jax_ops.fusion.rules.rule import Declined, Rule, call
 from jax_ops.layout import Layout, Shape
-
-FUSE = "jax_ops_fuse"
-
-# By the time of lowering, these are plain calls of this parameter: their rules have been used.
-_CALLS = {
-    FUSE: "jaxpr",
-    "closed_call": "call_jaxpr",
-    "custom_jvp_call": "call_jaxpr",
-    "custom_vjp_call": "call_jaxpr",
-    "custom_vmap_call": "call",
-    "eval_jaxpr": "call_jaxpr",
-    "jit": "jaxpr",
-    "remat2": "jaxpr",
-}
-# The bodies that are planned in their turn. That of a reducer must never be listed.
-BODIES = {
-    "cond": ("branches",),
-    "jit": ("jaxpr",),
-    "remat2": ("jaxpr",),
-    "scan": ("jaxpr",),
-    "shard_map": ("jaxpr",),
-    "while": ("cond_jaxpr", "body_jaxpr"),
-}
-_IDENTITIES = {"copy", "name", "stage", "stop_gradient"}
-# XLA merges repeats of these itself, but too late for us to merge the work that reads them.
-_MERGED = {
-    *("bitcast_convert_type", "concatenate", "dynamic_slice", "gather", "iota", "pvary", "reshape"),
-    *("dot_general", "reduce_max", "reduce_sum", "jax_ops_matmul", "jax_ops_max", "jax_ops_sum"),
-}
 
 
 class Kind(enum.Enum):
@@ -67,6 +38,7 @@ class Node:
     aval: Any
     step: "Step | None" = None
     constant: Any = None
+    known: Any = None  # A scalar's value, if it is a constant or follows from constants alone.
 
 
 class Read(NamedTuple):
@@ -83,11 +55,13 @@ class Read(NamedTuple):
 class Step:
     kind: Kind
     eqn: JaxprEqn
+    rule: Rule
     reads: list[Read]  # If it is elementwise, each has the shape of the result.
     strict: bool
     site: source_info_util.SourceInfo
     fragment: Fragment | None = None
     required: bool = False  # It must run in our kernels, whatever that costs.
+    refusal: str | None = None  # Why strict mode cannot run it.
     results: list[Node] = field(default_factory=list)
     follows: "Step | None" = None  # The last step before it with effects, if it has any itself.
 
@@ -112,13 +86,10 @@ class Graph:
 
 
 def build(
-    jaxpr: Jaxpr,
-    strict: bool,
-    is_faster: Callable[[JaxprEqn], bool],
-    site: source_info_util.SourceInfo | None,
+    jaxpr: Jaxpr, strict: bool, on_cpu: bool, site: source_info_util.SourceInfo | None
 ) -> Graph:
-    """`is_faster` picks the array primitives that become our ops even if it is not strict."""
-    builder = _Builder(is_faster)
+    """`site`, if given, replaces the equations' own source lines."""
+    builder = _Builder(on_cpu)
     inputs = [Node(var.aval) for var in jaxpr.invars]
     outputs = builder.add_jaxpr(jaxpr, list(map(Read, inputs)), strict, site)
     needed = {read.node.step for read in outputs} | {builder.last_effect}
@@ -128,29 +99,9 @@ def build(
     return Graph(inputs, [step for step in builder.steps if step in needed], outputs)
 
 
-def is_inexact(eqn: JaxprEqn) -> bool:
-    """Whether floating-point numbers pass through it."""
-    types = (getattr(atom.aval, "dtype", None) for atom in (*eqn.invars, *eqn.outvars))
-    return any(map(_is_inexact_dtype, types)) or any(
-        is_inexact(inner) for body in jaxprs_in_params(eqn.params) for inner in body.eqns
-    )
-
-
-def rounds(eqn: JaxprEqn) -> bool:
-    """Whether an array primitive computes with floats. A sort by integers only moves them."""
-    keys = eqn.invars[: eqn.params.get("num_keys")]
-    results = [] if "num_keys" in eqn.params else eqn.outvars
-    return any(_is_inexact_dtype(aval.dtype) for aval in jaxprs.types(keys, results))
-
-
-@functools.cache
-def _is_inexact_dtype(dtype: Any) -> bool:
-    return dtype is not None and jnp.issubdtype(dtype, jnp.inexact)
-
-
 @functools.lru_cache(maxsize=4096)
 def _composed(inner: Layout | None, outer: Layout) -> Layout | None:
-    layout = compose(inner, outer) if inner else outer
+    layout = inner.then(outer) if inner else outer
     return None if layout == Layout.dense(layout.base_shape) else layout
 
 
@@ -170,15 +121,24 @@ def _narrowed(
     return kept, [_composed(None, x) for x in narrow], _composed(None, back.broadcast_to(shape))
 
 
-def _is_plain_call(eqn: JaxprEqn) -> bool:
-    params = eqn.params
-    if eqn.primitive.name == "remat2":  # Its barrier is what keeps the work from being merged.
-        return not (params["differentiated"] and params["prevent_cse"])
-    if eqn.primitive.name == "jit":
-        shardings = (*params["in_shardings"], *params["out_shardings"])
-        is_placed = any(isinstance(sharding, jax.sharding.Sharding) for sharding in shardings)
-        return not is_placed and not any((*params["in_layouts"], *params["out_layouts"]))
-    return eqn.primitive.name in _CALLS
+def _fits_our_calls(eqn: JaxprEqn) -> bool:
+    """Arrays that are empty, of too high a rank or of float0 have nothing for us to compute."""
+    return all(
+        isinstance(aval, jax.core.ShapedArray)
+        and 0 not in aval.shape
+        and aval.ndim <= _native.MAX_RANK
+        and aval.dtype != jax.dtypes.float0
+        for aval in jaxprs.types(eqn.invars, eqn.outvars)
+    )
+
+
+def _has_nothing_to_round(eqn: JaxprEqn, rule: Rule) -> bool:
+    """Its results are empty, or are sums or updates that have no terms."""
+    operands, results = (
+        [0 in getattr(aval, "shape", ()) for aval in jaxprs.types(atoms)]
+        for atoms in (eqn.invars, eqn.outvars)
+    )
+    return (any(results) and all(results)) or (any(operands) and rule.definition is not None)
 
 
 def _is_one(read: Read) -> bool:
@@ -187,8 +147,8 @@ def _is_one(read: Read) -> bool:
 
 
 class _Builder:
-    def __init__(self, is_faster: Callable[[JaxprEqn], bool]) -> None:
-        self._is_faster = is_faster
+    def __init__(self, on_cpu: bool) -> None:
+        self._on_cpu = on_cpu
         self.steps: list[Step] = []
         self.last_effect: Step | None = None
         self._known: dict[Any, Node] = {}
@@ -202,7 +162,10 @@ class _Builder:
         site: source_info_util.SourceInfo | None,
     ) -> list[Read]:
         """`site` replaces the equations' own source lines."""
-        jaxpr, constants = jaxprs.opened(jaxprs.expanded(body))
+        # Expanding would hide the unreduced values that strict mode must refuse.
+        if not (strict and body.is_high and jaxprs.any_equation(body, jaxprs.has_partial_sums)):
+            body = jaxprs.expanded(body)
+        jaxpr, constants = jaxprs.opened(body)
         given = [
             self._constant(x, var.aval) for x, var in zip(constants, jaxpr.invars, strict=False)
         ]
@@ -221,46 +184,70 @@ class _Builder:
             value, int | float | complex | np.generic | np.ndarray
         )
         if is_number and isinstance(aval.dtype, np.dtype):
-            key: Any = aval, np.asarray(value, aval.dtype).tobytes()
-        else:
-            key = aval, id(value)
-        return Read(self._known.setdefault(key, Node(aval, constant=value)))
+            number = np.asarray(value, aval.dtype)
+            key, node = (aval, number.tobytes()), Node(aval, constant=value, known=number[()])
+            return Read(self._known.setdefault(key, node))
+        return Read(self._known.setdefault((aval, id(value)), Node(aval, constant=value)))
 
     def _add(
         self, eqn: JaxprEqn, reads: list[Read], strict: bool, site: source_info_util.SourceInfo
     ) -> list[Read]:
-        name = eqn.primitive.name
-        if name in _IDENTITIES:
+        rule = rules.rule_of(eqn)
+        if rule.is_identity:
             return reads
-        if _is_plain_call(eqn):
-            body = eqn.params[_CALLS[name]]
+        if rule.inline and (body := rule.inline(eqn, strict)) is not None:
+            is_fused = "strict" in eqn.params  # Of the calls that we know, only ours has this.
             is_hidden = site is not eqn.source_info or (
-                name != FUSE and jaxprs.is_library_code(getattr(body, "jaxpr", body))
+                not is_fused and jaxprs.is_library_code(getattr(body, "jaxpr", body))
             )
-            strict = strict or (name == FUSE and eqn.params["strict"])
+            strict = strict or (is_fused and eqn.params["strict"])
             return self.add_jaxpr(body, reads, strict, site if is_hidden else None)
-        if layouts := layouts_of(eqn):
-            return [reads[0].viewed(layout) for layout in layouts]
 
-        step = Step(Kind.OTHER, eqn, reads, strict, site)
-        shapes = [getattr(atom.aval, "shape", ()) for atom in (*eqn.invars, *eqn.outvars)]
-        is_empty = any(0 in shape for shape in shapes)
-        fits = not is_empty and all(len(shape) <= _native.MAX_RANK for shape in shapes)
-        if fits and (fragment := fragment_of(eqn, strict)):
-            return [self._add_elementwise(step, fragment)]
-        if name == "polynomial":
-            return self._add_definition(step, arrays.horner)
-        if fits and arrays.is_defined(eqn) and (strict or self._is_faster(eqn)) and rounds(eqn):
-            return self._add_definition(step, arrays.DEFINITIONS[name])
-        if name in BODIES:
+        step = Step(Kind.OTHER, eqn, rule, reads, strict, site)
+        if rule.bodies:
             step.kind = Kind.CONTROL_FLOW
-        elif name.startswith("jax_ops_"):
+            return self._add_unchanged(step)
+        if jaxprs.has_partial_sums(eqn):
+            if strict and jaxprs.has_floats(eqn):
+                step.refusal = "an unreduced value is rounded shard by shard"
+            return self._add_unchanged(step)
+        reason = rule.lacking
+        try:
+            if _fits_our_calls(eqn) and (results := self._rewrite(step)) is not None:
+                return results
+        except Declined as declined:
+            reason = str(declined)
+        if eqn.primitive.name.startswith("jax_ops_"):
             step.kind, step.required = Kind.ARRAY_OP, True
+        elif strict and not rule.is_exact(eqn) and not _has_nothing_to_round(eqn, rule):
+            step.refusal = reason
+        return self._add_unchanged(step)
+
+    def _rewrite(self, step: Step) -> list[Read] | None:
+        """The step's results as views, or from our ops; None if its rule offers neither."""
+        eqn, rule = step.eqn, step.rule
+        if rule.view:
+            operand, *results = jaxprs.types(eqn.invars, eqn.outvars)
+            available = {**eqn.params, "result": results[0], "results": results}
+            layouts = call(rule.view, [operand.shape], available)
+            return layouts and [step.reads[0].viewed(layout) for layout in layouts]
+        known = [read.node.known for read in step.reads]
+        if fragment := fragments.fragment_of(eqn, rule, step.strict, known):
+            return [self._add_elementwise(step, fragment)]
+        is_wanted = step.strict or (self._on_cpu and rule.is_faster(eqn))
+        if rule.definition and is_wanted and not rule.is_exact(eqn):
+            return self._add_definition(step)
+        return None
+
+    def _add_unchanged(self, step: Step) -> list[Read]:
+        eqn, avals = step.eqn, jaxprs.types(step.eqn.outvars)
+        # XLA merges repeats itself, but too late for us to merge the work that reads them.
+        may_merge = step.required or (step.rule.merges and step.kind is Kind.OTHER)
         if eqn.effects:
             step.follows, self.last_effect = self.last_effect, step
-        avals = jaxprs.types(eqn.outvars)
-        if name in _MERGED:
-            return [Read(self._append_once(step, avals[0], name, *eqn.params.items()))]
+        elif may_merge and len(avals) == 1 and isinstance(avals[0], jax.core.ShapedArray):
+            operation = eqn.primitive, *eqn.params.items()
+            return [Read(self._append_once(step, avals[0], *operation))]
         return list(map(Read, self._append(step, avals)))
 
     def _append(self, step: Step, avals: Sequence[Any]) -> list[Node]:
@@ -274,21 +261,26 @@ class _Builder:
             (self._known[key],) = self._append(step, [aval])
         return self._known[key]
 
-    def _add_definition(self, step: Step, definition: Any) -> list[Read]:
-        eqn = step.eqn
+    def _add_definition(self, step: Step) -> list[Read]:
+        eqn, definition = step.eqn, step.rule.definition
         avals, results = jaxprs.types(eqn.invars), jaxprs.types(eqn.outvars)
+        for aval in (*avals, *results):
+            if jaxprs.is_inexact(aval.dtype) and aval.dtype not in dtypes.ALL:
+                raise Declined(f"we have no kernels for {aval.dtype}")
 
         def function(*operands: Any) -> list[Any]:
-            return jax.tree.leaves(definition(*operands, result=results[0], **eqn.params))
+            assert definition is not None
+            available = {**eqn.params, "result": results[0], "results": results}
+            return jax.tree.leaves(call(definition, operands, available))
 
-        key = (eqn.primitive, tuple(eqn.params.items()), *avals)
+        key = (eqn.primitive, *eqn.params.items(), *avals)
         if key not in self._definitions:
             # Where mesh axes are explicit, the definition need not spell out its shardings.
             mesh = results[0].sharding.mesh
             if axes := mesh.explicit_axes:
                 shardings = [aval.sharding for aval in results]
                 function = jax.sharding.auto_axes(function, axes=axes, out_sharding=shardings)
-            with eqn.ctx.manager:
+            with eqn.ctx.manager, jaxprs.default_promotion():
                 named = [(axis, mesh.shape[axis]) for axis in mesh.manual_axes]
                 self._definitions[key] = jax.make_jaxpr(function, axis_env=named)(*avals)
         return self.add_jaxpr(self._definitions[key], step.reads, step.strict, step.site)
@@ -310,7 +302,7 @@ class _Builder:
             if not fragment.program.instructions:
                 return reads[0].viewed(back)
             # A gradient starts from ones.
-            if eqn.primitive.name == "mul" and len(fragment.program.instructions) == 1:
+            if eqn.primitive is lax.mul_p and len(fragment.program.instructions) == 1:
                 for factor, other in (reads, reads[::-1]):
                     if _is_one(factor):
                         return other.viewed(back)
@@ -318,5 +310,8 @@ class _Builder:
             spec = jax.P(*(aval.sharding.spec[axis] for axis in kept))
             aval = aval.update(shape=back.base_shape, sharding=aval.sharding.update(spec=spec))
         step.kind, step.reads, step.fragment = Kind.ELEMENTWISE, reads, fragment
-        step.required = is_ours or (step.strict and is_inexact(eqn))
-        return Read(self._append_once(step, aval, fragment, eqn.params.get("inplace")), back)
+        step.required = is_ours or (step.strict and jaxprs.has_floats(eqn))
+        node = self._append_once(step, aval, fragment, eqn.params.get("inplace"))
+        if not aval.shape:
+            node.known = fragment.fold([read.node.known for read in reads])
+        return Read(node, back)

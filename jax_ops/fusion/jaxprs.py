@@ -1,13 +1,17 @@
 """Reads and rebuilds jaxprs, in ways that hold on every supported JAX."""
 
+import contextlib
+import functools
+import math
 import os
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 from jax.extend import source_info_util
-from jax.extend.core import Jaxpr, JaxprEqn, Literal, subjaxprs
+from jax.extend.core import Jaxpr, JaxprEqn, Literal, jaxprs_in_params
 
 import jax_ops
 
@@ -15,12 +19,47 @@ import jax_ops
 for _folder in jax_ops.__path__:
     source_info_util.register_exclusion(_folder + os.sep)
 
+_SYMBOLIC_LENGTH = 1 << 16
 _LIBRARIES = tuple(folder + os.sep for folder in (*jax.__path__, *jax_ops.__path__))
 
 
 def types(*groups: Sequence[Any]) -> list[Any]:
     """The abstract values of variables and literals."""
     return [atom.aval for atoms in groups for atom in atoms]
+
+
+def size_of(shape: Sequence[Any]) -> int:
+    """A symbolic length counts as large."""
+    return math.prod(_SYMBOLIC_LENGTH if jax.export.is_symbolic_dim(n) else n for n in shape)
+
+
+@functools.cache
+def is_inexact(dtype: Any) -> bool:
+    return dtype is not None and jnp.issubdtype(dtype, jnp.inexact)
+
+
+def any_equation(jaxpr: Jaxpr, test: Callable[[JaxprEqn], bool]) -> bool:
+    """Whether the test holds for one of its equations, at any depth."""
+    return any(map(test, jaxpr.eqns)) or any(
+        any_equation(body, test) for eqn in jaxpr.eqns for body in jaxprs_in_params(eqn.params)
+    )
+
+
+def has_floats(eqn: JaxprEqn) -> bool:
+    """Whether real or complex floats pass through the equation, or any that is nested in it."""
+    dtypes = (getattr(aval, "dtype", None) for aval in types(eqn.invars, eqn.outvars))
+    return any(map(is_inexact, dtypes)) or any(
+        has_floats(inner) for body in jaxprs_in_params(eqn.params) for inner in body.eqns
+    )
+
+
+def has_partial_sums(eqn: JaxprEqn) -> bool:
+    """Whether a value is one that JAX types as unreduced: each device holds one term of it."""
+    return any(
+        aval.sharding.spec.unreduced or aval.manual_axis_type.unreduced
+        for aval in types(eqn.invars, eqn.outvars)
+        if isinstance(aval, jax.core.ShapedArray)
+    )
 
 
 def opened(body: Any) -> tuple[Jaxpr, list[Any]]:
@@ -33,6 +72,25 @@ def opened(body: Any) -> tuple[Jaxpr, list[Any]]:
     return Jaxpr(
         [], inputs, inner.outvars, inner.eqns, inner.effects, names, inner.is_high
     ), constants
+
+
+def with_unused_first_input(body: Any, aval: Any) -> Any:
+    jaxpr, constants = opened(body)
+    avals = types(jaxpr.invars[len(constants) :])
+    return jax.make_jaxpr(lambda _, *xs: evaluate(jaxpr, [*constants, *xs]))(aval, *avals)
+
+
+@contextlib.contextmanager
+def default_promotion() -> Iterator[None]:
+    """The user's flags against implicit promotion are for the user's code, and not for ours."""
+    with jax.numpy_rank_promotion("allow"), jax.numpy_dtype_promotion("standard"):
+        yield
+
+
+def on_mesh_of(aval: Any) -> contextlib.AbstractContextManager[Any]:
+    """An equation that changes the mesh has the new one as its context, but not its operands."""
+    mesh = aval.sharding.mesh
+    return contextlib.nullcontext() if mesh.empty else jax.sharding.use_abstract_mesh(mesh)
 
 
 def trace(function: Callable[..., Any], *args: Any) -> tuple[Jaxpr, list[Any], Any]:
@@ -60,6 +118,22 @@ def bind(eqn: JaxprEqn, inputs: Sequence[Any], params: dict[str, Any]) -> list[A
     return list(results) if eqn.primitive.multiple_results else [results]
 
 
+def scan_counts(eqn: JaxprEqn) -> tuple[int, int]:
+    """How many of a scan's operands are constants, and how many are carried.
+
+    Versions of JAX state these differently, but in all of them a scanned array has one axis more
+    than the body sees.
+    """
+    body = eqn.params["jaxpr"]
+
+    def unscanned(outer: Sequence[Any], inner: Sequence[Any]) -> int:
+        pairs = zip(types(outer), inner, strict=True)
+        return sum(getattr(x, "ndim", 0) == getattr(y, "ndim", 0) for x, y in pairs)
+
+    carried = unscanned(eqn.outvars, body.out_avals)
+    return unscanned(eqn.invars, body.in_avals) - carried, carried
+
+
 def depends_on(jaxpr: Jaxpr, chosen: Sequence[bool]) -> list[bool]:
     """For each output, whether any path leads to it from a chosen input."""
     reached = {var for var, is_chosen in zip(jaxpr.invars, chosen, strict=True) if is_chosen}
@@ -74,10 +148,10 @@ def depends_on(jaxpr: Jaxpr, chosen: Sequence[bool]) -> list[bool]:
 
 
 def uses_refs(jaxpr: Jaxpr) -> bool:
-    made = [var for eqn in jaxpr.eqns for var in eqn.outvars]
-    return any(isinstance(aval, jax.ref.AbstractRef) for aval in types(jaxpr.invars, made)) or any(
-        map(uses_refs, subjaxprs(jaxpr))
-    )
+    def has_ref(atoms: Sequence[Any]) -> bool:
+        return any(isinstance(aval, jax.ref.AbstractRef) for aval in types(atoms))
+
+    return has_ref(jaxpr.invars) or any_equation(jaxpr, lambda eqn: has_ref(eqn.outvars))
 
 
 def source_line(site: source_info_util.SourceInfo) -> str:

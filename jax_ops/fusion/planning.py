@@ -2,20 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from jax.extend import source_info_util
-from jax.extend.core import Jaxpr, jaxprs_in_params
+from jax.extend.core import Jaxpr
 
-from jax_ops import lowering, reduction
-from jax_ops.fusion import arrays, costs, graph, jaxprs, regions
+from jax_ops import dtypes, lowering, reduction
+from jax_ops.fusion import costs, graph, jaxprs, regions
 from jax_ops.fusion.buffers import aliases
-from jax_ops.fusion.elementwise import STRICT_DEFINITIONS
 from jax_ops.fusion.graph import Graph, Kind, Node, Read, Step
 from jax_ops.fusion.regions import Uses
-
-# The primitives that we can run, but only strict mode does.
-STRICT_ONLY = arrays.DEFINITIONS.keys() | STRICT_DEFINITIONS.keys()
 
 
 @dataclass(frozen=True)
@@ -42,6 +37,7 @@ class Plan:
     graph: Graph
     units: list[Region | Step]  # In the order that they run.
     reasons: dict[Step, str]  # Why an elementwise step stays with XLA.
+    is_strict: bool  # In any part.
 
     @property
     def calls_kernels(self) -> bool:
@@ -55,11 +51,11 @@ def plan(
     site: source_info_util.SourceInfo | None = None,
 ) -> Plan:
     on_cpu = list(platforms) == ["cpu"]
-    flat = graph.build(jaxpr, strict, lambda eqn: on_cpu and costs.is_faster(eqn), site)
+    flat = graph.build(jaxpr, strict, on_cpu, site)
     uses = Uses(flat)
     for step in flat.steps:
-        if step.strict and step.kind is Kind.OTHER:
-            _check_strict(step)
+        if step.strict:
+            _check_strict(step, platforms)
 
     candidates = {step for step in flat.steps if step.kind is Kind.ELEMENTWISE}
     groups = regions.group(flat, uses, candidates)
@@ -85,34 +81,23 @@ def plan(
             closing = _closing(outputs, uses)
             units.append(Region(run, inputs, outputs, closing, aliases(run, inputs, outputs, uses)))
             absorbed |= {closing.step} if closing else set()
-    return Plan(jaxpr, flat, units, reasons)
+    return Plan(jaxpr, flat, units, reasons, strict or any(step.strict for step in flat.steps))
 
 
-def moves_data(step: Step) -> bool:
-    """A scatter may bring a function of its own to combine with."""
-    eqn = step.eqn
-    is_sort = eqn.primitive.name == "sort" and not graph.rounds(eqn)
-    return (is_sort or eqn.primitive.name in arrays.MOVES_DATA) and not any(
-        jaxprs_in_params(eqn.params)
-    )
-
-
-def _check_strict(step: Step) -> None:
-    eqn = step.eqn
-    avals: list[Any] = [atom.aval for atom in eqn.invars]
-    is_empty = any(0 in getattr(atom.aval, "shape", ()) for atom in (*eqn.invars, *eqn.outvars))
-    has_nothing_to_round = is_empty and (
-        eqn.primitive.name in arrays.DEFINITIONS
-        or all(0 in getattr(var.aval, "shape", ()) for var in eqn.outvars)
-    )
-    if has_nothing_to_round or moves_data(step) or not graph.is_inexact(eqn):
-        return
-    types = ", ".join(aval.str_short() for aval in avals)
-    raise NotImplementedError(
-        f"jax_ops.fuse: strict mode has no kernel for the primitive `{eqn.primitive.name}` of "
-        f"({types}), at {jaxprs.source_line(step.site)}. Write it in other ops, move it "
-        "out of the fused function, or drop strict=True."
-    )
+def _check_strict(step: Step, platforms: Sequence[str]) -> None:
+    for platform in platforms:
+        if platform not in lowering.PLATFORMS:
+            raise NotImplementedError(
+                f"jax_ops.fuse: strict mode needs our kernels, and there are none for {platform}. "
+                "Run it on a CPU or a CUDA GPU, or drop strict=True."
+            )
+    if step.refusal:
+        types = ", ".join(aval.str_short() for aval in jaxprs.types(step.eqn.invars))
+        raise NotImplementedError(
+            f"jax_ops.fuse: strict mode cannot run the primitive `{step.eqn.primitive.name}` of "
+            f"({types}), at {jaxprs.source_line(step.site)}: {step.refusal}. Write it in other "
+            "ops, move it out of the fused function, or drop strict=True."
+        )
 
 
 def _closing(outputs: Sequence[Node], uses: Uses) -> Closing | None:
@@ -121,11 +106,11 @@ def _closing(outputs: Sequence[Node], uses: Uses) -> Closing | None:
     if others or node in uses.returned or len(uses.consumers[node.step]) != 1:
         return None
     (step,) = uses.consumers[node.step]
-    primitive, params = step.eqn.primitive.name, step.eqn.params
-    name = arrays.REDUCTIONS.get(primitive, primitive.removeprefix("jax_ops_"))
-    if name not in reduction.NAMES or not (
-        arrays.is_defined(step.eqn) or step.kind is Kind.ARRAY_OP
-    ):
+    params = step.eqn.params
+    name = step.name.removeprefix("jo.") if step.kind is Kind.ARRAY_OP else step.rule.reduction
+    if name not in reduction.NAMES or jaxprs.has_partial_sums(step.eqn):
+        return None
+    if name != "sum" and step.kind is Kind.OTHER and node.aval.dtype in dtypes.COMPLEX:
         return None
     layout = step.reads[0].viewed(params.get("layouts", [None])[0]).layout
     if layout is None:

@@ -5,6 +5,7 @@ applied, with users' own rules, so the planner sees the true sizes, all the work
 """
 
 import functools
+import inspect
 import itertools
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -12,7 +13,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 from jax import Array
-from jax.extend.core import Jaxpr, Primitive, Var, new_jaxpr_eqn
+from jax.extend.core import Jaxpr, Literal, Primitive, Var, new_jaxpr_eqn
 from jax.interpreters import ad, batching, mlir, xla
 from jax.interpreters import partial_eval as pe
 
@@ -20,18 +21,46 @@ from jax_ops import lowering
 from jax_ops.autodiff import is_zero
 from jax_ops.define import INLINE
 from jax_ops.fusion import execution, jaxprs, planning
-from jax_ops.fusion.graph import FUSE
+from jax_ops.fusion.rules.rule import OWN_RULES, Rule
 
 
 class _Fused(Primitive):
     multiple_results = True
 
-    def is_high(self, *_: Any, **__: Any) -> bool:
-        """JAX need not expand the high-level primitives inside: the planner does."""
-        return False
+    def is_high(self, *_: Any, jaxpr: Jaxpr, **__: Any) -> bool:
+        """The planner expands high-level primitives, but operands and results must be arrays."""
+        return any(aval.is_high for aval in jaxprs.types(jaxpr.invars, jaxpr.outvars))
+
+    def to_lojax(self, *operands: Any, jaxpr: Jaxpr, strict: bool) -> list[Any]:
+        """The same call, on the plain arrays that values such as unreduced ones consist of."""
+        if strict:
+            planning.plan(jaxpr, strict, lowering.PLATFORMS)  # Its refusals name the user's types.
+        pairs = zip(jaxprs.types(jaxpr.invars), operands, strict=True)
+        arrays = [
+            part for aval, x in pairs for part in (aval.lower_val(x) if aval.is_high else [x])
+        ]
+        plain, constants = jaxprs.opened(jaxprs.expanded(jaxpr))
+        results = iter(self.bind(*constants, *arrays, jaxpr=plain, strict=strict))
+        return [
+            aval.raise_val(*itertools.islice(results, len(aval.lo_ty())))
+            if aval.is_high
+            else next(results)
+            for aval in jaxprs.types(jaxpr.outvars)
+        ]
+
+    def bind(self, *args: Any, **params: Any) -> Any:
+        """`checkify` binds a primitive that it has no rule for unchecked, and offers no hook."""
+        frame = inspect.currentframe()
+        caller = frame.f_back.f_globals.get("__name__", "") if frame and frame.f_back else ""
+        if caller.startswith("jax.") and caller.endswith(".checkify"):
+            raise NotImplementedError(
+                "jax_ops.fuse: checkify cannot see into a fused function. Write "
+                "fuse(checkify(f)) in place of checkify(fuse(f))."
+            )
+        return super().bind(*args, **params)
 
 
-_FUSED: Primitive = _Fused(FUSE)
+_FUSED: Primitive = _Fused("jax_ops_fuse")
 
 
 def call(function: Callable[..., Any], *args: Any, strict: bool) -> Any:
@@ -42,8 +71,15 @@ def call(function: Callable[..., Any], *args: Any, strict: bool) -> Any:
         raise TypeError("jax_ops.fuse: the function must not use a jax.Ref")
     # An input that is passed on stays itself, so that a loop does not store it for each step.
     given = dict(zip(map(id, jaxpr.invars), inputs, strict=True))
-    computed = [id(atom) not in given for atom in jaxpr.outvars]
-    needed, used = pe.dce_jaxpr(jaxpr, computed)
+    computed = [atom for atom in jaxpr.outvars if id(atom) not in given]
+    # Work that looks dead must stay: differentiating it may yet run a rule that has effects.
+    read = {id(atom) for atoms in (computed, *(eqn.invars for eqn in jaxpr.eqns)) for atom in atoms}
+    used = [id(var) in read for var in jaxpr.invars]
+    needed = jaxpr.replace(
+        invars=list(itertools.compress(jaxpr.invars, used)),
+        outvars=computed,
+        debug_info=jaxpr.debug_info.with_unknown_names(),
+    )
     results = iter(_FUSED.bind(*itertools.compress(inputs, used), jaxpr=needed, strict=strict))
     outputs = [given[id(atom)] if id(atom) in given else next(results) for atom in jaxpr.outvars]
     return jax.tree.unflatten(structure, outputs)
@@ -165,17 +201,39 @@ def _drop_unused(wanted: list[bool], *arguments: Any) -> tuple[list[bool], Any]:
     )
 
 
-def _enclose(body: Any, strict: bool) -> Any:
+def _enclose(body: Any, *, strict: bool, known: dict[int, Any]) -> Any:
     """The body of a loop or branch as one fused call, which is planned when it is lowered."""
     outer = getattr(body, "jaxpr", body)
     if not outer.eqns:
         return body
-    inner, _ = jaxprs.opened(body)
-    results = [Var(atom.aval) for atom in inner.outvars]
-    params, first = {"jaxpr": inner, "strict": strict}, inner.eqns[0]
-    eqn = new_jaxpr_eqn(inner.invars, results, _FUSED, params, inner.effects, ctx=first.ctx)
-    enclosed = outer.replace(eqns=[eqn], outvars=results)
+    inner, constants = jaxprs.opened(body)
+
+    def one_call(callee: Jaxpr, operands: Sequence[Any]) -> dict[str, Any]:
+        results = [Var(atom.aval) for atom in inner.outvars]
+        params = {"jaxpr": callee, "strict": strict}
+        eqn = new_jaxpr_eqn(operands, results, _FUSED, params, inner.effects, ctx=inner.eqns[0].ctx)
+        return {"eqns": [eqn], "outvars": results}
+
+    if known:  # The planner sees a literal only if it is inside the call.
+        operands = [
+            Literal(known[i], var.aval) if i in known else var
+            for i, var in enumerate(inner.invars, -len(constants))
+        ]
+        inner = inner.replace(**one_call(inner, operands))
+    enclosed = outer.replace(**one_call(inner, inner.invars))
     return enclosed if outer is body else body.replace(jaxpr=enclosed)
+
+
+def _run(*operands: Any, jaxpr: Jaxpr, strict: bool) -> Any:
+    try:
+        return xla.apply_primitive(_FUSED, *operands, jaxpr=jaxpr, strict=strict)
+    except FloatingPointError as error:
+        # As `jax.jit` does under `debug_nans`, run one op at a time to find the one at fault.
+        try:
+            jaxprs.evaluate(jaxpr, operands)
+        except FloatingPointError as named:
+            raise named from None
+        raise error
 
 
 def _lower(ctx: Any, *operands: Any, jaxpr: Jaxpr, strict: bool) -> Any:
@@ -186,7 +244,10 @@ def _lower(ctx: Any, *operands: Any, jaxpr: Jaxpr, strict: bool) -> Any:
     return mlir.lower_fun(function, multiple_results=True)(ctx, *operands)
 
 
-_FUSED.def_impl(functools.partial(xla.apply_primitive, _FUSED))
+OWN_RULES[_FUSED] = Rule(
+    parameters=frozenset(["jaxpr", "strict"]), inline=lambda eqn, strict: eqn.params["jaxpr"]
+)
+_FUSED.def_impl(_run)
 _FUSED.def_effectful_abstract_eval(
     lambda *_, jaxpr, strict: ([atom.aval for atom in jaxpr.outvars], jaxpr.effects)
 )

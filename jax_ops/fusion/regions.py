@@ -2,22 +2,13 @@
 
 import heapq
 import itertools
-import math
 from collections import defaultdict, deque
 from collections.abc import Collection, Iterator, Sequence
 
-import jax
-
 from jax_ops.fusion.graph import Graph, Node, Read, Step
+from jax_ops.fusion.jaxprs import size_of
 from jax_ops.layout import Shape
 from jax_ops.program import MAX_ARRAYS, MAX_INSTRUCTIONS
-
-_SYMBOLIC_LENGTH = 1 << 16
-
-
-def size_of(shape: Shape) -> int:
-    """A symbolic length counts as large."""
-    return math.prod(_SYMBOLIC_LENGTH if jax.export.is_symbolic_dim(n) else n for n in shape)
 
 
 class Uses:

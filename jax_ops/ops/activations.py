@@ -84,7 +84,6 @@ sigmoid = _family.unary(
     "The logistic function, 1 / (1 + exp(-x)).",
     promote=promotion.common,
     partials=[times("sigmoid_derivative")],
-    stands_for=["logistic"],
 )
 silu = swish = _family.unary(
     "silu", "x * sigmoid(x).", promote=promotion.common, partials=[times("silu_derivative")]

@@ -57,14 +57,7 @@ _family = Family("arithmetic", bound=EXACT, promote=promotion.common)
 _float = Family("arithmetic", bound=EXACT)
 _IN_NORM = replace(EXACT, complex_in_norm=True)
 
-add = _family.binary(
-    "add",
-    "x + y.",
-    partials=[unchanged, unchanged],
-    linear=[0, 1],
-    additive=True,
-    stands_for=["add", "add_any"],
-)
+add = _family.binary("add", "x + y.", partials=[unchanged, unchanged], linear=[0, 1], additive=True)
 subtract = _family.binary(
     "subtract",
     "x - y.",
@@ -72,15 +65,9 @@ subtract = _family.binary(
     partials=[unchanged, lambda t, *_: negative(t)],
     linear=[0, 1],
     additive=True,
-    stands_for=["sub"],
 )
 negative: Unary = _family.unary(
-    "negative",
-    "-x.",
-    refuses=[dtypes.BOOL],
-    partials=[lambda t, *_: negative(t)],
-    linear=[0],
-    stands_for=["neg"],
+    "negative", "-x.", refuses=[dtypes.BOOL], partials=[lambda t, *_: negative(t)], linear=[0]
 )
 multiply: Binary = _family.binary(
     "multiply",
@@ -103,7 +90,6 @@ fma = _float.ternary(
         lambda t, result, x, y, z: multiply(t, x),
         unchanged,
     ],
-    stands_for=["fma", "fmuladd"],
 )
 
 _divide_derivative_y: Derivative = derivative(
@@ -117,7 +103,6 @@ divide: Binary = _float.binary(
     bound=_IN_NORM,
     partials=[lambda t, result, x, y: divide(t, y), times("divide_derivative_y")],
     linear=[0],
-    stands_for=["div"],
 )
 true_divide = divide
 
@@ -145,7 +130,6 @@ fmod = _division.binary(
     "fmod",
     "The exact remainder of x / y with the sign of x, as in C. For integers, y = 0 gives 0.",
     partials=[unchanged, times("fmod_derivative_y")],
-    stands_for=["rem"],
 )
 remainder = mod = _division.binary(
     "remainder",
@@ -158,13 +142,11 @@ maximum = _family.binary(
     "maximum",
     "The greater of x and y; NaN if either is, and +0 above -0. A tie shares the derivative.",
     partials=[times("maximum_derivative_x"), times_swapped("maximum_derivative_x")],
-    stands_for=["max"],
 )
 minimum = _family.binary(
     "minimum",
     "The lesser of x and y; NaN if either is, and -0 below +0. A tie shares the derivative.",
     partials=[times_swapped("maximum_derivative_x"), times("maximum_derivative_x")],
-    stands_for=["min"],
 )
 
 

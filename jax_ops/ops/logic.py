@@ -29,10 +29,10 @@ logical_not = _logical.unary("logical_not", "Whether x is zero.", kernel="bitwis
 
 _bitwise = Family("logic", promote=promotion.common)
 
-bitwise_and = _bitwise.binary("bitwise_and", "x & y.", stands_for=["and"])
-bitwise_or = _bitwise.binary("bitwise_or", "x | y.", stands_for=["or"])
-bitwise_xor = _bitwise.binary("bitwise_xor", "x ^ y.", stands_for=["xor"])
-bitwise_not = invert = bitwise_invert = _bitwise.unary("bitwise_not", "~x.", stands_for=["not"])
+bitwise_and = _bitwise.binary("bitwise_and", "x & y.")
+bitwise_or = _bitwise.binary("bitwise_or", "x | y.")
+bitwise_xor = _bitwise.binary("bitwise_xor", "x ^ y.")
+bitwise_not = invert = bitwise_invert = _bitwise.unary("bitwise_not", "~x.")
 
 _shift = Family("logic", promote=promotion.numeric, typical=[(-100, 100), (0, 7)])
 

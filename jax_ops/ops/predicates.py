@@ -24,18 +24,16 @@ __all__ = [
 
 _family = Family("predicates", promote=promotion.common)
 
-equal = _family.binary("equal", "x == y. Subnormals are not equal to zero.", stands_for=["eq"])
-not_equal = _family.binary("not_equal", "x != y; true if either is NaN.", stands_for=["ne"])
-less = _family.binary("less", "x < y.", stands_for=["lt"])
-less_equal = _family.binary("less_equal", "x <= y.", stands_for=["le"])
-greater = _family.binary("greater", "x > y.", stands_for=["gt"])
-greater_equal = _family.binary("greater_equal", "x >= y.", stands_for=["ge"])
+equal = _family.binary("equal", "x == y. Subnormals are not equal to zero.")
+not_equal = _family.binary("not_equal", "x != y; true if either is NaN.")
+less = _family.binary("less", "x < y.")
+less_equal = _family.binary("less_equal", "x <= y.")
+greater = _family.binary("greater", "x > y.")
+greater_equal = _family.binary("greater_equal", "x >= y.")
 
 isnan = _family.unary("isnan", "Whether x, or either part of it, is NaN.")
 isinf = _family.unary("isinf", "Whether x, or either part of it, is infinite.")
-isfinite = _family.unary(
-    "isfinite", "Whether x is neither infinite nor NaN.", stands_for=["is_finite"]
-)
+isfinite = _family.unary("isfinite", "Whether x is neither infinite nor NaN.")
 signbit = _family.unary("signbit", "Whether the sign bit of x is set, as it is in -0.0.")
 
 _where = _family.ternary(

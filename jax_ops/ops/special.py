@@ -49,7 +49,6 @@ erfinv: Unary = _family.unary(
     bound=COMPOSITE,
     typical=[(-1, 1)],
     partials=[times("erfinv_derivative")],
-    stands_for=["erf_inv"],
 )
 
 _gamma = Family("special", bound=Bound(1.0, 4.0, absolute_below=1.0), typical=[(0.01, 100)])
@@ -58,7 +57,6 @@ gammaln = _gamma.unary(
     "gammaln",
     "ln |gamma(x)|: exactly 0 at 1 and 2, and +inf at 0, the negative integers and the infinities.",
     partials=[times("digamma")],
-    stands_for=["lgamma"],
 )
 
 

@@ -5,7 +5,8 @@ import jax.numpy as jnp
 from jax.extend.core import Literal
 
 import jax_ops as jo
-from jax_ops.fusion import elementwise
+from jax_ops.fusion import rules
+from jax_ops.fusion.rules.rule import call
 
 _BODY = {"jit": "jaxpr", "custom_jvp_call": "call_jaxpr"}
 _REDUCTIONS = {"reduce_sum": jo.sum, "reduce_max": jo.max, "reduce_min": jo.min}
@@ -34,11 +35,15 @@ def _apply(eqn, operands):
     has_floats = any(jnp.issubdtype(x.aval.dtype, jnp.inexact) for x in (*eqn.invars, *eqn.outvars))
     if name in _BODY:
         return _evaluate(eqn.params[_BODY[name]], operands)
-    if has_floats and name in elementwise.STRICT_DEFINITIONS:
-        return elementwise.STRICT_DEFINITIONS[name](jo, *operands, **eqn.params)
+    if has_floats and (formula := rules.rule_of(eqn).formula):
+        return call(formula, operands, eqn.params | {"result": eqn.outvars[0].aval})
     if has_floats and name in _REDUCTIONS:
-        return _REDUCTIONS[name](*operands, eqn.params["axes"])
+        result = _REDUCTIONS[name](*operands, eqn.params["axes"])
+        return (
+            jo.add(result, 0) if name == "reduce_sum" and result.size < operands[0].size else result
+        )
     if has_floats and name == "cumsum":
         flipped = [eqn.params["axis"]] * eqn.params["reverse"]
-        return jnp.flip(jo.cumsum(jnp.flip(*operands, flipped), eqn.params["axis"]), flipped)
+        sums = jnp.flip(jo.cumsum(jnp.flip(*operands, flipped), eqn.params["axis"]), flipped)
+        return jo.add(sums, 0) if sums.shape[eqn.params["axis"]] > 1 else sums
     return eqn.primitive.bind(*operands, **eqn.params)

@@ -10,6 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 from jax import lax
+from jax.experimental import checkify
 
 import jax_ops as jo
 from helpers import assert_same_bits, count_compilations, our_calls
@@ -309,16 +310,20 @@ def test_other_platforms(x64):
     assert lowered(scalar, "cuda", strict=True).count("custom_call") == 1
     jo.lowering.warn_of_reference.cache_clear()
     with pytest.warns(RuntimeWarning, match="no kernels for this platform"):
-        assert "custom_call" not in lowered(lambda x: jo.tan(x[::2]) * 2, "tpu", strict=True)
+        assert "custom_call" not in lowered(lambda x: jo.tan(x[::2]) * 2, "tpu")
+    with pytest.raises(NotImplementedError, match=r"jax_ops\.fuse: strict .* none for tpu"):
+        lowered(scalar, "tpu", strict=True)
 
 
-@pytest.mark.filterwarnings("ignore:jax_ops has no kernels")
-@pytest.mark.parametrize("platforms", [("cpu", "cuda"), ("tpu", "cpu")])
-def test_an_export_for_several_platforms_stays_strict_on_ours(platforms):
+def test_an_export_for_several_platforms_stays_strict():
+    def export(*platforms):
+        return jax.export.export(function, platforms=platforms, disabled_checks=jo.export_checks())
+
     tiny = np.float32([1e-42, 2e-42])
     function = jax.jit(jo.fuse(lambda x: (x + x).sum(), strict=True))
-    export = jax.export.export(function, platforms=platforms, disabled_checks=jo.export_checks())
-    assert_same_bits(export(tiny).call(tiny), (tiny + tiny).sum())
+    assert_same_bits(export("cpu", "cuda")(tiny).call(tiny), (tiny + tiny).sum())
+    with pytest.raises(NotImplementedError, match="none for tpu"):
+        export("tpu", "cpu")(tiny)
 
 
 @both_modes
@@ -344,6 +349,139 @@ def test_bad_input():
         jo.fuse(lambda ref: ref[...])(jax.new_ref(jnp.ones(2)))
     with pytest.raises(TypeError, match=r"jax_ops\.fuse: .* jax\.Ref"):
         jo.fuse(jax.jit(lambda x: jax.new_ref(x)[...]))(jnp.ones(2))
+
+
+def test_the_cache_keeps_the_signs_of_a_complex_zero_apart():
+    root = jo.fuse(lambda z: jo.sqrt(z))
+    assert (root(complex(-4, 0.0)), root(complex(-4, -0.0))) == (2j, -2j)
+
+
+@jax.tree_util.register_dataclass
+@dataclasses.dataclass
+class Box:
+    contents: object
+
+
+def test_a_change_inside_an_object_is_an_error_unless_it_is_returned():
+    def step(state, returned):
+        state["model"][0].contents["layer"].contents -= 1
+        return state["model"] if returned else 0.0
+
+    def state():
+        return {"model": [Box({"layer": Box(jnp.ones(3))})]}
+
+    place = r"args\[0\]\['model'\]\[0\]\.contents\['layer'\]\.contents"
+    with pytest.raises(TypeError, match=rf"jax_ops\.fuse: the function changed {place}.*Return"):
+        jo.fuse(step)(state(), False)
+    assert jo.fuse(step)(state(), True)[0].contents["layer"].contents.tolist() == [0, 0, 0]
+    with pytest.raises(TypeError, match=r"changed kwargs\['box'\]\.contents\[1\], in a Box"):
+        jo.fuse(lambda box: box.contents.append(jnp.ones(2)))(box=Box([1.0]))
+
+
+def test_changes_that_jit_allows_are_no_error():
+    @jax.tree_util.register_pytree_node_class
+    class Halved:
+        def __init__(self, half):
+            self.half = half
+
+        def tree_flatten(self):
+            return [2 * self.half], None
+
+        @classmethod
+        def tree_unflatten(cls, _, leaves):
+            return cls(leaves[0] / 2 if isinstance(leaves[0], jax.Array) else leaves[0])
+
+    def f(plain, halved):
+        plain["x"] = plain["x"] + halved.half
+        plain["items"].append(plain["x"])
+        return plain["x"].sum()
+
+    plain = {"x": jnp.ones(3), "items": []}
+    assert jo.fuse(f)(plain, Halved(jnp.ones(3))) == 6
+    assert (plain["x"].tolist(), plain["items"]) == ([1, 1, 1], [])
+
+
+@both_modes
+def test_effects_in_the_rules_of_unused_results_run(strict):
+    seen = []
+    tap = jax.custom_vjp(lambda x: x)
+    tap.defvjp(lambda x: (jax.debug.callback(seen.append, x), (x, None))[1], lambda _, g: (g,))
+    fused = jo.fuse(lambda x: (tap(x), x.sum())[1], strict=strict)
+    jax.grad(fused)(jnp.ones(2))
+    jax.grad(lambda x: jax.vmap(fused)(x).sum())(jnp.ones((1, 2)))
+    jax.effects_barrier()
+    assert len(seen) == 2
+
+
+@both_modes
+def test_checkify_goes_inside_and_is_refused_outside(strict):
+    def checked(f):
+        return checkify.checkify(f, checkify.index_checks | checkify.user_checks)
+
+    def f(x, i):
+        checkify.check(x[0] > 0, "not positive")
+        return x[i]
+
+    fused = jo.fuse(checked(f), strict=strict)
+    assert "out-of-bounds" in fused(jnp.ones(3), jnp.int32(7))[0].get()
+    assert "not positive" in fused(-jnp.ones(3), jnp.int32(1))[0].get()
+    with pytest.raises(NotImplementedError, match=r"jax_ops\.fuse: checkify cannot see"):
+        checked(jax.jit(jo.fuse(lambda x, i: x[i], strict=strict)))(jnp.ones(3), jnp.int32(7))
+
+
+def test_disable_jit_gives_concrete_values_and_the_same_strict_bits():
+    def f(x):
+        inner = lax.scan(lambda c, row: (c + jax.nn.relu(row), None), x[0], x)[0]
+        return jnp.sum(jnp.exp(x) / 3) * inner + x[0]
+
+    x = np.float32([[1e-42, 0.3], [2e-42, 0.7]])
+    want = jo.fuse(f, strict=True)(x), jo.fuse(jax.jacrev(f), strict=True)(x)
+    with jax.disable_jit():
+        assert jo.fuse(lambda x: x if x[0] > 0 else -x)(jnp.ones(2))[0] == 1
+        assert jo.fuse(lambda x: 1 if x > 0 else 0, strict=True)(x[0, 0]) == 1
+        assert_same_bits(jo.fuse(f, strict=True)(x), want[0])
+        assert_same_bits(jo.fuse(jax.jacrev(f), strict=True)(x), want[1])
+        assert jax.grad(jo.fuse(jax.nn.relu, strict=True))(0.0) == 0  # By its custom rule.
+
+
+@both_modes
+@pytest.mark.parametrize("outer", [lambda f: f, jax.jit])
+def test_debug_nans_and_infs_name_the_op(outer, strict):
+    f = outer(jo.fuse(lambda x: jnp.log(x - 2) + 1, strict=strict))
+    with jax.debug_nans(), pytest.raises(FloatingPointError, match=r"\(nan\) encountered in log"):
+        f(np.float32(X))
+    with jax.debug_infs(), pytest.raises(FloatingPointError, match=r"\(inf\) encountered in log"):
+        f(np.float32(0 * X + 2))
+
+
+@both_modes
+def test_compile_time_evaluation(strict):
+    def f(x):
+        return (
+            x * jo.tan(2.0)
+            + jnp.where(x > 0, 1, 0.5) * jnp.sinc(x)
+            + jnp.ones(3).at[1].add(x[0]).sum()
+        )
+
+    with jax.ensure_compile_time_eval():
+        assert jo.fuse(f, strict=strict)(jnp.zeros(4))[0] == 3.5
+
+
+@both_modes
+def test_the_promotion_flags_apply_to_the_users_code_alone(strict):
+    def f(x, i):
+        return (
+            jnp.sum(x.at[i].add(x[:2]) @ x.T),
+            jnp.argmax(x, 1),
+            lax.top_k(x, 2),
+            x.at[i].set(x[:2]),
+        )
+
+    x, i = jnp.ones((3, 300)), jnp.array([1, 1])
+    with jax.numpy_rank_promotion("raise"), jax.numpy_dtype_promotion("strict"):
+        assert_close(jo.fuse(f, strict=strict)(x, i), jax.jit(f)(x, i))
+        with pytest.raises(ValueError, match="rank_promotion"):
+            jo.fuse(lambda x: x + x[0], strict=strict)(x)
 
 
 def test_jaxs_own_checks_and_debugging_modes(x64):

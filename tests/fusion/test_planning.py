@@ -170,7 +170,10 @@ def test_the_default_mode_leaves_to_xla_what_xla_does_better(f, reason):
 
 
 def test_the_default_mode_takes_a_long_cumsum():
-    assert regions(lambda x: x.cumsum(0), X) == [{"jo.cumsum": 1}]
+    assert regions(lambda x: x.cumsum(0), X) == [
+        {"jo.cumsum": 1},
+        {"jo.add": 1},
+    ]  # It starts from +0.
 
 
 def test_explain_shows_regions_reasons_and_source_lines():

@@ -9,6 +9,7 @@ import pytest
 from jax import lax
 
 import jax_ops as jo
+from forced import assert_like_jit
 from helpers import FULL, assert_same_bits
 from op_by_op import op_by_op
 
@@ -106,3 +107,105 @@ def test_the_default_mode_and_its_gradient_have_the_values_of_jit(seed, x64):
     got, want = (jax.tree.leaves(with_gradient(wrap(function))) for wrap in (jo.fuse, jax.jit))
     for ours, theirs in zip(got, want, strict=True):
         np.testing.assert_allclose(ours, theirs, rtol=1e-9, atol=1e-9)
+
+
+# Programs over every kind of dtype, whose ops are exact on these values: XLA must agree to the bit.
+KINDS = "bool int8 uint8 int32 float8_e5m2 bfloat16 float16 float32 float64 complex64".split()  # noqa: SIM905
+EDGES = [0.0, -0.0, 1, -1, 2, -3, 0.5, -1.5, 2.5, 4, np.inf, -np.inf, np.nan]
+
+
+def steps_for(dtype):
+    """Each takes two arrays of the dtype."""
+    steps = [
+        lambda x, y: lax.eq(x, y),
+        lambda x, y: jnp.where(x != y, x, y[::-1]),
+        lambda x, y: x.at[np.array([3, 1, 3])].set(y[:3]),
+        lambda x, y: jnp.concatenate([x[1::2], y[::2]]),
+        lambda x, y: lax.scan(lambda c, v: (v, c), y[0], x)[1],
+    ]
+    if dtype == np.complex64:  # XLA's product of infinities is not that of C.
+        parts = [lambda x, y: x.real, lambda x, y: x.imag, lambda x, y: jnp.conj(x)]
+        return [*steps, *parts, lambda x, y: -x, lax.add, lax.sub]
+    steps += [lax.lt, lax.ge, lambda x, y: x > 0, lambda x, y: lax.sort((x, y), num_keys=1)[1]]
+    if dtype == np.bool_:
+        return [*steps, lax.bitwise_and, lax.bitwise_xor, lambda x, y: ~x, lax.max]
+    # The barrier keeps XLA from skipping a rounding between two ops, as it may in narrow floats.
+    rounded = [
+        lambda x, y, op=op: lax.optimization_barrier(op(x, y)) for op in (lax.add, lax.sub, lax.mul)
+    ]
+    steps += [*rounded, lax.max, lax.min, lambda x, y: -x, lambda x, y: lax.sign(x)]
+    steps += [
+        lambda x, y: lax.clamp(y[::-1], x, y),
+        lambda x, y: x[jnp.argmax(y)] * jnp.ones_like(x),
+    ]
+    if jnp.issubdtype(dtype, jnp.integer):
+        sums = [lambda x, y: jnp.cumsum(x), lambda x, y: x + y.sum(dtype=dtype)]
+        return [*steps, *sums, lax.div, lax.rem, lax.bitwise_or, lax.shift_left, lambda x, y: x**3]
+    unary = (lax.abs, lax.floor, lax.ceil, lax.round, jnp.rint, lax.is_finite)
+    return [*steps, *(lambda x, y, op=op: op(x) for op in unary)]
+
+
+def mixed_program(seed):
+    def function(*inputs):
+        r, values = random.Random(seed), list(inputs)
+        for _ in range(40):
+            x, y = r.choice(values[-12:]), r.choice(values)
+            if r.random() < 0.25:
+                values.append(
+                    lax.optimization_barrier(lax.convert_element_type(x, r.choice(KINDS)))
+                )
+            else:
+                y = lax.optimization_barrier(lax.convert_element_type(y, x.dtype))
+                values.append(r.choice(steps_for(x.dtype))(x, y))
+        return values[len(inputs) :]
+
+    return function
+
+
+def edge_values(generator, dtype, with_subnormals):
+    values = np.array(EDGES)
+    if with_subnormals and jnp.issubdtype(dtype, jnp.floating):
+        tiny = float(jnp.finfo(dtype).smallest_subnormal)
+        values = np.array([*EDGES, tiny, -tiny])
+    if dtype == "complex64":
+        return generator.choice(values, (64, 2)).astype(np.float32).view(dtype)[:, 0]
+    if not jnp.issubdtype(dtype, jnp.floating):
+        return (
+            generator.integers(-128, 128, 64).astype(dtype)
+            if dtype != "bool"
+            else generator.random(64) < 0.5
+        )
+    return generator.choice(values, 64).astype(dtype)
+
+
+@pytest.mark.filterwarnings("ignore::numpy.exceptions.ComplexWarning")
+@pytest.mark.parametrize("strict", [False, True])
+@pytest.mark.parametrize("seed", range(200 if FULL else 10))
+def test_every_kind_of_dtype_has_the_meaning_that_jit_gives_it(seed, strict, x64):
+    """XLA flushes the subnormals of bfloat16 and wider floats, so those are in the test below."""
+    generator = np.random.default_rng(seed)
+    args = [edge_values(generator, kind, kind in ("float8_e5m2", "float16")) for kind in KINDS]
+    assert_like_jit(jo.fuse(strict=strict), mixed_program(seed), *args, tolerance=0)
+
+
+@pytest.mark.parametrize("seed", range(100 if FULL else 6))
+def test_subnormals_decide_the_same_in_the_default_mode_as_under_jit(seed, x64):
+    def function(*inputs):
+        r, decisions = random.Random(seed), []
+        for x in inputs:
+            moves = [
+                jnp.negative,
+                jnp.abs,
+                jnp.flip,
+                lambda v: v + v,
+                lambda v: 0.5 * v,
+                jnp.zeros_like,
+            ]
+            a, b = (r.choice(moves)(r.choice(moves)(x)) for _ in range(2))
+            tests = r.sample([lax.eq, lax.ne, lax.lt, lax.le, lax.gt, lax.ge], 3)
+            decisions += [*(test(a, b) for test in tests), a.astype(bool), lax.sign(b) > 0.5]
+        return decisions
+
+    generator = np.random.default_rng(seed)
+    args = [edge_values(generator, kind, True) for kind in ("float32", "float64")]
+    assert_like_jit(jo.fuse, function, *args)

@@ -11,7 +11,6 @@ from jax import lax
 
 import jax_ops as jo
 from helpers import assert_same_bits
-from jax_ops.fusion import elementwise
 
 strict = functools.partial(jo.fuse, strict=True)
 RANDOM = np.random.default_rng(0)
@@ -79,32 +78,6 @@ def test_ordinary_models_leave_xla_no_floating_point_work(name, x64):
     tolerance = 1e-5 if name == "attention" else 1e-11
     for got, want in zip(strict(f)(X), jax.jit(f)(X), strict=True):
         np.testing.assert_allclose(got, want, rtol=tolerance, atol=tolerance)
-
-
-SPECIAL = np.array([0.0, -0.0, 0.5, -0.5, 1, -1, 1.5, 2.5, -2.5, 0.3, -0.9, 7, 40, np.inf, np.nan])
-PARAMETERS = {
-    "convert_element_type": [{"new_dtype": dtype} for dtype in (np.int8, bool, np.float32)],
-    "integer_pow": [{"y": y} for y in (0, 1, 2, 3, 11, -1, -6)],
-    "round": [{"rounding_method": method} for method in lax.RoundingMethod],
-}
-# Those that `lax` has no function for, or that take no real numbers, have tests below.
-OTHERS = {"add_any", "and", "conj", "imag", "not", "or", "real", "select_n", "xor"}
-BINARY = "add atan2 atan2pi complex div eq ge gt le lt max min mul ne nextafter pow rem sub"
-
-
-@pytest.mark.parametrize(
-    "name", sorted((elementwise.STRICT_DEFINITIONS.keys() - OTHERS) & set(vars(lax)))
-)
-def test_each_definition_means_what_jaxs_primitive_does(name, x64):
-    arity = 3 if name in ("clamp", "fma", "fmuladd") else 2 if name in BINARY.split() else 1
-    # XLA flushes the subnormals beside 0, and gives NaN where gamma's poles have a sign.
-    values = SPECIAL[2:] if name in ("nextafter", "digamma") else SPECIAL
-    operands = [grid.ravel() for grid in np.meshgrid(*[values] * arity)]
-    for params in PARAMETERS.get(name, [{}]):
-        f = functools.partial(getattr(lax, name), **params)
-        np.testing.assert_allclose(
-            strict(f)(*operands), jax.jit(f)(*operands), rtol=1e-13, atol=1e-15
-        )
 
 
 def test_definitions_on_bools_integers_and_complex_numbers():

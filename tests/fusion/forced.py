@@ -1,0 +1,38 @@
+"""Compares `fuse` with `jax.jit`, where even the smallest region runs in our kernels."""
+
+import contextlib
+from unittest import mock
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jax_ops.fusion import costs
+
+
+@contextlib.contextmanager
+def regions_forced():
+    with mock.patch.object(costs, "choose", lambda steps, *_: costs.Verdict(steps)):
+        yield
+
+
+def assert_like_jit(fuse, function, *args, tolerance=1e-6):
+    """The same types, NaNs, infinities and signs of zero, and other values within the tolerance."""
+    with regions_forced():
+        got = fuse(lambda *xs: function(*xs))(*args)  # A new function, which no cache holds.
+    want = jax.jit(function)(*args)
+    assert jax.tree.structure(got) == jax.tree.structure(want)
+    for (path, ours), theirs in zip(
+        jax.tree.leaves_with_path(got), jax.tree.leaves(want), strict=True
+    ):
+        where = f"result {jax.tree_util.keystr(path)}"
+        assert jax.typeof(ours) == jax.typeof(theirs), where
+        if not jnp.issubdtype(ours.dtype, jnp.inexact):
+            np.testing.assert_array_equal(ours, theirs, where)
+            continue
+        ours, theirs = (
+            np.asarray(x, np.complex128).reshape(-1).view(float) for x in (ours, theirs)
+        )
+        np.testing.assert_allclose(ours, theirs, tolerance, tolerance / 100, err_msg=where)
+        zeros = (ours == 0) & (theirs == 0)
+        np.testing.assert_array_equal(np.signbit(ours) & zeros, np.signbit(theirs) & zeros, where)
