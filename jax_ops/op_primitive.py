@@ -35,10 +35,10 @@ class OpPrimitive(Primitive):
         # Its only sign is that it is the caller.
         caller = sys._getframe(1)
         if caller.f_code.co_name == "default_checkify_rule":
-            self._refuse_automatic_checks(caller.f_locals["enabled_errors"])
+            self.refuse_checks(caller.f_locals["enabled_errors"])
         return super().bind(*args, **params)
 
-    def _refuse_automatic_checks(self, enabled: frozenset[type]) -> None:
+    def refuse_checks(self, enabled: frozenset[type]) -> None:
         from jax.experimental import checkify  # Slow to import, but loaded by now.
 
         missed = checkify.automatic_checks if self.takes_indices else checkify.float_checks

@@ -18,7 +18,7 @@ def strictly() -> Iterator[None]:
         yield
 
 
-class _StrictTrace(jax.core.Trace):  # type: ignore[type-arg]
+class _StrictTrace(jax.core.Trace):
     """It has no tracers of its own: values are those of the trace below it."""
 
     def __init__(self, parent: Any) -> None:

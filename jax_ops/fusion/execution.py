@@ -94,7 +94,7 @@ def _at(step: Step) -> Iterator[None]:
     """Keeps the source line, the named scopes and the mesh of the original equation."""
     names = source_info_util.current_name_stack() + step.site.name_stack
     line = source_info_util.user_context(step.site.traceback, name_stack=names)
-    with line, step.eqn.ctx.manager, jaxprs.default_promotion():
+    with line, step.eqn.ctx.manager:
         yield
 
 

@@ -83,7 +83,7 @@ def _fragment_of_formula(
     *operands, result = (jax.ShapeDtypeStruct((), dtype) for dtype in types)
     try:
         # With 64 bits, a Python number in a formula is rounded once, and the same way in each mode.
-        with jaxprs.default_promotion(), jax.enable_x64():
+        with jax.enable_x64():
             jaxpr, constants, _ = jaxprs.trace(
                 lambda *xs: call(formula, xs, dict(params, result=result)), *operands
             )
@@ -92,27 +92,33 @@ def _fragment_of_formula(
     except TypeError as refusal:  # One of our ops does not accept the dtype.
         return str(refusal).partition(";")[0]
 
-    program, numbers = Program(types[:-1]), []
+    if jaxprs.types(jaxpr.outvars)[0].dtype != result.dtype:
+        return f"our op does not give {result.dtype}"
+    return _fragment_of_jaxpr(jaxpr, constants)
+
+
+def _fragment_of_jaxpr(jaxpr: Any, constants: Sequence[Any]) -> Fragment:
+    """From an opened jaxpr of our elementwise ops on scalars."""
+    operands = jaxpr.invars[len(constants) :]
+    program = Program([var.aval.dtype for var in operands])
+    values = dict(zip(operands, program.inputs, strict=True))
+    numbers: list[Any] = []
 
     def constant(value: Any, dtype: DType) -> int:
         numbers.append(np.asarray(value, dtype)[()])
         return program.add_input(dtype)
 
-    values = dict(zip(jaxpr.invars[len(constants) :], program.inputs, strict=True))
+    def read(atom: Any, computed_in: DType) -> int:
+        if isinstance(atom, Literal):
+            (aval,) = jaxprs.types([atom])
+            return constant(atom.val, computed_in if aval.weak_type else aval.dtype)
+        return values[atom]
+
     for var, value in zip(jaxpr.invars, constants, strict=False):
         values[var] = constant(value, var.aval.dtype)
     for eqn in jaxpr.eqns:
-        own = {name: value for name, value in eqn.params.items() if name not in _PLACEMENT}
-        inputs = [
-            constant(x.val, own["dtype"] if x.aval.weak_type else x.aval.dtype)
-            if isinstance(x, Literal)
-            else values[x]
-            for x in eqn.invars
-        ]
-        (output,) = eqn.outvars
-        emitted = lowering.EMITTERS[eqn.primitive](program, inputs, **own)
-        values[output] = program.cast(emitted, output.aval.dtype)
-    (output,) = jaxpr.outvars
-    if output.aval.dtype != result.dtype:
-        return f"our op gives {output.aval.dtype}"
-    return Fragment(program, tuple(numbers), values[output])
+        params = {name: value for name, value in eqn.params.items() if name not in _PLACEMENT}
+        inputs = [read(atom, params["dtype"]) for atom in eqn.invars]
+        emitted = lowering.EMITTERS[eqn.primitive](program, inputs, **params)
+        values[eqn.outvars[0]] = program.cast(emitted, eqn.outvars[0].aval.dtype)
+    return Fragment(program, tuple(numbers), values[jaxpr.outvars[0]])

@@ -52,7 +52,7 @@ def fuse(f: Callable[..., Any] | None = None, *, strict: bool = False) -> Any:
     @functools.wraps(f, updated=())
     def fused(*args: Any, **kwargs: Any) -> Any:
         arguments = hide("fuse", (args, kwargs))
-        if jax.config.jax_disable_jit:
+        if jax.config.jax_disable_jit:  # type: ignore[attr-defined]
             return _reveal(_run_eagerly(f, arguments, strict))
         return _reveal(compiled(bool(strict), arguments))
 

@@ -280,7 +280,7 @@ class _Builder:
             if axes := mesh.explicit_axes:
                 shardings = [aval.sharding for aval in results]
                 function = jax.sharding.auto_axes(function, axes=axes, out_sharding=shardings)
-            with eqn.ctx.manager, jaxprs.default_promotion():
+            with eqn.ctx.manager:
                 named = [(axis, mesh.shape[axis]) for axis in mesh.manual_axes]
                 self._definitions[key] = jax.make_jaxpr(function, axis_env=named)(*avals)
         return self.add_jaxpr(self._definitions[key], step.reads, step.strict, step.site)

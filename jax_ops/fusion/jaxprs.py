@@ -5,7 +5,7 @@ import functools
 import math
 import os
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
@@ -78,13 +78,6 @@ def with_unused_first_input(body: Any, aval: Any) -> Any:
     jaxpr, constants = opened(body)
     avals = types(jaxpr.invars[len(constants) :])
     return jax.make_jaxpr(lambda _, *xs: evaluate(jaxpr, [*constants, *xs]))(aval, *avals)
-
-
-@contextlib.contextmanager
-def default_promotion() -> Iterator[None]:
-    """The user's flags against implicit promotion are for the user's code, and not for ours."""
-    with jax.numpy_rank_promotion("allow"), jax.numpy_dtype_promotion("standard"):
-        yield
 
 
 def on_mesh_of(aval: Any) -> contextlib.AbstractContextManager[Any]:

@@ -40,8 +40,8 @@ def watch(arguments: Any) -> Callable[[Any], Any]:
 
 def _objects(tree: Any, path: Path) -> Iterator[tuple[Path, Any]]:
     """Each node of a registered class, the inner ones first."""
-    children, structure = jax.tree.flatten_with_path(tree, is_leaf=lambda x: x is not tree)
-    if structure.num_nodes == 1 and children:  # A leaf.
+    children, _ = jax.tree.flatten_with_path(tree, is_leaf=lambda x: x is not tree)
+    if children and children[0][1] is tree:  # A leaf.
         return
     for keys, child in children:
         yield from _objects(child, (*path, *keys))

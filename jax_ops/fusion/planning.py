@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from jax.extend import source_info_util
 from jax.extend.core import Jaxpr
 
-from jax_ops import dtypes, lowering, reduction
+from jax_ops import dtypes, flags, lowering, reduction
 from jax_ops.fusion import costs, graph, jaxprs, regions
 from jax_ops.fusion.buffers import aliases
 from jax_ops.fusion.graph import Graph, Kind, Node, Read, Step
@@ -44,6 +44,7 @@ class Plan:
         return any(isinstance(unit, Region) or unit.required for unit in self.units)
 
 
+@flags.with_standard_promotion
 def plan(
     jaxpr: Jaxpr,
     strict: bool,

@@ -5,7 +5,6 @@ applied, with users' own rules, so the planner sees the true sizes, all the work
 """
 
 import functools
-import inspect
 import itertools
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -22,9 +21,10 @@ from jax_ops.autodiff import is_zero
 from jax_ops.define import INLINE
 from jax_ops.fusion import execution, jaxprs, planning
 from jax_ops.fusion.rules.rule import OWN_RULES, Rule
+from jax_ops.op_primitive import OpPrimitive
 
 
-class _Fused(Primitive):
+class _Fused(OpPrimitive):
     multiple_results = True
 
     def is_high(self, *_: Any, jaxpr: Jaxpr, **__: Any) -> bool:
@@ -48,16 +48,11 @@ class _Fused(Primitive):
             for aval in jaxprs.types(jaxpr.outvars)
         ]
 
-    def bind(self, *args: Any, **params: Any) -> Any:
-        """`checkify` binds a primitive that it has no rule for unchecked, and offers no hook."""
-        frame = inspect.currentframe()
-        caller = frame.f_back.f_globals.get("__name__", "") if frame and frame.f_back else ""
-        if caller.startswith("jax.") and caller.endswith(".checkify"):
-            raise NotImplementedError(
-                "jax_ops.fuse: checkify cannot see into a fused function. Write "
-                "fuse(checkify(f)) in place of checkify(fuse(f))."
-            )
-        return super().bind(*args, **params)
+    def refuse_checks(self, enabled: frozenset[type]) -> None:
+        raise NotImplementedError(
+            "jax_ops.fuse: checkify cannot see into a fused function. Write fuse(checkify(f)) in "
+            "place of checkify(fuse(f))."
+        )
 
 
 _FUSED: Primitive = _Fused("jax_ops_fuse")

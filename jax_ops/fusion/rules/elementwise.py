@@ -20,7 +20,7 @@ from jax_ops.ops.predicates import equal, greater_equal, isfinite, less, where
 
 
 def _elementwise(
-    names: str, formula: Function, parameters: str = "", **fields: Unpack[Fields]
+    names: str, formula: Function, /, parameters: str = "", **fields: Unpack[Fields]
 ) -> None:
     """The default mode uses the same formula, unless it is given another."""
     fields["formula"] = formula
@@ -50,6 +50,7 @@ def _on_flushed(formula: Function) -> Function:
     return lambda x, *, accuracy=None: formula(flushed(x), accuracy=accuracy)
 
 
+_op: Any
 for _name, _op in {
     "abs": jo.absolute,
     "acos": trigonometric.acos,

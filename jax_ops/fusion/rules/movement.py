@@ -6,6 +6,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from jax_ops import dtypes
+from jax_ops.fusion import jaxprs
 from jax_ops.fusion.rules.rule import always, defines, never, rule
 from jax_ops.ops.casts import astype
 
@@ -63,7 +64,7 @@ rule("empty2", "dtype memory_space", is_exact=always, merges=False)  # Zeros on 
 
 @defines(
     "reduce_precision",
-    is_exact=lambda eqn: eqn.outvars[0].aval.dtype not in dtypes.NARROW,
+    is_exact=lambda eqn: jaxprs.types(eqn.outvars)[0].dtype not in dtypes.NARROW,
 )
 def _reduce_precision(x: Array, *, exponent_bits: int, mantissa_bits: int) -> Array:
     """XLA takes a narrow float through float32, with casts that may flush subnormals."""

@@ -35,7 +35,7 @@ def _is_stable_by_integers(eqn: JaxprEqn) -> bool:
 @defines("sort", "is_stable", is_exact=_is_stable_by_integers, copies=True)
 def _sort(*xs: Array, dimension: int, num_keys: int) -> tuple[Array, ...]:
     """Always stable, which is one of the results that an unstable sort may give."""
-    keys = []
+    keys: list[Array] = []
     for x in xs[:num_keys]:
         keys += map(_ranks, (x.real, x.imag) if jnp.iscomplexobj(x) else (x,))
     return lax.sort((*keys, *xs), dimension, is_stable=True, num_keys=len(keys))[len(keys) :]

@@ -55,14 +55,13 @@ def follow_algorithm(
         if precision.num_primitive_operations > 1:
             a_dtype = b_dtype = dtypes.FLOAT32
     elif isinstance(precision, lax.DotAlgorithmPreset):
-        a_dtype, b_dtype = (precision.supported_lhs_types or [x.dtype] for x in (a, b))
-        a_dtype, b_dtype = a_dtype[0], b_dtype[0]
+        a_dtype, b_dtype = ((precision.supported_lhs_types or [x.dtype])[0] for x in (a, b))
         if precision.name.endswith(("_X3", "_X4", "_X6", "_X9")):
             a_dtype = b_dtype = dtypes.FLOAT32
     else:
         return a, b, result_dtype
     total_dtype = np.dtype(precision.accumulation_type or result_dtype)
-    for dtype in map(np.dtype, (a_dtype, b_dtype, total_dtype)):
+    for dtype in (np.dtype(a_dtype), np.dtype(b_dtype), total_dtype):
         if dtype not in dtypes.ALL or jax.dtypes.canonicalize_dtype(dtype) != dtype:
             raise Declined(f"its algorithm {precision} needs {dtype}, which is off or unsupported")
     if jnp.iscomplexobj(a) and total_dtype not in dtypes.COMPLEX:

@@ -10,6 +10,7 @@ from jax import Array, lax
 from jax.extend.core import JaxprEqn
 from jax.extend.random import rbg_prng_impl, unsafe_rbg_prng_impl
 
+from jax_ops.fusion import jaxprs
 from jax_ops.fusion.rules.rule import Declined, defines, never, rule
 
 # These keys draw their bits from `rng_bit_generator`, with the algorithm left to the platform.
@@ -20,7 +21,7 @@ rule("threefry2x32")
 
 
 def _is_portable(eqn: JaxprEqn) -> bool:
-    return not any(eqn.invars[0].aval.dtype == _key_dtype(name) for name in _BY_XLA)
+    return not any(jaxprs.types(eqn.invars)[0].dtype == _key_dtype(name) for name in _BY_XLA)
 
 
 @functools.cache
@@ -32,7 +33,7 @@ def _for_each_key(function: Callable[..., Array], keys: Array, *others: Array) -
     """function(generator, key data, *others), mapped as JAX does when it lowers these."""
     mapped = functools.partial(function, _BY_XLA[str(jax.random.key_impl(keys))])
     for _ in keys.shape:
-        mapped = jax.vmap(mapped)  # type: ignore[assignment]
+        mapped = jax.vmap(mapped)
     return mapped(jax.random.key_data(keys), *others)
 
 

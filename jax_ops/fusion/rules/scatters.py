@@ -20,14 +20,14 @@ _COMBINER = "update_jaxpr update_consts"  # For `scatter-add` and its kin, the n
 
 
 class Targets(NamedTuple):
-    """Where a scatter's updates go, with the operand seen as `count` rows of one shape.
+    """Where a scatter's updates go, with the operand seen as `row_count` rows of one shape.
 
     For `x.at[i, 1:3].add(u)`, with x of shape (10, 4, 5) and six indices, the rows have shape (5,),
-    `count` is 40, and `ids` has shape (6, 2).
+    `row_count` is 40, and `ids` has shape (6, 2).
     """
 
     ids: Array  # A row for each of the updates' first axes; -1 where an update is dropped.
-    count: int
+    row_count: int
     row_shape: tuple[int, ...]
 
 
