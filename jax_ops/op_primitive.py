@@ -35,7 +35,7 @@ class OpPrimitive(Primitive):
         # Its only sign is that it is the caller.
         caller = sys._getframe(1)
         if caller.f_code.co_name == "default_checkify_rule":
-            self.refuse_checks(caller.f_locals["enabled_errors"])
+            self.refuse_checks(sys._getframe(2).f_locals["enabled_errors"])
         return super().bind(*args, **params)
 
     def refuse_checks(self, enabled: frozenset[type]) -> None:

@@ -20,7 +20,7 @@ for _name, _parameters in {
     "gather": "dimension_numbers slice_sizes mode fill_value indices_are_sorted unique_indices "
     "out_sharding",
     "pad": "padding_config",
-    "reshard": "dst_sharding concrete_mesh",
+    "reshard": "dst_sharding concrete_mesh reduction_order",
     "sharding_constraint": "sharding layout context_mesh unconstrained_dims",
     "stack": "axis",
     "tile": "reps",
