@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from helpers import assert_same_bits
-from jax_ops import dtypes, targets
+from jax_ops import dtypes, samples, targets
 from jax_ops.kernels import KERNELS
 from jax_ops.layout import Layout
 from jax_ops.program import Program
@@ -108,6 +108,16 @@ def _at_the_limits():
     return Case(call, inputs, [jax.ShapeDtypeStruct(shape, np.int32)] * 64)
 
 
+def _whole_power(dtype):
+    """A power and its slope, with an integer exponent that the float cannot hold."""
+    dtype = np.dtype(dtype)
+    inputs = samples.whole_power_operands(dtype, np.dtype(np.int64), 300)
+    program, shape = Program([x.dtype for x in inputs]), inputs[0].shape
+    values = [program.apply(name, [0, 1], dtype) for name in ("pow", "pow_derivative_x")]
+    call = program.encode(values, [Layout.dense(shape).words(1)] * 2)
+    return Case(call, inputs, [jax.ShapeDtypeStruct(shape, dtype)] * 2)
+
+
 def _cases():
     make = functools.partial
     for dtype in ("int8", "bfloat16", "float32", "float64"):
@@ -137,6 +147,8 @@ def _cases():
     yield "where-complex64", make(apply, "where", "complex64", [(7, 1), (7, 75), ()])
     yield "where-complex128", make(apply, "where", "complex128", [(300,)] * 3)
     yield "where-bool", make(apply, "where", "bool", [(), (4100,), (4100,)])
+    for dtype in ("float32", "complex64"):
+        yield f"whole-power-{dtype}", make(_whole_power, dtype)
     yield "widening-cast", make(apply, "as_complex128", "uint8", [(300,)])
     for dtype in (jnp.float8_e4m3fn, np.float16, np.float32):
         yield f"exp-{np.dtype(dtype)}", make(apply, "exp", dtype, [(20001,)])
