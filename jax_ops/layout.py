@@ -13,6 +13,11 @@ Shape = tuple[int, ...]
 _MAX_ELEMENTS = 2**59  # At 16 bytes each, any more would overflow a 64-bit size.
 
 
+def overflows(shape: Shape) -> bool:
+    """Whether the bytes of such an array could not be counted, even were an empty axis filled."""
+    return math.prod(n for n in shape if isinstance(n, int) and n) > _MAX_ELEMENTS
+
+
 class Walk(NamedTuple):
     """An axis of a view: `length` elements, `step` apart along `axis` of the base."""
 
@@ -36,7 +41,7 @@ class Layout:
         """In the one form that equal views share: an axis that goes nowhere has no base axis."""
         walks = list(walks)
         shape = tuple(walk.length for walk in walks)
-        if math.prod(n for n in shape if isinstance(n, int) and n) > _MAX_ELEMENTS:
+        if overflows(shape):
             raise ValueError(f"the size of shape {shape} overflows")
         empty = 0 in shape
         walks = [Walk(w.length) if empty or w.length == 1 or w.step == 0 else w for w in walks]

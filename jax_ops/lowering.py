@@ -184,6 +184,7 @@ def lower_call(
     `words` is the call's attribute, and `aliases` maps an operand to the result that overwrites it.
     XLA may cut the call along its first `split` axes, one piece to a device.
     """
+    sharding.refuse_partial_shard_map_under_gspmd(ctx)
     reducers.check_when_complete(ctx.module_context.module)
     rule = jax.ffi.ffi_lowering(
         target,

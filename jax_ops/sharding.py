@@ -7,7 +7,7 @@ from typing import Any
 import jax
 from jax import Array, lax
 
-from jax_ops.layout import Layout, Shape
+from jax_ops.layout import Layout, Shape, overflows
 
 # For each axis of an array: the mesh axis that it is split over, a tuple of them, or None.
 Spec = tuple[Any, ...]
@@ -19,6 +19,19 @@ def device_count(ctx: Any) -> int:
     if not hasattr(context, "manual_axes"):
         return int(context.num_devices)
     return math.prod(n for name, n in context.mesh.shape.items() if name not in context.manual_axes)
+
+
+def refuse_partial_shard_map_under_gspmd(ctx: Any) -> None:
+    """XLA's older partitioner may abort the process on a custom call there."""
+    is_partial = (
+        getattr(ctx.module_context.axis_context, "manual_axes", ()) and device_count(ctx) > 1
+    )
+    if is_partial and not jax.config.values.get("jax_use_shardy_partitioner", True):
+        name = ctx.primitive.name.removeprefix("jax_ops_")
+        raise NotImplementedError(
+            f"jax_ops.{name}: on a mesh whose axes are only partly automatic, it needs "
+            "jax_use_shardy_partitioner, which is on by default"
+        )
 
 
 def names(entry: Any) -> tuple[Any, ...]:
@@ -54,6 +67,8 @@ def mesh_of(avals: Sequence[Any]) -> Any:
 
 def result(name: str, bases: Sequence[Any], shape: Shape, spec: Spec, **fields: Any) -> Any:
     """The aval of an op's result. Under `shard_map` it varies as the bases do."""
+    if overflows(shape):  # Older versions of XLA abort on it.
+        raise ValueError(f"jax_ops.{name}: the size of its result, of shape {shape}, overflows")
     for base in bases:
         if base.sharding.spec.unreduced or base.manual_axis_type.unreduced:
             raise ValueError(

@@ -41,6 +41,21 @@ def test_refusals(call, error, message):
         call()
 
 
+@pytest.mark.parametrize(
+    "use",
+    [
+        lambda column: jo.add(column, column.T),
+        lambda column: jo.matmul(column, column.T),
+        lambda column: jo.segment_sum(np.ones((1, 4)), np.arange(1), 2**62),
+        lambda column: jo.segment_sum(np.ones(1), np.arange(1), 2**70),
+    ],
+)
+@pytest.mark.usefixtures("x64")
+def test_a_result_whose_size_overflows_is_refused(use):
+    with pytest.raises(ValueError, match=r"jax_ops\.\w+: the size of .* overflows"):
+        use(jo.view(1.0).broadcast_to((2**40, 1)))
+
+
 @pytest.mark.parametrize(("built", "loads"), [((0, 3), 1), ((0, 4), 1), ((0, 5), 0), ((1, 0), 0)])
 def test_a_build_for_a_newer_jaxlib_is_refused(built, loads):
     header = "#define XLA_FFI_API_MAJOR 0\n#define XLA_FFI_API_MINOR 4\n"

@@ -21,6 +21,12 @@ ELEMENTWISE = [op for op in OPS.values() if op.kernel]
 X, IDS = telling((4, 6)), np.array([2, 0, -1, 2], np.int32)
 ROWS = np.float32([0.5, 1, 2, 3])
 
+
+def gemm_of_parts(x):
+    """No element is used twice, since JAX adds up such cotangents in an order of its own."""
+    return jo.gemm(x[:2, :3], jo.view(x)[2:, :3].T, x[:2, 3:5], alpha=x[0, 5], beta=2)
+
+
 # Between them, these use every rule that is not an elementwise op's. They promote nothing.
 PROGRAMS = {
     "view": lambda x: jo.sin(jo.view(x)[1:, None, ::-2].broadcast_to((2, 3, 5, 3))),
@@ -35,8 +41,8 @@ PROGRAMS = {
     "segment_sum": lambda x: jo.segment_sum(x, IDS, 3),
     "mapped ids": lambda x: jax.vmap(jo.segment_sum, (1, 1, None))(x, (x > 0).astype("u1"), 2),
     "matmul": lambda x: jo.matmul(x[:, 0], x),
-    "gemm": lambda x: jo.gemm(x, jo.view(x).T, x[:, :4], alpha=x[0, 1], beta=2),
-    "narrow gemm": lambda x: jo.gemm(*[jo.astype(x[:, :4], "bfloat16")] * 3, beta=0.5),
+    "gemm": gemm_of_parts,
+    "narrow gemm": lambda x: gemm_of_parts(jo.astype(x, "bfloat16")),
 }
 
 
@@ -291,3 +297,17 @@ def test_checkify_checks_indices_around_our_ops_but_not_in_them():
     assert "out-of-bounds" in error.get()
     with pytest.raises(NotImplementedError, match=r"jax_ops\.segment_sum: checkify cannot"):
         checkify.checkify(PROGRAMS["segment_sum"], checkify.index_checks)(X)
+
+
+def test_gspmd_is_refused_only_where_it_would_abort():
+    mesh = make_mesh("auto")
+    x = put(X, mesh, "x", "y")
+    specs = {"mesh": mesh, "in_specs": jax.P("x"), "out_specs": jax.P("x")}
+    jax.config.update("jax_use_shardy_partitioner", False)
+    try:
+        assert_same_bits(jo.sum(x, 1), jo.sum(X, 1))
+        assert_same_bits(jax.shard_map(lambda x: jo.sum(x, 1), **specs)(x), jo.sum(X, 1))
+        with pytest.raises(NotImplementedError, match=r"jax_ops\.sum: .*shardy"):
+            jax.jit(jax.shard_map(lambda x: jo.sum(x, 1), axis_names={"x"}, **specs))(x)
+    finally:
+        jax.config.update("jax_use_shardy_partitioner", True)
