@@ -36,7 +36,7 @@ class OpPrimitive(Primitive):
         caller = sys._getframe(1)
         if caller.f_code.co_name == "default_checkify_rule":
             self.refuse_checks(sys._getframe(2).f_locals["enabled_errors"])
-        return super().bind(*args, **params)
+        return super().bind(*args, **params)  # type: ignore[no-untyped-call]
 
     def refuse_checks(self, enabled: frozenset[type]) -> None:
         from jax.experimental import checkify  # Slow to import, but loaded by now.

@@ -340,8 +340,13 @@ def test_a_loop_of_updates_on_four_devices(kind):
 
 
 @pytest.mark.filterwarnings("ignore:jax_ops has no kernels")
-@pytest.mark.parametrize("platforms", [["cpu", "cuda"], ["cuda", "tpu"]], ids="+".join)
-@pytest.mark.parametrize("name", sampled(UPDATES, 3))
+@pytest.mark.parametrize(
+    ("name", "platforms"),
+    [
+        *((name, ["cpu", "cuda"]) for name in sampled(UPDATES, 3)),
+        *((name, ["cuda", "tpu"]) for name in ("shift", "cumsum")),  # Strict mode refuses a TPU.
+    ],
+)
 def test_an_export_for_several_platforms_is_safe_too(name, platforms):
     function, shape = UPDATES[name]
     export = jax.export.export(
