@@ -15,7 +15,7 @@ _HEADER = """# Written by docs/stub.py.
 from jax import Array
 
 from jax_ops import reference as reference
-from jax_ops.views import ArrayOrView
+from jax_ops.core.views import ArrayOrView
 """
 
 

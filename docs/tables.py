@@ -14,10 +14,10 @@ import jax
 import numpy as np
 
 import jax_ops
-from jax_ops import dtypes
-from jax_ops.dtypes import DType
+from jax_ops.core import dtypes
+from jax_ops.core.dtypes import DType
+from jax_ops.core.registry import Op
 from jax_ops.ops import OPS
-from jax_ops.record import Op
 
 DOCS = Path(__file__).parent
 

@@ -6,8 +6,9 @@ import pkgutil
 __path__ = pkgutil.extend_path(__path__, __name__)
 
 from jax_ops import reference as reference
-from jax_ops import targets as _targets
 from jax_ops.fusion import *
+from jax_ops.native import targets as _targets
+from jax_ops.native.targets import export_checks as export_checks
 from jax_ops.ops.activations import *
 from jax_ops.ops.arithmetic import *
 from jax_ops.ops.casts import *
@@ -22,7 +23,6 @@ from jax_ops.ops.reductions import *
 from jax_ops.ops.special import *
 from jax_ops.ops.trigonometric import *
 from jax_ops.ops.views import *
-from jax_ops.targets import export_checks as export_checks
 
 __version__ = "0.2.0"
 

@@ -3,9 +3,14 @@
 from jax import Array
 
 from jax_ops import reference as reference
+from jax_ops.core.views import ArrayOrView
+from jax_ops.core.views import View as View
+from jax_ops.core.views import as_strided as as_strided
+from jax_ops.core.views import view as view
 from jax_ops.fusion.explanation import Explanation as Explanation
 from jax_ops.fusion.explanation import explain as explain
 from jax_ops.fusion.function import fuse as fuse
+from jax_ops.native.targets import export_checks as export_checks
 from jax_ops.ops.activations import gelu as gelu
 from jax_ops.ops.arithmetic import clip as clip
 from jax_ops.ops.casts import astype as astype
@@ -23,11 +28,6 @@ from jax_ops.ops.reductions import mean as mean
 from jax_ops.ops.reductions import min as min
 from jax_ops.ops.reductions import segment_sum as segment_sum
 from jax_ops.ops.reductions import sum as sum
-from jax_ops.targets import export_checks as export_checks
-from jax_ops.views import ArrayOrView
-from jax_ops.views import View as View
-from jax_ops.views import as_strided as as_strided
-from jax_ops.views import view as view
 
 __version__: str
 

@@ -13,7 +13,7 @@ import numpy as np
 from jax import Array, lax, nn
 from jax.typing import ArrayLike, DTypeLike
 
-from jax_ops import dtypes, exponents, promotion, views
+from jax_ops.core import dtypes, exponents, promotion, views
 
 
 def _inexact(*operands: ArrayLike) -> list[Array]:

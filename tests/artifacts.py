@@ -15,9 +15,11 @@ import jax.numpy as jnp
 import numpy as np
 
 import jax_ops as jo
-from jax_ops import dtypes, map_reduce, targets
-from jax_ops.kernels import KERNELS
-from jax_ops.program import Program
+from jax_ops.core import dtypes
+from jax_ops.native import targets
+from jax_ops.native.kernels import KERNELS
+from jax_ops.native.program import Program
+from jax_ops.primitives import map_reduce
 from meshes import make_mesh
 
 FOLDER = Path(__file__).parent / "data" / "exported"

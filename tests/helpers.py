@@ -9,7 +9,7 @@ import sys
 import jax
 import numpy as np
 
-from jax_ops import samples
+from jax_ops.checks import samples
 
 FULL = os.environ.get("JAX_OPS_FULL_TESTS") == "1"
 

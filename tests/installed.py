@@ -8,8 +8,9 @@ import jax
 import numpy as np
 
 import jax_ops as jo
-from jax_ops import digest, dtypes
-from jax_ops.trials import ALL_OPS
+from jax_ops.checks import digest
+from jax_ops.checks.trials import ALL_OPS
+from jax_ops.core import dtypes
 
 assert Path(jo.__file__).is_relative_to(sys.prefix), jo.__file__
 assert metadata.version("jax_ops") == jo.__version__

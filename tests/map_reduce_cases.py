@@ -7,9 +7,12 @@ import jax
 import numpy as np
 
 import jax_ops as jo
-from jax_ops import dtypes, map_reduce, samples, targets
-from jax_ops.layout import Layout
-from jax_ops.program import Program
+from jax_ops.checks import samples
+from jax_ops.core import dtypes
+from jax_ops.core.layout import Layout
+from jax_ops.native import targets
+from jax_ops.native.program import Program
+from jax_ops.primitives import map_reduce
 
 
 @dataclass

@@ -6,7 +6,7 @@ import jax
 import numpy as np
 from jax.sharding import AxisType
 
-from jax_ops import samples
+from jax_ops.checks import samples
 
 KINDS = {
     "auto": (AxisType.Auto, AxisType.Auto),

@@ -2,8 +2,8 @@
 
 import pytest
 
-from jax_ops.accuracy.cases import Case, cases_of
-from jax_ops.accuracy.check import Checker
+from jax_ops.checks.accuracy.cases import Case, cases_of
+from jax_ops.checks.accuracy.check import Checker
 from jax_ops.ops import OPS
 
 SAMPLES = 1200

@@ -7,7 +7,7 @@ import pytest
 
 import jax_ops as jo
 from helpers import run_python
-from jax_ops import targets
+from jax_ops.native import targets
 
 ONES = np.ones(3, np.float32)
 

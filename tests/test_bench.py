@@ -8,14 +8,14 @@ import numpy as np
 import pytest
 
 from helpers import FULL
-from jax_ops import dtypes
 from jax_ops.__main__ import main
+from jax_ops.checks.bench import peers
+from jax_ops.checks.bench.cases import Case
+from jax_ops.checks.bench.contest import agree
+from jax_ops.checks.trials import ARRAY_OPS
 from jax_ops.cli import bench
-from jax_ops.cli.bench import peers
-from jax_ops.cli.bench.cases import Case
-from jax_ops.cli.bench.contest import agree
+from jax_ops.core import dtypes
 from jax_ops.ops import OPS
-from jax_ops.trials import ARRAY_OPS
 
 
 def results_of(tmp_path, *options):

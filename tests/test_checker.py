@@ -14,19 +14,19 @@ import numpy as np
 import pytest
 
 from jax_ops.__main__ import main
-from jax_ops.accuracy import oracle, storage, ulp
-from jax_ops.accuracy.arithmetic import MPFR, precision
-from jax_ops.accuracy.cases import Case
-from jax_ops.accuracy.check import Checker
-from jax_ops.accuracy.complex_definitions import COMPLEX_DEFINITIONS
-from jax_ops.accuracy.definitions import DEFINITIONS
-from jax_ops.accuracy.formats import Floats, format_of, split_parts, to_operands
-from jax_ops.accuracy.sampling import Sampler, all_tuples
-from jax_ops.accuracy.searches import near_multiples_of_half_pi, thresholds
-from jax_ops.accuracy.sweep import sweep
-from jax_ops.accuracy.sweep_screen import BINADE, CHUNK, brackets
+from jax_ops.checks.accuracy import oracle, storage, ulp
+from jax_ops.checks.accuracy.arithmetic import MPFR, precision
+from jax_ops.checks.accuracy.cases import Case
+from jax_ops.checks.accuracy.check import Checker
+from jax_ops.checks.accuracy.complex_definitions import COMPLEX_DEFINITIONS
+from jax_ops.checks.accuracy.definitions import DEFINITIONS
+from jax_ops.checks.accuracy.formats import Floats, format_of, split_parts, to_operands
+from jax_ops.checks.accuracy.sampling import Sampler, all_tuples
+from jax_ops.checks.accuracy.searches import near_multiples_of_half_pi, thresholds
+from jax_ops.checks.accuracy.sweep import sweep
+from jax_ops.checks.accuracy.sweep_screen import BINADE, CHUNK, brackets
+from jax_ops.checks.trials import ALL_OPS
 from jax_ops.ops import OPS
-from jax_ops.trials import ALL_OPS
 
 FLOAT32, FLOAT64 = format_of(np.dtype("float32")), format_of(np.dtype("float64"))
 BINADE_OF_ONE, NEGATIVE = 127, 256

@@ -2,8 +2,8 @@
 
 import pytest
 
-from jax_ops import digest
 from jax_ops.__main__ import main
+from jax_ops.checks import digest
 
 
 @pytest.mark.parametrize(

@@ -10,8 +10,8 @@ import numpy as np
 import pytest
 
 import jax_ops as jo
-from jax_ops import dtypes
-from jax_ops.accuracy.ulp import same_bits
+from jax_ops.checks.accuracy.ulp import same_bits
+from jax_ops.core import dtypes
 from jax_ops.ops import OPS
 
 HOLOMORPHIC = [

@@ -10,7 +10,7 @@ import pytest
 
 import jax_ops as jo
 from helpers import FULL
-from jax_ops import dtypes
+from jax_ops.core import dtypes
 from jax_ops.ops import OPS
 
 PYTHON_SCALARS = [True, 2, 2.0, 2j]

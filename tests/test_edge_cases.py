@@ -9,9 +9,9 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from jax_ops.accuracy.cases import Case
-from jax_ops.accuracy.formats import split_parts
-from jax_ops.accuracy.ulp import CORRECTLY_ROUNDED, Exact, same_bits, ulp_error
+from jax_ops.checks.accuracy.cases import Case
+from jax_ops.checks.accuracy.formats import split_parts
+from jax_ops.checks.accuracy.ulp import CORRECTLY_ROUNDED, Exact, same_bits, ulp_error
 from jax_ops.ops import OPS
 
 EDGE_CASES = json.loads((Path(__file__).parent / "data" / "edge_cases.json").read_text())

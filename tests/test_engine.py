@@ -8,9 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from helpers import assert_same_bits
-from jax_ops import _native, targets
-from jax_ops.kernels import KERNELS
-from jax_ops.program import Program
+from jax_ops import _native
+from jax_ops.native import targets
+from jax_ops.native.kernels import KERNELS
+from jax_ops.native.program import Program
 
 VERSION = _native.ENCODING_VERSION
 ADD, EXP, WHERE = (KERNELS[name].code for name in ("add", "exp", "where"))

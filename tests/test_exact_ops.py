@@ -6,7 +6,8 @@ import pytest
 
 import jax_ops as jo
 from helpers import assert_same_bits
-from jax_ops import dtypes, samples
+from jax_ops.checks import samples
+from jax_ops.core import dtypes
 from jax_ops.ops import OPS
 
 pytestmark = pytest.mark.usefixtures("x64")

@@ -13,9 +13,11 @@ from hypothesis import strategies as st
 
 import jax_ops as jo
 from helpers import FULL, assert_same_bits, run_python
-from jax_ops import _native, dtypes, samples
-from jax_ops.accuracy.formats import format_of
-from jax_ops.accuracy.sums import ordered_cumsum, round_once, rounded_rows
+from jax_ops import _native
+from jax_ops.checks import samples
+from jax_ops.checks.accuracy.formats import format_of
+from jax_ops.checks.accuracy.sums import ordered_cumsum, round_once, rounded_rows
+from jax_ops.core import dtypes
 from test_views import chains
 
 pytestmark = pytest.mark.usefixtures("x64")

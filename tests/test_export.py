@@ -12,7 +12,9 @@ import pytest
 import artifacts
 import jax_ops as jo
 from helpers import assert_same_bits, run_python
-from jax_ops import _native, dtypes, targets
+from jax_ops import _native
+from jax_ops.core import dtypes
+from jax_ops.native import targets
 from meshes import KINDS, collectives, make_mesh, put, telling
 
 W, IDS = telling((3, 5), 1), np.array([1, 0, 7, 1, 0], np.int32)

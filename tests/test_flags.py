@@ -13,7 +13,8 @@ from jax.experimental import checkify
 
 import jax_ops as jo
 from helpers import FULL, assert_same_bits
-from jax_ops import dtypes, samples
+from jax_ops.checks import samples
+from jax_ops.core import dtypes
 from jax_ops.ops import OPS
 from meshes import KINDS, make_mesh, put, telling
 

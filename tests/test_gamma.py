@@ -8,10 +8,10 @@ import pytest
 
 import jax_ops as jo
 from helpers import assert_same_bits
-from jax_ops import dtypes
-from jax_ops.accuracy import oracle, ulp
-from jax_ops.accuracy.definitions import DEFINITIONS
-from jax_ops.accuracy.formats import format_of
+from jax_ops.checks.accuracy import oracle, ulp
+from jax_ops.checks.accuracy.definitions import DEFINITIONS
+from jax_ops.checks.accuracy.formats import format_of
+from jax_ops.core import dtypes
 
 pytestmark = pytest.mark.usefixtures("x64")
 

@@ -9,10 +9,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from jax_ops.accuracy.cases import Case
-from jax_ops.accuracy.check import Checker
-from jax_ops.accuracy.formats import to_hex
-from jax_ops.accuracy.ulp import CORRECTLY_ROUNDED
+from jax_ops.checks.accuracy.cases import Case
+from jax_ops.checks.accuracy.check import Checker
+from jax_ops.checks.accuracy.formats import to_hex
+from jax_ops.checks.accuracy.ulp import CORRECTLY_ROUNDED
 from jax_ops.ops import OPS
 
 HARD_CASES = json.loads((Path(__file__).parent / "data" / "hard_cases.json").read_text())

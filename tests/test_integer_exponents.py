@@ -10,7 +10,8 @@ import pytest
 
 import jax_ops as jo
 from helpers import FULL, assert_same_bits, our_calls
-from jax_ops import dtypes, samples
+from jax_ops.checks import samples
+from jax_ops.core import dtypes
 
 pytestmark = pytest.mark.usefixtures("x64")
 each_inexact = pytest.mark.parametrize("dtype", dtypes.INEXACT, ids=str)

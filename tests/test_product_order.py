@@ -11,8 +11,10 @@ from hypothesis import strategies as st
 
 import jax_ops as jo
 from helpers import FULL, assert_same_bits, run_python
-from jax_ops import _native, dtypes, samples
-from jax_ops.accuracy import product_model
+from jax_ops import _native
+from jax_ops.checks import samples
+from jax_ops.checks.accuracy import product_model
+from jax_ops.core import dtypes
 
 pytestmark = pytest.mark.usefixtures("x64")
 

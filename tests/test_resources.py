@@ -55,7 +55,7 @@ def test_arrays_past_32_bits_of_elements(x64):
 
 LONG_RUN = """
 import ctypes, sys, jax, numpy as np, jax_ops as jo
-from jax_ops import targets
+from jax_ops.native import targets
 
 class Info(ctypes.Structure):
     _fields_ = [("n", ctypes.c_size_t * 10)]

@@ -7,9 +7,11 @@ import numpy as np
 import pytest
 
 from helpers import FULL, assert_same_bits, run_python
-from jax_ops import _native, digest, dtypes, samples
+from jax_ops import _native
+from jax_ops.checks import digest, samples
+from jax_ops.checks.trials import ALL_OPS
+from jax_ops.core import dtypes
 from jax_ops.ops import OPS
-from jax_ops.trials import ALL_OPS
 
 pytestmark = pytest.mark.usefixtures("x64")
 
@@ -80,7 +82,7 @@ import os, sys
 os.sched_setaffinity(0, map(int, sys.argv[1:]))
 from concurrent.futures import ThreadPoolExecutor
 import jax, numpy as np, jax_ops as jo
-from jax_ops import digest
+from jax_ops.checks import digest
 from jax_ops.ops import OPS
 
 x = np.linspace(-100, 100, 300_000, dtype=np.float32)  # exp reaches the subnormals.

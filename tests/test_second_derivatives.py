@@ -8,9 +8,9 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from jax_ops import dtypes
-from jax_ops.accuracy.arithmetic import MPFR, precision
-from jax_ops.accuracy.definitions import DEFINITIONS
+from jax_ops.checks.accuracy.arithmetic import MPFR, precision
+from jax_ops.checks.accuracy.definitions import DEFINITIONS
+from jax_ops.core import dtypes
 from jax_ops.ops import OPS
 
 pytestmark = pytest.mark.usefixtures("x64")

@@ -17,9 +17,12 @@ from jax import P
 
 import jax_ops as jo
 from helpers import FULL, assert_same_bits
-from jax_ops import dtypes, reduction, samples, scan
+from jax_ops.checks import samples
+from jax_ops.core import dtypes
+from jax_ops.lowering.partition import Devices
 from jax_ops.ops import OPS
-from jax_ops.partition import Devices
+from jax_ops.primitives import cumsum as scan
+from jax_ops.primitives import reduce as reduction
 from meshes import KINDS, collectives, make_mesh, put, telling
 
 each_kind = pytest.mark.parametrize("kind", KINDS)

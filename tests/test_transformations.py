@@ -10,7 +10,8 @@ from jax import lax
 
 import jax_ops as jo
 from helpers import assert_same_bits, instructions
-from jax_ops import dtypes, samples
+from jax_ops.checks import samples
+from jax_ops.core import dtypes
 from jax_ops.ops import OPS
 
 pytestmark = pytest.mark.usefixtures("x64")

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import jax
 
+from jax_ops.checks.trials import ALL_OPS, ArrayOp
 from jax_ops.cli.options import UsageError, add_filters, choose, prepare_paths
-from jax_ops.record import Op
-from jax_ops.trials import ALL_OPS, ArrayOp
+from jax_ops.core.registry import Op
 
 _DEFAULT_SAMPLES = 20_000
 
@@ -60,10 +60,10 @@ def _check_options(args: argparse.Namespace) -> None:
 def run(args: argparse.Namespace) -> int:
     _check_options(args)
     # These need the packages that were just checked for.
-    from jax_ops.accuracy.cases import MEASURED_DTYPES, cases_of
-    from jax_ops.accuracy.report import Report, run_searches, run_sweeps, run_trials
-    from jax_ops.accuracy.sums import BOUNDS
-    from jax_ops.accuracy.sweep import can_sweep
+    from jax_ops.checks.accuracy.cases import MEASURED_DTYPES, cases_of
+    from jax_ops.checks.accuracy.report import Report, run_searches, run_sweeps, run_trials
+    from jax_ops.checks.accuracy.sums import BOUNDS
+    from jax_ops.checks.accuracy.sweep import can_sweep
 
     covered = [
         op for op in ALL_OPS.values() if (op.bound if isinstance(op, Op) else op.name in BOUNDS)

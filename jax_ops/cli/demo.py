@@ -10,8 +10,9 @@ import jax.numpy as jnp
 import numpy as np
 
 import jax_ops as jo
-from jax_ops import dtypes, samples
+from jax_ops.checks import samples
 from jax_ops.cli.machine import describe_machine
+from jax_ops.core import dtypes
 from jax_ops.ops import OPS
 from jax_ops.timing import race
 

@@ -6,10 +6,11 @@ from pathlib import Path
 
 from tqdm import tqdm
 
-from jax_ops import digest, dtypes
+from jax_ops.checks import digest
+from jax_ops.checks.trials import ALL_OPS
 from jax_ops.cli.machine import describe_machine
 from jax_ops.cli.options import UsageError, add_filters, choose, prepare_paths
-from jax_ops.trials import ALL_OPS
+from jax_ops.core import dtypes
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -12,8 +12,10 @@ import jaxlib.version
 import numpy as np
 
 import jax_ops
-from jax_ops import _native, cuda, dtypes
+from jax_ops import _native
 from jax_ops.cli.machine import cpu_name
+from jax_ops.core import dtypes
+from jax_ops.native import cuda
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

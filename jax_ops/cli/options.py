@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Protocol, TypeVar
 
-from jax_ops.dtypes import DType
+from jax_ops.core.dtypes import DType
 
 
 class _HasName(Protocol):

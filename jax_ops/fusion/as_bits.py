@@ -13,8 +13,9 @@ import numpy as np
 from jax import lax
 from jax.extend.core import JaxprEqn
 
-from jax_ops import dtypes, partition
+from jax_ops.core import dtypes
 from jax_ops.fusion import jaxprs
+from jax_ops.lowering import partition
 
 BFLOAT16 = np.dtype(jnp.bfloat16)
 

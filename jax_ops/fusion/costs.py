@@ -7,7 +7,7 @@ Times are rough nanoseconds for each element on the CPU, in float32 and in float
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from jax_ops import dtypes
+from jax_ops.core import dtypes
 from jax_ops.fusion.graph import Step
 from jax_ops.fusion.jaxprs import size_of
 from jax_ops.fusion.regions import Uses, inputs_of

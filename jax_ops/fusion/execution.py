@@ -13,13 +13,17 @@ from jax.extend import source_info_util
 from jax.extend.core import Primitive
 from jax.interpreters import mlir, xla
 
-from jax_ops import dtypes, lowering, map_reduce, partition, primitive, sharding, views
-from jax_ops.autodiff import sharded_like
+from jax_ops.core import dtypes, sharding, views
 from jax_ops.fusion import as_bits, jaxprs
 from jax_ops.fusion.graph import Kind, Node, Read, Step
 from jax_ops.fusion.planning import Plan, Region
 from jax_ops.fusion.rules.reductions import starts_from_zero
-from jax_ops.program import Program
+from jax_ops.lowering import calls as lowering
+from jax_ops.lowering import partition
+from jax_ops.native.program import Program
+from jax_ops.primitives import elementwise as primitive
+from jax_ops.primitives import map_reduce
+from jax_ops.primitives.autodiff import sharded_like
 
 # Takes a body, and the keywords `strict` and `known`: its inputs that are constants, by position.
 Enclose = Callable[..., Any]

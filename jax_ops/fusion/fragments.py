@@ -9,11 +9,12 @@ import jax
 import numpy as np
 from jax.extend.core import JaxprEqn, Literal, Primitive
 
-from jax_ops import dtypes, lowering
-from jax_ops.dtypes import DType
+from jax_ops.core import dtypes
+from jax_ops.core.dtypes import DType
 from jax_ops.fusion import jaxprs
 from jax_ops.fusion.rules.rule import Declined, Function, Rule, call
-from jax_ops.program import MAX_ARRAYS, Program
+from jax_ops.lowering import calls as lowering
+from jax_ops.native.program import MAX_ARRAYS, Program
 
 Parameters = tuple[tuple[str, Any], ...]
 

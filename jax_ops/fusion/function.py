@@ -10,8 +10,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jax_ops.define import INLINE
 from jax_ops.fusion import eager, mutation, primitive
+from jax_ops.ops.define import INLINE
 
 P = ParamSpec("P")
 R = TypeVar("R")

@@ -17,11 +17,13 @@ from jax import lax
 from jax.extend import source_info_util
 from jax.extend.core import Jaxpr, JaxprEqn, Literal
 
-from jax_ops import _native, dtypes, lowering
+from jax_ops import _native
+from jax_ops.core import dtypes
+from jax_ops.core.layout import Layout, Shape
 from jax_ops.fusion import fragments, jaxprs, rules
 from jax_ops.fusion.fragments import Fragment
 from jax_ops.fusion.rules.rule import Declined, Rule, call
-from jax_ops.layout import Layout, Shape
+from jax_ops.lowering import calls as lowering
 
 
 class Kind(enum.Enum):

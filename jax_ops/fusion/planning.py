@@ -6,11 +6,13 @@ from dataclasses import dataclass
 from jax.extend import source_info_util
 from jax.extend.core import Jaxpr
 
-from jax_ops import dtypes, flags, lowering, reduction
+from jax_ops.core import dtypes, flags
 from jax_ops.fusion import costs, graph, jaxprs, regions
 from jax_ops.fusion.buffers import aliases
 from jax_ops.fusion.graph import Graph, Kind, Node, Read, Step
 from jax_ops.fusion.regions import Uses
+from jax_ops.lowering import calls as lowering
+from jax_ops.primitives import reduce as reduction
 
 
 @dataclass(frozen=True)

@@ -16,12 +16,12 @@ from jax.extend.core import Jaxpr, Literal, Primitive, Var, new_jaxpr_eqn
 from jax.interpreters import ad, batching, mlir, xla
 from jax.interpreters import partial_eval as pe
 
-from jax_ops import lowering
-from jax_ops.autodiff import is_zero
-from jax_ops.define import INLINE
 from jax_ops.fusion import execution, jaxprs, planning
 from jax_ops.fusion.rules.rule import OWN_RULES, Rule
-from jax_ops.op_primitive import OpPrimitive
+from jax_ops.lowering import calls as lowering
+from jax_ops.ops.define import INLINE
+from jax_ops.primitives.autodiff import is_zero
+from jax_ops.primitives.base import OpPrimitive
 
 
 class _Fused(OpPrimitive):

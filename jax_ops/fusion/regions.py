@@ -5,10 +5,10 @@ import itertools
 from collections import defaultdict, deque
 from collections.abc import Collection, Iterator, Sequence
 
+from jax_ops.core.layout import Shape
 from jax_ops.fusion.graph import Graph, Node, Read, Step
 from jax_ops.fusion.jaxprs import size_of
-from jax_ops.layout import Shape
-from jax_ops.program import MAX_ARRAYS, MAX_INSTRUCTIONS
+from jax_ops.native.program import MAX_ARRAYS, MAX_INSTRUCTIONS
 
 
 class Uses:

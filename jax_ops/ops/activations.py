@@ -8,12 +8,13 @@ from collections.abc import Callable
 
 from jax import Array
 
-from jax_ops import promotion, reference
-from jax_ops.define import Family, derivative, product, times
+from jax_ops import reference
+from jax_ops.core import promotion
+from jax_ops.core.registry import COMPOSITE, EXACT, call
+from jax_ops.core.views import ArrayOrView
 from jax_ops.ops.arithmetic import clip, fma, negative, square, subtract
+from jax_ops.ops.define import Family, derivative, product, times
 from jax_ops.ops.predicates import greater, where
-from jax_ops.record import COMPOSITE, EXACT, call
-from jax_ops.views import ArrayOrView
 
 __all__ = ["gelu", "mish", "relu", "sigmoid", "silu", "softplus", "swish"]
 

@@ -6,8 +6,11 @@ from dataclasses import replace
 
 from jax import Array
 
-from jax_ops import dtypes, promotion, tangent
-from jax_ops.define import (
+from jax_ops.core import dtypes, promotion
+from jax_ops.core.registry import EXACT, RECORDS
+from jax_ops.core.views import ArrayOrView
+from jax_ops.ops.complex import modulus_tangent
+from jax_ops.ops.define import (
     Binary,
     Derivative,
     Family,
@@ -18,11 +21,9 @@ from jax_ops.define import (
     times_swapped,
     unchanged,
 )
-from jax_ops.ops.complex import modulus_tangent
 from jax_ops.ops.logic import logical_xor
 from jax_ops.ops.predicates import greater_equal, less, signbit, where
-from jax_ops.record import EXACT, RECORDS
-from jax_ops.views import ArrayOrView
+from jax_ops.primitives import tangent
 
 __all__ = [
     "abs",

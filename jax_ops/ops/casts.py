@@ -7,11 +7,12 @@ import numpy as np
 from jax import Array
 from jax.typing import DTypeLike
 
-from jax_ops import primitive, promotion
-from jax_ops.define import Family, unchanged
-from jax_ops.dtypes import DType
-from jax_ops.record import RECORDS
-from jax_ops.views import ArrayOrView
+from jax_ops.core import promotion
+from jax_ops.core.dtypes import DType
+from jax_ops.core.registry import RECORDS
+from jax_ops.core.views import ArrayOrView
+from jax_ops.ops.define import Family, unchanged
+from jax_ops.primitives import elementwise as primitive
 
 __all__ = ["astype"]
 

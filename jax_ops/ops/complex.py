@@ -8,10 +8,11 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
-from jax_ops import dtypes, promotion, tangent
-from jax_ops.define import DERIVATIVES, Binary, Family, Unary, product, unchanged
+from jax_ops.core import dtypes, promotion
+from jax_ops.core.registry import EXACT, RECORDS, call
+from jax_ops.ops.define import DERIVATIVES, Binary, Family, Unary, product, unchanged
 from jax_ops.ops.predicates import equal, where
-from jax_ops.record import EXACT, RECORDS, call
+from jax_ops.primitives import tangent
 
 __all__ = ["angle", "complex", "conj", "conjugate", "imag", "real"]
 

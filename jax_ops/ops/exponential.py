@@ -5,10 +5,10 @@ from dataclasses import replace
 
 from jax import Array
 
-from jax_ops import promotion
-from jax_ops.define import Derivative, Family, derivative, product, times, times_swapped
+from jax_ops.core import promotion
+from jax_ops.core.registry import UNARY, Bound
 from jax_ops.ops.arithmetic import divide, multiply, negative, square
-from jax_ops.record import UNARY, Bound
+from jax_ops.ops.define import Derivative, Family, derivative, product, times, times_swapped
 
 __all__ = ["exp", "exp2", "exp10", "expm1", "log", "log1p", "log2", "log10", "logaddexp"]
 

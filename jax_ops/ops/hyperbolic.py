@@ -2,10 +2,10 @@
 
 from jax import Array
 
-from jax_ops.define import Family, derivative, product, times
+from jax_ops.core.registry import UNARY
 from jax_ops.ops.arithmetic import add, reciprocal, subtract
+from jax_ops.ops.define import Family, derivative, product, times
 from jax_ops.ops.trigonometric import over_one_plus_square
-from jax_ops.record import UNARY
 
 __all__ = ["acosh", "arccosh", "arcsinh", "arctanh", "asinh", "atanh", "cosh", "sinh", "tanh"]
 

@@ -1,7 +1,7 @@
 """Logic on truth values and on bits."""
 
-from jax_ops import promotion
-from jax_ops.define import Family
+from jax_ops.core import promotion
+from jax_ops.ops.define import Family
 
 __all__ = [
     "bitwise_and",

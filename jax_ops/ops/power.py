@@ -10,8 +10,14 @@ import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
-from jax_ops import dtypes, exponents, primitive, promotion
-from jax_ops.define import (
+from jax_ops.core import dtypes, exponents, promotion
+from jax_ops.core.dtypes import DType
+from jax_ops.core.registry import BINARY, UNARY
+from jax_ops.core.views import OPERAND_TYPES, ArrayOrView, View
+from jax_ops.ops.arithmetic import absolute, add, divide, negative, square, subtract
+from jax_ops.ops.casts import astype
+from jax_ops.ops.complex import real
+from jax_ops.ops.define import (
     DERIVATIVES,
     Derivative,
     Family,
@@ -20,15 +26,10 @@ from jax_ops.define import (
     times,
     times_swapped,
 )
-from jax_ops.dtypes import DType
-from jax_ops.ops.arithmetic import absolute, add, divide, negative, square, subtract
-from jax_ops.ops.casts import astype
-from jax_ops.ops.complex import real
 from jax_ops.ops.exponential import log
 from jax_ops.ops.logic import bitwise_and
 from jax_ops.ops.predicates import equal, less, where
-from jax_ops.record import BINARY, UNARY
-from jax_ops.views import OPERAND_TYPES, ArrayOrView, View
+from jax_ops.primitives import elementwise as primitive
 
 __all__ = ["cbrt", "hypot", "pow", "power", "rsqrt"]
 
@@ -117,7 +118,7 @@ _pow = _family.binary(
 _whole_pow_derivative_x: Derivative = derivative("whole_pow_derivative_x", _whole_pow_curvature)
 _whole_pow = Family(DERIVATIVES).ternary(
     "whole_pow",
-    "x to an integer power that is given in two parts, as `jax_ops.exponents` describes.",
+    "x to an integer power that is given in two parts, as `core.exponents` describes.",
     reference=exponents.plain_power,
     promote=lambda operands: promotion.inexact(operands[:1]),
     partials=[times("whole_pow_derivative_x")],

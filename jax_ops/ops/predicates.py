@@ -4,9 +4,9 @@ from __future__ import annotations  # So that help() shows the names of aliases.
 
 from jax import Array
 
-from jax_ops import promotion
-from jax_ops.define import Family
-from jax_ops.views import ArrayOrView
+from jax_ops.core import promotion
+from jax_ops.core.views import ArrayOrView
+from jax_ops.ops.define import Family
 
 __all__ = [
     "equal",

@@ -10,10 +10,12 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike, DTypeLike
 
-from jax_ops import flags, primitive, product, promotion, sharding, views
-from jax_ops.define import INLINE
-from jax_ops.layout import Shape
-from jax_ops.views import ArrayOrView, Operand
+from jax_ops.core import flags, promotion, sharding, views
+from jax_ops.core.layout import Shape
+from jax_ops.core.views import ArrayOrView, Operand
+from jax_ops.ops.define import INLINE
+from jax_ops.primitives import elementwise as primitive
+from jax_ops.primitives import matmul as product
 
 __all__ = ["gemm", "matmul"]
 

@@ -14,13 +14,18 @@ import numpy as np
 from jax import Array, lax
 from jax.typing import ArrayLike, DTypeLike
 
-from jax_ops import _native, dtypes, primitive, promotion, reduction, scan, segments, views
-from jax_ops.autodiff import cast
-from jax_ops.define import INLINE
-from jax_ops.dtypes import DType
-from jax_ops.record import FUNCTIONS
-from jax_ops.reduction import Axes
-from jax_ops.views import ArrayOrView, Operand
+from jax_ops import _native
+from jax_ops.core import dtypes, promotion, views
+from jax_ops.core.dtypes import DType
+from jax_ops.core.registry import FUNCTIONS
+from jax_ops.core.views import ArrayOrView, Operand
+from jax_ops.ops.define import INLINE
+from jax_ops.primitives import cumsum as scan
+from jax_ops.primitives import elementwise as primitive
+from jax_ops.primitives import reduce as reduction
+from jax_ops.primitives import segment_sum as segments
+from jax_ops.primitives.autodiff import cast
+from jax_ops.primitives.reduce import Axes
 
 __all__ = ["amax", "amin", "cumsum", "max", "mean", "min", "segment_sum", "sum"]
 

@@ -5,11 +5,11 @@ from collections.abc import Callable
 
 from jax import Array, lax
 
-from jax_ops.define import Family, Unary, derivative, product, times
+from jax_ops.core.registry import COMPOSITE, UNARY, Bound, call
 from jax_ops.ops.arithmetic import clip, divide, rint, subtract
+from jax_ops.ops.define import Family, Unary, derivative, product, times
 from jax_ops.ops.predicates import less, where
 from jax_ops.ops.trigonometric import sin
-from jax_ops.record import COMPOSITE, UNARY, Bound, call
 
 __all__ = ["digamma", "erf", "erfc", "erfinv", "gammaln"]
 

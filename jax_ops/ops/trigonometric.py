@@ -2,9 +2,9 @@
 
 from jax import Array
 
-from jax_ops.define import Family, derivative, product, times
+from jax_ops.core.registry import BINARY, UNARY
 from jax_ops.ops.arithmetic import add, negative, subtract
-from jax_ops.record import BINARY, UNARY
+from jax_ops.ops.define import Family, derivative, product, times
 
 __all__ = [
     "acos",

@@ -1,8 +1,8 @@
 """Making views, and turning them back into arrays."""
 
-from jax_ops import promotion
-from jax_ops.define import VIEWS, Family, unchanged
-from jax_ops.views import View, as_strided, view
+from jax_ops.core import promotion
+from jax_ops.core.views import View, as_strided, view
+from jax_ops.ops.define import VIEWS, Family, unchanged
 
 __all__ = ["View", "as_strided", "contiguous", "view"]
 

@@ -17,8 +17,9 @@ import jax.numpy as jnp
 import numpy as np
 
 import jax_ops as jo
-from jax_ops import _native, cuda
+from jax_ops import _native
 from jax_ops.cli.machine import cpu_name
+from jax_ops.native import cuda
 
 WIDTH, HEADS, LAYERS, BATCH, LENGTH, VOCABULARY = 256, 8, 2, 8, 128, 4096
 

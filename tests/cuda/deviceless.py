@@ -18,7 +18,9 @@ from jax.experimental import topologies
 
 import jax_ops as jo
 from helpers import FULL
-from jax_ops import dtypes, lowering, targets
+from jax_ops.core import dtypes
+from jax_ops.lowering import calls as lowering
+from jax_ops.native import targets
 from jax_ops.ops import OPS
 from meshes import KINDS, collectives
 

@@ -7,7 +7,7 @@ import subprocess
 from pathlib import Path
 
 import helpers
-from jax_ops import cuda
+from jax_ops.native import cuda
 
 HERE = Path(__file__).parent
 COMPILER = shlex.split(os.environ.get("CXX", "c++"))

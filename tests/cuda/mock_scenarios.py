@@ -17,7 +17,8 @@ import pytest
 import jax_ops as jo
 from cases import CASES
 from compile_time import lower_for_cuda
-from jax_ops import _native, cuda, targets
+from jax_ops import _native
+from jax_ops.native import cuda, targets
 from product_cases import PRODUCTS
 from reduction_cases import encoded, reduction_case
 

@@ -7,8 +7,10 @@ import numpy as np
 
 import jax_ops as jo
 from cases import Case, random_bits
-from jax_ops import dtypes, product, targets
-from jax_ops.layout import Layout
+from jax_ops.core import dtypes
+from jax_ops.core.layout import Layout
+from jax_ops.native import targets
+from jax_ops.primitives import matmul as product
 
 
 def values(dtype, shape, seed):

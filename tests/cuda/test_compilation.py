@@ -10,9 +10,10 @@ import pytest
 
 import jax_ops as jo
 from host import build_library, run_python
-from jax_ops import _native, cuda, targets
-from jax_ops.layout import Layout
-from jax_ops.program import Program
+from jax_ops import _native
+from jax_ops.core.layout import Layout
+from jax_ops.native import cuda, targets
+from jax_ops.native.program import Program
 
 MEGABYTE, UINT16 = 1 << 20, np.dtype(np.uint16)
 
@@ -73,7 +74,8 @@ def test_a_program_for_the_cpu_queues_nothing():
 def test_kernels_share_compilations_and_are_found_again_alone(cache):
     script = """
 import sys
-from jax_ops import _native, cuda
+from jax_ops import _native
+from jax_ops.native import cuda
 from test_compilation import numbered_call
 calls = [numbered_call(int(number)) for number in sys.argv[1:]]
 for call in calls:

@@ -9,8 +9,9 @@ import pytest
 from cases import CASES
 from helpers import FULL
 from host import plan
-from jax_ops import cuda, dtypes
-from jax_ops.kernels import KERNELS
+from jax_ops.core import dtypes
+from jax_ops.native import cuda
+from jax_ops.native.kernels import KERNELS
 from product_cases import PRODUCTS
 from reduction_cases import reduction_case
 

@@ -12,9 +12,9 @@ import pytest
 from cases import CASES, Case, apply, layout
 from emulate import run_blocks
 from host import COMPILER, HERE, build_kernels, plan, run_python
-from jax_ops import dtypes
-from jax_ops.layout import Layout
-from jax_ops.program import Program
+from jax_ops.core import dtypes
+from jax_ops.core.layout import Layout
+from jax_ops.native.program import Program
 
 # A GPU faults on a misaligned access, which x86 would let pass.
 SANITIZERS = [

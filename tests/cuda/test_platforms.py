@@ -10,7 +10,9 @@ import pytest
 import jax_ops as jo
 from helpers import FULL
 from host import run_python
-from jax_ops import dtypes, lowering, targets
+from jax_ops.core import dtypes
+from jax_ops.lowering import calls as lowering
+from jax_ops.native import targets
 from jax_ops.ops import OPS
 
 CALL = f"custom_call @{targets.ELEMENTWISE}"

@@ -9,8 +9,8 @@ import jax_ops as jo
 from emulate import run_blocks
 from helpers import FULL, assert_same_bits
 from host import build_kernels, plan
-from jax_ops import dtypes
-from jax_ops.layout import Layout
+from jax_ops.core import dtypes
+from jax_ops.core.layout import Layout
 from product_cases import LARGE_PRODUCTS, PRODUCTS, encoded, gemm, matmul, values
 from test_device_code import compile_exactly
 from test_emulation import check_sanitized

@@ -11,7 +11,7 @@ import jax_ops as jo
 from emulate import run_blocks
 from helpers import FULL
 from host import build_kernels, launches
-from jax_ops import dtypes
+from jax_ops.core import dtypes
 from reduction_cases import MAPS, REDUCTIONS, along, encoded, reduction_case
 from test_device_code import compile_exactly
 from test_emulation import check_sanitized

@@ -8,7 +8,8 @@ import jax
 import pytest
 
 from host import HERE, build_kernels, build_library, plan, run_python
-from jax_ops import _native, cuda
+from jax_ops import _native
+from jax_ops.native import cuda
 from mock_scenarios import EMPTY, EVERY_KIND, SOME_PRODUCTS, VARIED, make_case
 
 

@@ -5,7 +5,7 @@ import jax.numpy as jnp
 import numpy as np
 
 import jax_ops as jo
-from jax_ops import samples
+from jax_ops.checks import samples
 from map_reduce_cases import mapped
 
 

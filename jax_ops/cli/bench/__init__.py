@@ -14,16 +14,17 @@ import numpy as np
 from tqdm import tqdm
 
 import jax_ops
-from jax_ops import dtypes
-from jax_ops.cli.bench import peers, programs
-from jax_ops.cli.bench.cases import HARD_INPUTS, VIEWS, Case
-from jax_ops.cli.bench.contest import Contest, Result, measure
-from jax_ops.cli.bench.report import Table
+from jax_ops.checks.bench import peers
+from jax_ops.checks.bench.cases import HARD_INPUTS, VIEWS, Case
+from jax_ops.checks.bench.contest import Contest, Result, measure
+from jax_ops.checks.bench.report import Table
+from jax_ops.checks.trials import ALL_OPS
+from jax_ops.cli.bench import programs
 from jax_ops.cli.machine import describe_machine
 from jax_ops.cli.options import UsageError, add_filters, choose, prepare_paths
-from jax_ops.record import Op
+from jax_ops.core import dtypes
+from jax_ops.core.registry import Op
 from jax_ops.timing import race
-from jax_ops.trials import ALL_OPS
 
 SWEPT_SIZES = [2**exponent for exponent in range(8, 27, 2)]
 _PLOT_SUFFIXES = (".png", ".svg", ".pdf")
@@ -100,7 +101,7 @@ def run(args: argparse.Namespace) -> int:
         }
         args.json.write_text(json.dumps(report, indent=1) + "\n")
     if args.plot and (sized := [result for result in results if not result.label]):
-        from jax_ops.cli.bench.plots import plot_sizes  # Only plotting needs matplotlib.
+        from jax_ops.checks.bench.plots import plot_sizes  # Only plotting needs matplotlib.
 
         plot_sizes(sized, machine, args.plot)
     return 0

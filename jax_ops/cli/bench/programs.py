@@ -12,7 +12,7 @@ from typing import Any
 import jax
 
 import jax_ops
-from jax_ops.cli.bench.workloads import GROUPS, Workload
+from jax_ops.checks.bench.workloads import GROUPS, Workload
 from jax_ops.cli.machine import describe_machine
 from jax_ops.cli.options import UsageError, prepare_paths
 from jax_ops.timing import take_turns

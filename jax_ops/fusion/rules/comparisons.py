@@ -12,8 +12,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jax_ops import dtypes
-from jax_ops.dtypes import DType
+from jax_ops.core import dtypes
+from jax_ops.core.dtypes import DType
 from jax_ops.fusion.rules.rule import Function, rule
 from jax_ops.ops.arithmetic import absolute, multiply
 from jax_ops.ops.complex import complex, imag, real

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jax_ops import dtypes
+from jax_ops.core import dtypes
 from jax_ops.fusion import jaxprs
 from jax_ops.fusion.rules.comparisons import flushed
 from jax_ops.fusion.rules.rule import Declined, Fields, Function, always, rule

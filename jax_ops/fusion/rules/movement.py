@@ -5,7 +5,7 @@ from typing import Any
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jax_ops import dtypes
+from jax_ops.core import dtypes
 from jax_ops.fusion import jaxprs
 from jax_ops.fusion.rules.rule import always, defines, never, rule
 from jax_ops.ops.casts import astype

@@ -8,8 +8,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jax_ops import dtypes
-from jax_ops.dtypes import DType
+from jax_ops.core import dtypes
+from jax_ops.core.dtypes import DType
 from jax_ops.fusion.rules.rule import Declined, defines
 from jax_ops.ops.casts import astype
 from jax_ops.ops.products import matmul

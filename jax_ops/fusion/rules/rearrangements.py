@@ -5,8 +5,8 @@ from typing import Any
 
 import jax
 
+from jax_ops.core.layout import Layout, Shape, Walk
 from jax_ops.fusion.rules.rule import Function, always, rule
-from jax_ops.layout import Layout, Shape, Walk
 
 
 def _broadcast(x: Shape, *, broadcast_dimensions: Any, result: Any) -> list[Layout]:

@@ -9,12 +9,13 @@ import numpy as np
 from jax import Array, lax
 from jax.extend.core import JaxprEqn
 
-from jax_ops import reduction, scan
 from jax_ops.fusion import jaxprs
 from jax_ops.fusion.rules.rule import Declined, defines
 from jax_ops.ops.arithmetic import add
 from jax_ops.ops.logic import logical_or
 from jax_ops.ops.predicates import equal, isnan
+from jax_ops.primitives import cumsum as scan
+from jax_ops.primitives import reduce as reduction
 
 # XLA is several times slower on a cumulative sum that is longer, unless the array is tiny.
 _SHORT_SCAN = 16

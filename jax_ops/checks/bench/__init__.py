@@ -1,0 +1,1 @@
+"""The benchmark: its cases, peers, programs, tables and plots."""

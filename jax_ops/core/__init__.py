@@ -1,0 +1,1 @@
+"""Dtypes, promotion, layouts, views and the registry of ops. Nothing here runs a kernel."""

@@ -1,0 +1,1 @@
+"""From a primitive to custom calls, for each platform and each shard."""

@@ -1,0 +1,91 @@
+"""Builds the program of an elementwise call, and encodes it as xla_ffi/core/call.h reads it."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from jax_ops import _native
+from jax_ops.core import dtypes, exponents
+from jax_ops.core.dtypes import DType
+from jax_ops.native.kernels import KERNELS
+
+# kMaxInstructions and kMaxArrays in xla_ffi/core/program.h.
+MAX_INSTRUCTIONS = 1024
+MAX_ARRAYS = 64
+
+
+class Instruction(NamedTuple):
+    kernel: str
+    operands: tuple[int, ...]
+
+
+class Program:
+    """Values are numbered as they are made. An instruction that is there already is not added."""
+
+    def __init__(self, input_dtypes: Sequence[DType] = ()) -> None:
+        self.dtypes = list(input_dtypes)
+        self.inputs = list(range(len(input_dtypes)))
+        self.instructions: dict[Instruction, int] = {}
+
+    def add_input(self, dtype: DType) -> int:
+        self.inputs.append(len(self.dtypes))
+        self.dtypes.append(dtype)
+        return self.inputs[-1]
+
+    def cast(self, value: int, dtype: DType) -> int:
+        return value if self.dtypes[value] == dtype else self._emit(f"as_{dtype.name}", [value])
+
+    def convert(self, kernel: str, operands: Sequence[int], dtype: DType) -> list[int]:
+        """The operands, cast to what the kernel takes when it computes in `dtype`."""
+        wanted = KERNELS[kernel].operand_dtypes(dtype)
+        return [self.cast(value, to) for value, to in zip(operands, wanted, strict=True)]
+
+    def apply(self, kernel: str, operands: Sequence[int], dtype: DType) -> int:
+        """The kernel's result on operands promoted to `dtype`; it may be left in a wider one.
+
+        An integer exponent of `pow` is not promoted to an inexact `dtype`, which might round it.
+        """
+        working = KERNELS[kernel].working_dtype(dtype)
+        assert working is not None
+        if exponents.stays_integer(kernel, dtype, self.dtypes[operands[-1]]):
+            base, exponent = operands
+            return self._whole_power(kernel, self.cast(self.cast(base, dtype), working), exponent)
+        promoted = self.convert(kernel, operands, dtype)
+        return self._emit(kernel, self.convert(kernel, promoted, working))
+
+    def include(self, other: "Program", inputs: Sequence[int], result: int) -> int:
+        """Runs another program on these values, and gives what its value `result` becomes here."""
+        here = dict(zip(other.inputs, inputs, strict=True))
+        for (kernel, operands), value in other.instructions.items():
+            here[value] = self._emit(kernel, [here[operand] for operand in operands])
+        return here[result]
+
+    def encode(self, outputs: Sequence[int], layouts: Sequence[list[int]]) -> NDArray[np.int64]:
+        number = {value: i for i, value in enumerate([*self.inputs, *self.instructions.values()])}
+        parts = [
+            [_native.ENCODING_VERSION, len(self.instructions)],
+            *([KERNELS[name].code, *(number[x] for x in xs)] for name, xs in self.instructions),
+            [number[value] for value in outputs],
+            *layouts,
+        ]
+        return np.array([word for part in parts for word in part], np.int64)
+
+    def _whole_power(self, kernel: str, base: int, exponent: int) -> int:
+        dtype, integer = self.dtypes[base], self.dtypes[exponent]
+        if exponents.always_fits(integer, dtype):
+            return self._emit(kernel, [base, self.cast(exponent, dtype)])
+        low = self.cast(exponent, exponents.LOW_DTYPE)
+        high = self.apply("subtract", [exponent, low], integer)
+        if dtype == np.complex64 and integer.itemsize == 8:
+            rounded = self.cast(high, dtypes.FLOAT32)
+            rest = self.apply("subtract", [high, rounded], dtypes.FLOAT64)
+            high = self.apply("complex", [rounded, rest], dtypes.FLOAT32)
+        return self.apply(exponents.IN_PARTS[kernel], [base, high, low], dtype)
+
+    def _emit(self, kernel: str, operands: Sequence[int]) -> int:
+        value = self.instructions.setdefault(Instruction(kernel, tuple(operands)), len(self.dtypes))
+        if value == len(self.dtypes):
+            self.dtypes.append(KERNELS[kernel].results[self.dtypes[operands[-1]]])
+        return value

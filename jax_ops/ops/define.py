@@ -1,0 +1,171 @@
+"""What the modules of `ops` write their records with."""
+
+from __future__ import annotations  # So that help() shows the names of aliases.
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any, Protocol, TypedDict, Unpack, cast
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from jax_ops import reference
+from jax_ops.core import promotion
+from jax_ops.core.dtypes import DType
+from jax_ops.core.registry import RECORDS, Bound, Op, Partial, call
+from jax_ops.core.views import ArrayOrView
+from jax_ops.native.kernels import KERNELS
+from jax_ops.primitives import elementwise as primitive
+from jax_ops.primitives import tangent
+
+# The families that are not elementwise ops in their own right.
+DERIVATIVES, VIEWS = "derivatives", "views"
+
+# Inlining as JAX traces shows an op as one equation. It is what `True` meant before `jax.Inline`.
+INLINE: Any = jax.Inline.JAX_EARLY if hasattr(jax, "Inline") else True
+
+# A derivative whose curvature calls it needs this annotation, or its type depends on itself.
+Derivative = Callable[..., Array]
+
+
+class Unary(Protocol):
+    def __call__(self, x: ArrayOrView, *, inplace: int | None = None) -> Array: ...
+
+
+class Binary(Protocol):
+    def __call__(
+        self, x: ArrayOrView, y: ArrayOrView, /, *, inplace: int | None = None
+    ) -> Array: ...
+
+
+class Ternary(Protocol):
+    def __call__(
+        self, x: ArrayOrView, y: ArrayOrView, z: ArrayOrView, /, *, inplace: int | None = None
+    ) -> Array: ...
+
+
+class Fields(TypedDict, total=False):
+    """The optional fields of a record; `Op` explains them."""
+
+    reference: Callable[..., Array]
+    kernel: str | None
+    promote: promotion.Rule
+    refuses: Sequence[DType]
+    partials: Sequence[Partial | None]
+    linear: Sequence[int]
+    additive: bool
+    transposes: Sequence[Partial]
+    bound: Bound | None
+    typical: Sequence[tuple[float, float]]
+
+
+class Family:
+    """Defines ops. By default one promotes to a float; its kernel and JAX's share its name."""
+
+    def __init__(self, name: str, **defaults: Unpack[Fields]) -> None:
+        self._name = name
+        self._defaults = defaults
+
+    def unary(self, name: str, doc: str, **fields: Unpack[Fields]) -> Unary:
+        def function(x: ArrayOrView, *, inplace: int | None = None) -> Array:
+            return primitive.apply(RECORDS[name], [x], inplace)
+
+        return cast(Unary, self.define(name, doc, function, 1, fields))
+
+    def binary(self, name: str, doc: str, **fields: Unpack[Fields]) -> Binary:
+        def function(x: ArrayOrView, y: ArrayOrView, /, *, inplace: int | None = None) -> Array:
+            return primitive.apply(RECORDS[name], [x, y], inplace)
+
+        return cast(Binary, self.define(name, doc, function, 2, fields))
+
+    def ternary(self, name: str, doc: str, **fields: Unpack[Fields]) -> Ternary:
+        def function(
+            x: ArrayOrView, y: ArrayOrView, z: ArrayOrView, /, *, inplace: int | None = None
+        ) -> Array:
+            return primitive.apply(RECORDS[name], [x, y, z], inplace)
+
+        return cast(Ternary, self.define(name, doc, function, 3, fields))
+
+    def define(
+        self,
+        name: str,
+        doc: str,
+        function: Callable[..., Array],
+        arity: int,
+        fields: Fields,
+        static: Sequence[str] = (),
+    ) -> Callable[..., Array]:
+        function.__name__ = function.__qualname__ = name
+        function.__module__, function.__doc__ = "jax_ops", doc
+        # `jit` makes an eager call cheap, and traces Python scalars so that none recompiles.
+        jitted = jax.jit(function, static_argnames=("inplace", *static), inline=INLINE)
+        record: dict[str, Any] = {
+            "kernel": name,
+            "promote": promotion.inexact,
+            "refuses": (),
+            "partials": (),
+            "linear": (),
+            "additive": False,
+            "transposes": (),
+            "bound": None,
+            "typical": [(-10, 10)] * arity,
+            **self._defaults,
+            **fields,
+        }
+        if "reference" not in record:
+            record["reference"] = getattr(reference, name)
+        RECORDS[name] = Op(name=name, family=self._name, function=jitted, **record)
+        return jitted
+
+
+def derivative(
+    name: str, *curvatures: Callable[..., Array] | None, promote: promotion.Rule = promotion.inexact
+) -> Derivative:
+    """Defines the kernel `f_derivative`, or `f_derivative_x` or `_y` if f has more operands.
+
+    `curvatures` are its own partial derivatives, written in our ops: one for each operand.
+    """
+    parent, _, suffix = name.partition("_derivative")
+
+    def differentiated(*operands: Array) -> Array:
+        operands = tuple(jnp.broadcast_arrays(*operands))
+        index = int(suffix == "_y")
+
+        def along(x: Array) -> Array:
+            return RECORDS[parent].reference(*operands[:index], x, *operands[index + 1 :])
+
+        slope: Array = jax.jvp(along, [operands[index]], [jnp.ones_like(operands[index])])[1]
+        return slope
+
+    family = Family(
+        DERIVATIVES,
+        reference=differentiated,
+        promote=promote,
+        partials=[curvature and _times_formula(curvature) for curvature in curvatures],
+    )
+    define = (family.unary, family.binary, family.ternary)[KERNELS[name].arity - 1]
+    return define(name, f"A derivative of `{parent}`.")
+
+
+def times(name: str) -> Partial:
+    """The partial derivative is the op or derivative kernel `name` of the same operands."""
+    return lambda t, result, *operands: tangent.scale(t, RECORDS[name], *operands)
+
+
+def times_swapped(name: str) -> Partial:
+    """The partial derivative is `name` of the two operands in the other order."""
+    return lambda t, result, x, y: tangent.scale(t, RECORDS[name], y, x)
+
+
+def unchanged(t: Array, *_: Any, **__: Any) -> Array:
+    """The partial derivative is 1."""
+    return t
+
+
+def product(*factors: ArrayOrView) -> Array:
+    return cast(Array, functools.reduce(functools.partial(call, "multiply"), factors))
+
+
+def _times_formula(formula: Callable[..., Array]) -> Partial:
+    return lambda t, result, *operands: product(t, formula(*operands))
