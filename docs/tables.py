@@ -16,8 +16,8 @@ import numpy as np
 import jax_ops
 from jax_ops.core import dtypes
 from jax_ops.core.dtypes import DType
-from jax_ops.core.registry import Op
 from jax_ops.ops import OPS
+from jax_ops.primitives.record import ElementwiseOp
 
 DOCS = Path(__file__).parent
 
@@ -37,7 +37,7 @@ def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
 
 
 def ops_table() -> str:
-    def cell(op: Op, group: Sequence[DType]) -> str:
+    def cell(op: ElementwiseOp, group: Sequence[DType]) -> str:
         outcomes = set()
         for dtype in group:
             with jax.enable_x64():
@@ -46,7 +46,7 @@ def ops_table() -> str:
             outcomes.add(accepted if op.accepts(promoted) else "-")
         return ", ".join(sorted(outcomes))
 
-    def names(op: Op) -> str:
+    def names(op: ElementwiseOp) -> str:
         public = getattr(jax_ops, op.name, None)
         aliases = [k for k, value in vars(jax_ops).items() if value is public and k != op.name]
         return " = ".join(f"`{name}`" for name in (op.name, *(sorted(aliases) if public else [])))

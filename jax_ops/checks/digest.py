@@ -14,7 +14,7 @@ from jax_ops.checks import samples
 from jax_ops.checks.trials import ArrayOp
 from jax_ops.core import dtypes
 from jax_ops.core.dtypes import DType
-from jax_ops.core.registry import Op
+from jax_ops.primitives.record import ElementwiseOp
 
 SHIPPED = Path(__file__).with_name("digests.json")
 _SAMPLE_SIZE = 2048
@@ -26,14 +26,14 @@ def shipped() -> dict[str, dict[str, str]]:
     return digests
 
 
-def operands(op: Op, dtype: DType) -> samples.Operands:
+def operands(op: ElementwiseOp, dtype: DType) -> samples.Operands:
     if op.arity == 1 and dtype in dtypes.NARROW:
         every = np.arange(256**dtype.itemsize, dtype=f"uint{8 * dtype.itemsize}").view(dtype)
         return [samples.canonical_nans(every)]
     return samples.varied_operands(op, dtype, _SAMPLE_SIZE)
 
 
-def results(op: Op, arrays: Sequence[Array]) -> list[Array]:
+def results(op: ElementwiseOp, arrays: Sequence[Array]) -> list[Array]:
     """The op's value, and its derivative in each operand; for `astype`, each cast."""
     if op.kernel is None:
         return [op.function(*arrays, dtype=target) for target in dtypes.ALL]
@@ -73,7 +73,7 @@ def _with_others(function: Callable[..., Array], others: Sequence[Array], x: Arr
     return function(x, *others)
 
 
-def _whole_power_digests(op: Op, bases: Sequence[DType]) -> dict[str, str]:
+def _whole_power_digests(op: ElementwiseOp, bases: Sequence[DType]) -> dict[str, str]:
     """Integer exponents have kernels of their own. Their digests are named like "float32^int"."""
     inputs = {
         f"{dtype.name}^int": [
@@ -87,7 +87,7 @@ def _whole_power_digests(op: Op, bases: Sequence[DType]) -> dict[str, str]:
     return {name: hash_of(jax.tree.leaves(outputs[name])) for name in inputs}
 
 
-def compute(op: Op | ArrayOp, chosen: Sequence[DType]) -> dict[str, str]:
+def compute(op: ElementwiseOp | ArrayOp, chosen: Sequence[DType]) -> dict[str, str]:
     """By the name of each chosen dtype that the op computes in."""
     with jax.enable_x64():
         if isinstance(op, ArrayOp):

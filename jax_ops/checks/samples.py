@@ -9,12 +9,12 @@ from numpy.typing import NDArray
 
 from jax_ops.core import dtypes
 from jax_ops.core.dtypes import DType
-from jax_ops.core.registry import Op
+from jax_ops.primitives.record import ElementwiseOp
 
 Operands = list[NDArray[Any]]
 
 
-def typical_operands(op: Op, dtype: DType, size: int) -> Operands:
+def typical_operands(op: ElementwiseOp, dtype: DType, size: int) -> Operands:
     """Uniform over the range where each operand usually lies."""
     return [
         uniform(operand_dtype, low, high, size, stream)
@@ -24,7 +24,7 @@ def typical_operands(op: Op, dtype: DType, size: int) -> Operands:
     ]
 
 
-def varied_operands(op: Op, dtype: DType, size: int) -> Operands:
+def varied_operands(op: ElementwiseOp, dtype: DType, size: int) -> Operands:
     """All combinations of special values, then `size` typical and `size` arbitrary bit patterns."""
     types = op.operand_dtypes(dtype)
     specials = [special_values(operand_dtype) for operand_dtype in types]

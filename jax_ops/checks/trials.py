@@ -14,8 +14,8 @@ from jax_ops.checks import samples
 from jax_ops.core import dtypes
 from jax_ops.core.dtypes import DType
 from jax_ops.core.layout import Shape
-from jax_ops.core.registry import Op
 from jax_ops.ops import OPS
+from jax_ops.primitives.record import ElementwiseOp
 
 
 @dataclass(frozen=True)
@@ -132,4 +132,4 @@ ARRAY_OPS = {
         _product_op("gemm", scaled=True),
     )
 }
-ALL_OPS: dict[str, Op | ArrayOp] = {**OPS, **ARRAY_OPS}
+ALL_OPS: dict[str, ElementwiseOp | ArrayOp] = {**OPS, **ARRAY_OPS}

@@ -9,7 +9,7 @@ import jax
 
 from jax_ops.checks.trials import ALL_OPS, ArrayOp
 from jax_ops.cli.options import UsageError, add_filters, choose, prepare_paths
-from jax_ops.core.registry import Op
+from jax_ops.primitives.record import ElementwiseOp
 
 _DEFAULT_SAMPLES = 20_000
 
@@ -66,14 +66,16 @@ def run(args: argparse.Namespace) -> int:
     from jax_ops.checks.accuracy.sweep import can_sweep
 
     covered = [
-        op for op in ALL_OPS.values() if (op.bound if isinstance(op, Op) else op.name in BOUNDS)
+        op
+        for op in ALL_OPS.values()
+        if (op.bound if isinstance(op, ElementwiseOp) else op.name in BOUNDS)
     ]
     ops, dtypes = choose(args, covered, MEASURED_DTYPES)
     array_ops = [op for op in ops if isinstance(op, ArrayOp) and not args.exhaustive]
     trials = [(op, dtype) for op in array_ops for dtype in dtypes if dtype in op.dtypes]
     cases = [
         case
-        for case in cases_of([op for op in ops if isinstance(op, Op)])
+        for case in cases_of([op for op in ops if isinstance(op, ElementwiseOp)])
         if case.dtype in dtypes and (not args.exhaustive or can_sweep(case))
     ]
     if not cases and args.exhaustive:

@@ -24,7 +24,7 @@ _CACHED_ELEMENTS = 1 << 14  # Storing an array this small costs a sixteenth as m
 # XLA's time less ours.
 _SAVINGS = {
     **dict.fromkeys(["atan2", "cbrt", "fmod", "tan"], (9.0, 9.0)),
-    **dict.fromkeys(["digamma", "gammaln", "pow"], (3.0, 5.0)),
+    **dict.fromkeys(["digamma", "gammaln", "pow", "whole_pow"], (3.0, 5.0)),
     **dict.fromkeys(["acosh", "asinh", "atanh", "cos", "log2", "sin"], (0.4, 1.5)),
     **dict.fromkeys(["acos", "asin", "erf"], (-0.35, 9.0)),
     **dict.fromkeys(["cosh", "erfinv", "sinh"], (-0.1, 2.0)),

@@ -11,10 +11,15 @@ from jax_ops.ops import (  # noqa: F401 - importing a family records its ops
     logic,
     power,
     predicates,
+    products,
+    reductions,
     special,
     trigonometric,
     views,
 )
 from jax_ops.ops.define import DERIVATIVES, VIEWS
+from jax_ops.primitives.record import ElementwiseOp
 
-OPS = {name: op for name, op in RECORDS.items() if op.family not in (DERIVATIVES, VIEWS)}
+# The ops that users call, by name; and those of them that are elementwise.
+ALL_OPS = {name: op for name, op in RECORDS.items() if op.family not in (DERIVATIVES, VIEWS)}
+OPS = {name: op for name, op in ALL_OPS.items() if isinstance(op, ElementwiseOp)}

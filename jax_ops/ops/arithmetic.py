@@ -7,7 +7,7 @@ from dataclasses import replace
 from jax import Array
 
 from jax_ops.core import dtypes, promotion
-from jax_ops.core.registry import EXACT, RECORDS
+from jax_ops.core.registry import EXACT
 from jax_ops.core.views import ArrayOrView
 from jax_ops.ops.complex import modulus_tangent
 from jax_ops.ops.define import (
@@ -24,6 +24,7 @@ from jax_ops.ops.define import (
 from jax_ops.ops.logic import logical_xor
 from jax_ops.ops.predicates import greater_equal, less, signbit, where
 from jax_ops.primitives import tangent
+from jax_ops.primitives.record import elementwise_op
 
 __all__ = [
     "abs",
@@ -152,7 +153,7 @@ minimum = _family.binary(
 
 
 def _share(t: Array, greater: Array, lesser: Array) -> Array:
-    return tangent.scale(t, RECORDS["maximum_derivative_x"], greater, lesser)
+    return tangent.scale(t, elementwise_op("maximum_derivative_x"), greater, lesser)
 
 
 _clip = _family.ternary(

@@ -9,10 +9,11 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from jax_ops.core import dtypes, promotion
-from jax_ops.core.registry import EXACT, RECORDS, call
+from jax_ops.core.registry import EXACT, call
 from jax_ops.ops.define import DERIVATIVES, Binary, Family, Unary, product, unchanged
 from jax_ops.ops.predicates import equal, where
 from jax_ops.primitives import tangent
+from jax_ops.primitives.record import elementwise_op
 
 __all__ = ["angle", "complex", "conj", "conjugate", "imag", "real"]
 
@@ -86,4 +87,4 @@ Family(DERIVATIVES).unary(
 
 def modulus_tangent(t: Array, z: Array) -> Array:
     """The change in |z| for a step t in a complex z."""
-    return real(tangent.scale(t, RECORDS["abs_derivative"], z))
+    return real(tangent.scale(t, elementwise_op("abs_derivative"), z))

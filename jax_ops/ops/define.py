@@ -4,7 +4,7 @@ from __future__ import annotations  # So that help() shows the names of aliases.
 
 import functools
 from collections.abc import Callable, Sequence
-from typing import Any, Protocol, TypedDict, Unpack, cast
+from typing import Any, Protocol, TypedDict, TypeVar, Unpack, cast
 
 import jax
 import jax.numpy as jnp
@@ -13,11 +13,12 @@ from jax import Array
 from jax_ops import reference
 from jax_ops.core import promotion
 from jax_ops.core.dtypes import DType
-from jax_ops.core.registry import RECORDS, Bound, Op, Partial, call
+from jax_ops.core.registry import Bound, Op, call, register
 from jax_ops.core.views import ArrayOrView
 from jax_ops.native.kernels import KERNELS
 from jax_ops.primitives import elementwise as primitive
 from jax_ops.primitives import tangent
+from jax_ops.primitives.record import ElementwiseOp, Partial, elementwise_op
 
 # The families that are not elementwise ops in their own right.
 DERIVATIVES, VIEWS = "derivatives", "views"
@@ -27,6 +28,9 @@ INLINE: Any = jax.Inline.JAX_EARLY if hasattr(jax, "Inline") else True
 
 # A derivative whose curvature calls it needs this annotation, or its type depends on itself.
 Derivative = Callable[..., Array]
+
+
+_Function = TypeVar("_Function", bound=Callable[..., Array])
 
 
 class Unary(Protocol):
@@ -69,13 +73,13 @@ class Family:
 
     def unary(self, name: str, doc: str, **fields: Unpack[Fields]) -> Unary:
         def function(x: ArrayOrView, *, inplace: int | None = None) -> Array:
-            return primitive.apply(RECORDS[name], [x], inplace)
+            return primitive.apply(elementwise_op(name), [x], inplace)
 
         return cast(Unary, self.define(name, doc, function, 1, fields))
 
     def binary(self, name: str, doc: str, **fields: Unpack[Fields]) -> Binary:
         def function(x: ArrayOrView, y: ArrayOrView, /, *, inplace: int | None = None) -> Array:
-            return primitive.apply(RECORDS[name], [x, y], inplace)
+            return primitive.apply(elementwise_op(name), [x, y], inplace)
 
         return cast(Binary, self.define(name, doc, function, 2, fields))
 
@@ -83,7 +87,7 @@ class Family:
         def function(
             x: ArrayOrView, y: ArrayOrView, z: ArrayOrView, /, *, inplace: int | None = None
         ) -> Array:
-            return primitive.apply(RECORDS[name], [x, y, z], inplace)
+            return primitive.apply(elementwise_op(name), [x, y, z], inplace)
 
         return cast(Ternary, self.define(name, doc, function, 3, fields))
 
@@ -115,8 +119,31 @@ class Family:
         }
         if "reference" not in record:
             record["reference"] = getattr(reference, name)
-        RECORDS[name] = Op(name=name, family=self._name, function=jitted, **record)
+        register(ElementwiseOp(name=name, family=self._name, function=jitted, **record))
         return jitted
+
+
+def array_op(
+    family: str, bound: Bound | None, refuses: Sequence[DType] = ()
+) -> Callable[[_Function], _Function]:
+    """Records the decorated function as an op that is not elementwise. Its twin shares its name."""
+
+    def record(function: _Function) -> _Function:
+        name = function.__name__
+        twin = getattr(reference, name)
+        register(
+            Op(
+                name=name,
+                family=family,
+                function=function,
+                reference=twin,
+                bound=bound,
+                refuses=refuses,
+            )
+        )
+        return function
+
+    return record
 
 
 def derivative(
@@ -133,7 +160,7 @@ def derivative(
         index = int(suffix == "_y")
 
         def along(x: Array) -> Array:
-            return RECORDS[parent].reference(*operands[:index], x, *operands[index + 1 :])
+            return elementwise_op(parent).reference(*operands[:index], x, *operands[index + 1 :])
 
         slope: Array = jax.jvp(along, [operands[index]], [jnp.ones_like(operands[index])])[1]
         return slope
@@ -150,12 +177,12 @@ def derivative(
 
 def times(name: str) -> Partial:
     """The partial derivative is the op or derivative kernel `name` of the same operands."""
-    return lambda t, result, *operands: tangent.scale(t, RECORDS[name], *operands)
+    return lambda t, result, *operands: tangent.scale(t, elementwise_op(name), *operands)
 
 
 def times_swapped(name: str) -> Partial:
     """The partial derivative is `name` of the two operands in the other order."""
-    return lambda t, result, x, y: tangent.scale(t, RECORDS[name], y, x)
+    return lambda t, result, x, y: tangent.scale(t, elementwise_op(name), y, x)
 
 
 def unchanged(t: Array, *_: Any, **__: Any) -> Array:

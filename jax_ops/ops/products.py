@@ -12,8 +12,9 @@ from jax.typing import ArrayLike, DTypeLike
 
 from jax_ops.core import flags, promotion, sharding, views
 from jax_ops.core.layout import Shape
+from jax_ops.core.registry import ORDERED
 from jax_ops.core.views import ArrayOrView, Operand
-from jax_ops.ops.define import INLINE
+from jax_ops.ops.define import INLINE, array_op
 from jax_ops.primitives import elementwise as primitive
 from jax_ops.primitives import matmul as product
 
@@ -27,6 +28,7 @@ def _jit(function: Callable[_P, Array]) -> Callable[_P, Array]:
     return jax.jit(function, static_argnames="preferred_element_type", inline=INLINE)
 
 
+@array_op("products", ORDERED)
 @_jit
 def matmul(
     a: ArrayOrView, b: ArrayOrView, *, preferred_element_type: DTypeLike | None = None
@@ -40,6 +42,7 @@ def matmul(
     return _apply("matmul", [a, b], [], preferred_element_type)
 
 
+@array_op("products", ORDERED)
 @_jit
 def gemm(
     a: ArrayOrView,

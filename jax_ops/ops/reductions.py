@@ -17,9 +17,9 @@ from jax.typing import ArrayLike, DTypeLike
 from jax_ops import _native
 from jax_ops.core import dtypes, promotion, views
 from jax_ops.core.dtypes import DType
-from jax_ops.core.registry import FUNCTIONS
+from jax_ops.core.registry import EXACT, ORDERED
 from jax_ops.core.views import ArrayOrView, Operand
-from jax_ops.ops.define import INLINE
+from jax_ops.ops.define import INLINE, array_op
 from jax_ops.primitives import cumsum as scan
 from jax_ops.primitives import elementwise as primitive
 from jax_ops.primitives import reduce as reduction
@@ -32,6 +32,7 @@ __all__ = ["amax", "amin", "cumsum", "max", "mean", "min", "segment_sum", "sum"]
 Axis = int | Sequence[int] | None
 
 
+@array_op("reductions", EXACT)
 def sum(
     x: ArrayOrView, axis: Axis = None, dtype: DTypeLike | None = None, *, keepdims: bool = False
 ) -> Array:
@@ -43,6 +44,7 @@ def sum(
     return _call("sum", x, axis, dtype, keepdims)
 
 
+@array_op("reductions", EXACT)
 def mean(
     x: ArrayOrView, axis: Axis = None, dtype: DTypeLike | None = None, *, keepdims: bool = False
 ) -> Array:
@@ -50,11 +52,13 @@ def mean(
     return _call("mean", x, axis, dtype, keepdims)
 
 
+@array_op("reductions", None, refuses=dtypes.COMPLEX)
 def max(x: ArrayOrView, axis: Axis = None, *, keepdims: bool = False) -> Array:
     """The greatest element; NaN if any is, and +0 above -0. Ties share the derivative equally."""
     return _call("max", x, axis, None, keepdims)
 
 
+@array_op("reductions", None, refuses=dtypes.COMPLEX)
 def min(x: ArrayOrView, axis: Axis = None, *, keepdims: bool = False) -> Array:
     """The least element; NaN if any is, and -0 below +0. Ties share the derivative equally."""
     return _call("min", x, axis, None, keepdims)
@@ -63,6 +67,7 @@ def min(x: ArrayOrView, axis: Axis = None, *, keepdims: bool = False) -> Array:
 amax, amin = max, min
 
 
+@array_op("reductions", ORDERED)
 def cumsum(x: ArrayOrView, axis: int | None = None) -> Array:
     """The running sum along an axis, or of the flattened array, in one order on every device.
 
@@ -73,6 +78,7 @@ def cumsum(x: ArrayOrView, axis: int | None = None) -> Array:
     return result
 
 
+@array_op("reductions", EXACT)
 def segment_sum(data: ArrayOrView, segment_ids: ArrayLike, num_segments: int) -> Array:
     """Row i of the result is the sum of the rows of `data` whose id is i; exact, as `sum` is.
 
@@ -83,9 +89,6 @@ def segment_sum(data: ArrayOrView, segment_ids: ArrayLike, num_segments: int) ->
         num_segments = _constant("segment_sum", "num_segments", num_segments)
     result: Array = _segment_sum(data, segment_ids, num_segments)
     return result
-
-
-FUNCTIONS.update(sum=sum, segment_sum=segment_sum)
 
 
 def _constant(name: str, label: str, value: Any) -> int:

@@ -12,10 +12,11 @@ from jax.interpreters import ad
 from jax_ops.core import dtypes, sharding, views
 from jax_ops.core.dtypes import DType
 from jax_ops.core.layout import Layout, Walk
-from jax_ops.core.registry import Op, call
+from jax_ops.core.registry import call
 from jax_ops.core.views import Layouts, Operand
 from jax_ops.primitives import scatter_view as placing
 from jax_ops.primitives.broadcasting import unbroadcast
+from jax_ops.primitives.record import ElementwiseOp
 
 
 def is_zero(tangent: Any) -> bool:
@@ -73,7 +74,11 @@ def operand_cotangent(cotangent: Array, base: Any, layout: Layout | None) -> Arr
 
 
 def tangent_terms(
-    op: Op, dtype: DType, result: Array, operands: Sequence[Operand], tangents: Sequence[Any]
+    op: ElementwiseOp,
+    dtype: DType,
+    result: Array,
+    operands: Sequence[Operand],
+    tangents: Sequence[Any],
 ) -> list[Operand]:
     """What each operand adds to the tangent of `result`, where `op` computes in `dtype`."""
     live = {
@@ -96,7 +101,7 @@ def tangent_terms(
 
 
 def transpose(
-    op: Op, dtype: DType, cotangent: Any, bases: Sequence[Any], layouts: Layouts
+    op: ElementwiseOp, dtype: DType, cotangent: Any, bases: Sequence[Any], layouts: Layouts
 ) -> list[Array | None]:
     cotangent, *operands = views.join([cotangent, *bases], (None, *layouts))
     unknown = [index for index, x in enumerate(operands) if ad.is_undefined_primal(x)]

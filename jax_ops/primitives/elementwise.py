@@ -14,12 +14,12 @@ from jax.extend.core import Primitive
 
 from jax_ops.core import dtypes, flags, promotion, views
 from jax_ops.core.dtypes import DType
-from jax_ops.core.registry import Op
 from jax_ops.core.views import Layouts, Operand
 from jax_ops.lowering import calls as lowering
 from jax_ops.native.program import Program
 from jax_ops.primitives import autodiff, broadcasting
 from jax_ops.primitives.base import OpPrimitive
+from jax_ops.primitives.record import ElementwiseOp
 
 
 def bind(primitive: Primitive, operands: Sequence[Operand], **params: Any) -> Array:
@@ -49,7 +49,7 @@ def broadcasting_primitive(name: str, abstract_eval: Callable[..., Any]) -> OpPr
 
 
 @functools.cache
-def primitive_of(op: Op) -> Primitive:
+def primitive_of(op: ElementwiseOp) -> Primitive:
     def abstract_eval(
         *avals: Any, layouts: Layouts, dtype: DType, weak_type: bool, inplace: int | None
     ) -> Any:
@@ -89,7 +89,9 @@ def primitive_of(op: Op) -> Primitive:
     return primitive
 
 
-def apply(op: Op, operands: Sequence[Any], inplace: int | None, dtype: Any = None) -> Array:
+def apply(
+    op: ElementwiseOp, operands: Sequence[Any], inplace: int | None, dtype: Any = None
+) -> Array:
     """Checks and promotes traced operands, and binds the primitive. Only `astype` has a `dtype`."""
     operands = [checked_operand(op.name, x) for x in operands]
     if dtype is None:

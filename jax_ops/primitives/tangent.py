@@ -13,22 +13,23 @@ from jax.extend.core import Primitive
 
 from jax_ops.core import views
 from jax_ops.core.dtypes import DType
-from jax_ops.core.registry import Op, call
+from jax_ops.core.registry import call
 from jax_ops.core.views import Layouts, Operand
 from jax_ops.lowering import calls as lowering
 from jax_ops.native.kernels import WIDER
 from jax_ops.native.program import Program
 from jax_ops.primitives import autodiff, broadcasting
 from jax_ops.primitives.elementwise import bind, broadcasting_primitive
+from jax_ops.primitives.record import ElementwiseOp
 
 
-def scale(tangent: Operand, derivative: Op, *operands: Operand) -> Array:
+def scale(tangent: Operand, derivative: ElementwiseOp, *operands: Operand) -> Array:
     """tangent * derivative(*operands), where all but an integer exponent have one dtype."""
     return bind(_primitive_of(derivative), [tangent, *operands], dtype=tangent.dtype)
 
 
 @functools.cache
-def _primitive_of(derivative: Op) -> Primitive:
+def _primitive_of(derivative: ElementwiseOp) -> Primitive:
     def abstract_eval(*avals: Any, layouts: Layouts, dtype: DType) -> Any:
         weak_type = all(aval.weak_type for aval in avals)
         return broadcasting.result_aval(derivative.name, avals, layouts, dtype, weak_type)
@@ -63,7 +64,7 @@ def _primitive_of(derivative: Op) -> Primitive:
 
 
 def _tangent_terms(
-    derivative: Op, primals: Sequence[Operand], tangents: Sequence[Any]
+    derivative: ElementwiseOp, primals: Sequence[Operand], tangents: Sequence[Any]
 ) -> list[Operand]:
     """The product rule."""
     (factor, *operands), (factor_tangent, *operand_tangents) = primals, tangents

@@ -12,7 +12,8 @@ from jax_ops.checks.accuracy.complex_definitions import COMPLEX_DEFINITIONS, exp
 from jax_ops.checks.accuracy.definitions import DEFINITIONS, Definition, Formula
 from jax_ops.checks.accuracy.formats import Floats, Format, Mask, format_of, ignoring_float_errors
 from jax_ops.core.dtypes import COMPLEX, FLOATS
-from jax_ops.core.registry import Bound, Op
+from jax_ops.core.registry import Bound
+from jax_ops.primitives.record import ElementwiseOp
 
 DERIVATIVE_BOUND = 4.0
 COMPLEX_BOUNDS = {"float32": 1.0, "float64": 4.0}
@@ -37,7 +38,7 @@ class Expectation:
 class Case:
     """The value of `op` in `dtype`, or its derivative in the operand numbered `argument`."""
 
-    op: Op
+    op: ElementwiseOp
     dtype: np.dtype[Any]
     argument: int | None = None
 
@@ -165,7 +166,7 @@ def _same_special_kind(got: Sequence[Floats], exact: Sequence[Floats]) -> Mask:
     return np.where(infinite, np.isinf(got).any(axis=0), np.isnan(got).any(axis=0))
 
 
-def cases_of(ops: Iterable[Op]) -> list[Case]:
+def cases_of(ops: Iterable[ElementwiseOp]) -> list[Case]:
     """Every clause of the contract on the ops that round. Complex derivatives have no bound."""
     cases = []
     for op in ops:

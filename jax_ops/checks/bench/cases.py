@@ -20,7 +20,7 @@ from jax_ops.checks.bench.contest import Contest, Subject
 from jax_ops.checks.trials import ArrayOp, Trial
 from jax_ops.core import dtypes
 from jax_ops.core.dtypes import DType
-from jax_ops.core.registry import Op
+from jax_ops.primitives.record import ElementwiseOp
 
 VIEWS: dict[str, Callable[[Any], Any]] = {
     "transposed": lambda x: x.T,
@@ -50,7 +50,7 @@ _BLAS_PAUSE_SECONDS = 0.1  # OpenBLAS's threads spin for far longer than the oth
 
 @dataclass(frozen=True)
 class Case:
-    op: Op | ArrayOp
+    op: ElementwiseOp | ArrayOp
     dtype: DType
     size: int
     inputs: str = "typical"
@@ -90,7 +90,7 @@ class Case:
 
     @property
     def _differentiated(self) -> tuple[int, ...]:
-        partials = self.op.partials if self.grad and isinstance(self.op, Op) else ()
+        partials = self.op.partials if self.grad and isinstance(self.op, ElementwiseOp) else ()
         return tuple(index for index, partial in enumerate(partials) if partial)
 
     def _contest(self, trial: Trial) -> Contest:

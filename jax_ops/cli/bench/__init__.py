@@ -23,7 +23,7 @@ from jax_ops.cli.bench import programs
 from jax_ops.cli.machine import describe_machine
 from jax_ops.cli.options import UsageError, add_filters, choose, prepare_paths
 from jax_ops.core import dtypes
-from jax_ops.core.registry import Op
+from jax_ops.primitives.record import ElementwiseOp
 from jax_ops.timing import race
 
 SWEPT_SIZES = [2**exponent for exponent in range(8, 27, 2)]
@@ -115,7 +115,7 @@ def _cases(args: argparse.Namespace) -> list[Case]:
     cases = [
         Case(op, dtype, size, inputs, args.grad, args.view, args.peers)
         for size, inputs, op, dtype in itertools.product(sizes, kinds, ops, chosen)
-        if isinstance(op, Op) or (size == sizes[0] and not args.sweep)
+        if isinstance(op, ElementwiseOp) or (size == sizes[0] and not args.sweep)
     ]
     return [case for case in cases if case.exists]
 
