@@ -30,7 +30,7 @@ if(JAX_OPS_EMULATE_AVX512)
   set(JAX_OPS_ISAS baseline avx512)
   set(avx512_flags -DJAX_OPS_USE_AVX512 -mavx2 -mfma -mf16c -Wno-psabi
     -I${PROJECT_SOURCE_DIR}/tests/avx512_emulation)
-  set_source_files_properties(xla_ffi/cpu/dispatch.cc PROPERTIES
+  set_source_files_properties(xla_ffi/cpu/runtime/dispatch.cc PROPERTIES
     COMPILE_OPTIONS "-D__builtin_cpu_supports(feature)=true")
 endif()
 
@@ -74,25 +74,26 @@ foreach(family IN LISTS families)
   write_includes(${family} ${headers})
 endforeach()
 
-# Each source in cpu/simd/ is compiled for each instruction set too.
-file(GLOB simd_sources CONFIGURE_DEPENDS ${sources}/cpu/simd/*.cc)
-list(TRANSFORM simd_sources REPLACE ".*/(.*)\\.cc" "\\1")
+# Each source named *.simd.cc is compiled for each instruction set too.
+file(GLOB_RECURSE simd_sources CONFIGURE_DEPENDS ${sources}/cpu/*.simd.cc)
+set(family_source ${sources}/cpu/elementwise/kernels.cc)
 
 # The baseline comes first, so the linker keeps its copy of any inline function that is shared.
-file(GLOB engine_sources CONFIGURE_DEPENDS ${sources}/core/*.cc ${sources}/cpu/*.cc)
-list(FILTER engine_sources EXCLUDE REGEX "(handlers|/kernels).cc$")
+file(GLOB_RECURSE engine_sources CONFIGURE_DEPENDS ${sources}/calls/*.cc ${sources}/cpu/*.cc)
+list(REMOVE_ITEM engine_sources ${simd_sources} ${family_source})
 add_library(engine STATIC ${engine_sources})
 foreach(isa IN LISTS JAX_OPS_ISAS)
   foreach(family IN LISTS families)
-    add_library(${isa}_${family} OBJECT xla_ffi/cpu/kernels.cc)
+    add_library(${isa}_${family} OBJECT ${family_source})
     target_compile_options(${isa}_${family} PRIVATE ${${isa}_flags})
     target_compile_definitions(${isa}_${family} PRIVATE
       JAX_OPS_FAMILY=${family} JAX_OPS_FAMILY_HEADER="families/${family}.h")
     target_sources(engine PRIVATE $<TARGET_OBJECTS:${isa}_${family}>)
     string(APPEND kernel_sets "JAX_OPS_KERNEL_SET(${isa}, ${family})\n")
   endforeach()
-  foreach(name IN LISTS simd_sources)
-    add_library(${isa}_${name} OBJECT xla_ffi/cpu/simd/${name}.cc)
+  foreach(source IN LISTS simd_sources)
+    cmake_path(GET source STEM name)
+    add_library(${isa}_${name} OBJECT ${source})
     target_compile_options(${isa}_${name} PRIVATE ${${isa}_flags})
     target_sources(engine PRIVATE $<TARGET_OBJECTS:${isa}_${name}>)
   endforeach()
@@ -108,20 +109,14 @@ endif()
 
 # The CUDA backend needs no toolkit to build: it carries its kernels as source, for NVRTC.
 file(GLOB device_headers RELATIVE ${sources} CONFIGURE_DEPENDS
-  ${sources}/lanes/*.h ${sources}/math/*/*.h)
-list(APPEND device_headers
-  core/dtype.h core/op_kind.h core/types.h cuda/kernel.h cuda/loops.h cuda/pack.h)
-list(APPEND device_headers
-  core/reduce_op.h cuda/reduce_arguments.h cuda/reduce_kernel.h cuda/scan_kernel.h cuda/terms.h)
-list(APPEND device_headers core/product_order.h
-  cuda/product_arguments.h cuda/product_skinny.h cuda/product_terms.h cuda/product_tiled.h)
+  ${sources}/core/*.h ${sources}/lanes/*.h ${sources}/math/*/*.h ${sources}/cuda/device/*.h)
 list(TRANSFORM device_headers PREPEND ${sources}/ OUTPUT_VARIABLE device_header_files)
 add_custom_command(OUTPUT ${generated}/device_headers.cc
   COMMAND ${CMAKE_COMMAND} "-DHEADERS=${device_headers}" -DOUTPUT=${generated}/device_headers.cc
-    -P cuda/embed_headers.cmake
-  DEPENDS ${device_header_files} ${sources}/cuda/embed_headers.cmake
+    -P cuda/runtime/embed_headers.cmake
+  DEPENDS ${device_header_files} ${sources}/cuda/runtime/embed_headers.cmake
   WORKING_DIRECTORY ${sources} VERBATIM)
-file(GLOB cuda_sources CONFIGURE_DEPENDS ${sources}/cuda/*.cc)
+file(GLOB_RECURSE cuda_sources CONFIGURE_DEPENDS ${sources}/cuda/*.cc)
 add_library(cuda_backend STATIC ${generated}/device_headers.cc ${cuda_sources})
 find_package(Threads REQUIRED)
 target_link_libraries(cuda_backend PUBLIC engine Threads::Threads ${CMAKE_DL_LIBS})
@@ -134,8 +129,8 @@ execute_process(
   OUTPUT_VARIABLE jaxlib OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
 set(JAX_OPS_XLA_INCLUDE ${jaxlib}/include CACHE PATH "XLA's FFI headers")
 
-file(GLOB handler_sources CONFIGURE_DEPENDS ${sources}/cpu/*handlers.cc)
-pybind11_add_module(_native xla_ffi/module.cc ${handler_sources})
+file(GLOB handler_sources CONFIGURE_DEPENDS ${sources}/ffi/*handlers.cc)
+pybind11_add_module(_native xla_ffi/ffi/module.cc ${handler_sources})
 target_include_directories(_native SYSTEM PRIVATE ${JAX_OPS_XLA_INCLUDE})
 target_link_libraries(_native PRIVATE cuda_backend engine)
 install(TARGETS _native LIBRARY DESTINATION jax_ops)

@@ -67,7 +67,7 @@ class Layout:
         return {axis for axis in self.axes if axis is not None and self.axes.count(axis) > 1}
 
     def words(self, loop_rank: int = 0) -> list[int]:
-        """As xla_ffi/core/layout.h reads it, for a loop whose shape it broadcasts to."""
+        """As xla_ffi/calls/layout.h reads it, for a loop whose shape it broadcasts to."""
         walks = [Walk(1)] * (loop_rank - len(self.shape)) + self.walks
         moves = [(-1 if walk.axis is None else walk.axis, walk.step) for walk in walks]
         return [word for move in moves for word in move] + list(self.starts)

@@ -1,4 +1,4 @@
-"""Builds the program of an elementwise call, and encodes it as xla_ffi/core/call.h reads it."""
+"""Builds the program of an elementwise call, and encodes it as xla_ffi/calls/elementwise.h reads it."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -11,7 +11,7 @@ from jax_ops.core import dtypes, exponents
 from jax_ops.core.dtypes import DType
 from jax_ops.native.kernels import KERNELS
 
-# kMaxInstructions and kMaxArrays in xla_ffi/core/program.h.
+# kMaxInstructions and kMaxArrays in xla_ffi/calls/program.h.
 MAX_INSTRUCTIONS = 1024
 MAX_ARRAYS = 64
 

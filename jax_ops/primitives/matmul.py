@@ -54,7 +54,7 @@ def scaled(a: Operand, b: Operand, alpha: Operand | None = None) -> list[Operand
 
 
 def encode(layouts: Sequence[Layout], dtype: DType) -> list[int]:
-    """The call's attribute, as xla_ffi/core/product.h reads it."""
+    """The call's attribute, as xla_ffi/calls/product.h reads it."""
     shape = result_shape([layout.shape for layout in layouts])
     words = [_native.ENCODING_VERSION, dtypes.ALL.index(dtype)]
     return words + [word for layout in layouts for word in layout.words(len(shape))]

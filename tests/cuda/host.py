@@ -39,7 +39,7 @@ def build_kernels(launches, folder, *flags):
     """A library with `run_NAME(parameter, first_block, end_block)` for each kernel."""
     text = '#include "host_cuda.h"\n'
     for launch in {launch.name: launch for launch in launches}.values():
-        has_barriers = int(not re.search(r"cuda/(loops|scan_kernel)\.h", launch.source))
+        has_barriers = int(not re.search(r"cuda/device/(loops|scan_kernel)\.h", launch.source))
         text += launch.source
         text += f"EXPORT_KERNEL({launch.name}, {len(launch.arguments)}, {has_barriers})\n"
     (folder / "kernels.cc").write_text(text)

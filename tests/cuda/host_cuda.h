@@ -8,8 +8,8 @@
 #include <thread>
 #include <vector>
 
-#include "cpu/float_mode.h"
-#include "cuda/kernel.h"
+#include "core/float_mode.h"
+#include "cuda/device/kernel.h"
 
 #define __global__
 #define __grid_constant__
@@ -40,7 +40,7 @@ void run_in_threads(void (*kernel)(Arguments), Arguments arguments, unsigned beg
   std::vector<std::jthread> threads;
   for (unsigned index = 0; index < jax_ops::cuda::kBlockThreads; ++index) {
     threads.emplace_back([&, index] {
-      const jax_ops::cpu::DefaultFloatMode keep_subnormals;
+      const jax_ops::DefaultFloatMode keep_subnormals;
       block_barrier = &barrier;
       threadIdx.x = index;
       for (blockIdx.x = begin; blockIdx.x < end; ++blockIdx.x) {
@@ -54,7 +54,7 @@ void run_in_threads(void (*kernel)(Arguments), Arguments arguments, unsigned beg
 template <int kWords, bool kHasBarriers, class Arguments>
 void run_blocks(void (*kernel)(Arguments), const void* parameter, unsigned begin, unsigned end) {
   static_assert(sizeof(Arguments) == 8 * kWords, "the host packs another number of words");
-  const jax_ops::cpu::DefaultFloatMode keep_subnormals;
+  const jax_ops::DefaultFloatMode keep_subnormals;
   Arguments arguments;
   std::memcpy(&arguments, parameter, sizeof arguments);
   if constexpr (kHasBarriers) return run_in_threads(kernel, arguments, begin, end);

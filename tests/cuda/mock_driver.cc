@@ -11,7 +11,7 @@
 #include <string_view>
 #include <vector>
 
-#include "cuda/kernel.h"
+#include "cuda/device/kernel.h"
 
 struct CUctx_st {
   int architecture;

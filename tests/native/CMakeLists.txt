@@ -4,7 +4,7 @@ find_package(Threads REQUIRED)
 
 add_library(tap MODULE tap.cc)
 
-file(GLOB cpu_handlers CONFIGURE_DEPENDS ${sources}/cpu/*handlers.cc)
+file(GLOB cpu_handlers CONFIGURE_DEPENDS ${sources}/ffi/*handlers.cc)
 add_library(runtime STATIC runtime.cc targets.cc ${cpu_handlers})
 target_link_libraries(runtime PUBLIC engine Threads::Threads)
 

@@ -4,7 +4,7 @@
 #include <barrier>
 #include <cstdlib>
 
-#include "cpu/dispatch.h"
+#include "cpu/runtime/dispatch.h"
 #include "runtime.h"
 
 int main(int argc, char** argv) {

@@ -1,5 +1,5 @@
 // Answers the calls on its standard input: the engine for `tap.py --engine`.
-#include "cpu/dispatch.h"
+#include "cpu/runtime/dispatch.h"
 #include "runtime.h"
 
 int main() {

@@ -1,10 +1,10 @@
 #include "targets.h"
 
-#include "core/call.h"
-#include "core/product.h"
-#include "core/reduction.h"
-#include "cpu/handlers.h"
-#include "cpu/reduce_handlers.h"
+#include "calls/elementwise.h"
+#include "calls/product.h"
+#include "calls/reduction.h"
+#include "ffi/cpu_handlers.h"
+#include "ffi/reduce_handlers.h"
 
 namespace jax_ops::testing {
 namespace {

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "core/array.h"
+#include "calls/array.h"
 #include "xla/ffi/api/c_api.h"
 
 namespace jax_ops::testing {

@@ -3,9 +3,9 @@
 #include <set>
 #include <sstream>
 
-#include "core/catalog.h"
-#include "cuda/hash.h"
-#include "cuda/headers.h"
+#include "calls/catalog.h"
+#include "cuda/runtime/hash.h"
+#include "cuda/runtime/headers.h"
 
 namespace jax_ops::cuda {
 namespace {
@@ -128,7 +128,7 @@ Source write_source(const Program& program, const Variant& variant) {
   const std::string definition = write_definition(program, variant);
   const std::string name = "jax_ops_" + describe(program) + "_" + hash_of(definition);
   std::ostringstream out;
-  write_includes(out, "cuda/loops.h", program);
+  write_includes(out, "cuda/device/loops.h", program);
   out << "namespace jax_ops::JAX_OPS_ISA {\n"
       << "extern \"C\" __global__ void __launch_bounds__(cuda::kBlockThreads)\n"
       << name << definition << "}\n";
@@ -142,7 +142,7 @@ Source write_source(const std::string& op, const std::string& parameters, const 
       "jax_ops_" + op + "_of_" + describe(program) + "_" + hash_of(parameters + element);
   std::ostringstream out;
   out.imbue(std::locale::classic());
-  write_includes(out, "cuda/reduce_kernel.h", program);
+  write_includes(out, "cuda/device/reduce_kernel.h", program);
   out << "namespace jax_ops::JAX_OPS_ISA {\n"
       << (code_size(program) > kLargestInlined ? "JAX_OPS_RARE" : "__forceinline__") << " auto "
       << name << "_element" << element

@@ -4,8 +4,8 @@
 #include <bit>
 #include <cstdlib>
 
-#include "core/catalog.h"
-#include "cuda/plan.h"
+#include "calls/catalog.h"
+#include "cuda/runtime/plan.h"
 
 namespace jax_ops::cuda {
 namespace {

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "core/call.h"
-#include "cuda/kernel.h"
+#include "calls/elementwise.h"
+#include "cuda/device/kernel.h"
 
 namespace jax_ops::cuda {
 
@@ -32,7 +32,7 @@ int choose_width(const Call& call);
 // For a kernel whose threads take `width` elements at a time. No address affects the choice.
 Variant choose_variant(const Call& call, int width);
 
-// As cuda/kernel.h lays them out.
+// As cuda/device/kernel.h lays them out.
 std::vector<uint64_t> pack_arguments(const Call& call, const Variant& variant);
 
 // Roughly, for one element: a cheap op or an array counts as 1.

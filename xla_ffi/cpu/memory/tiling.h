@@ -1,0 +1,48 @@
+// Reads a transposed input in tiles, so that each cache line of it is fetched once.
+#pragma once
+
+#include <optional>
+
+#include "calls/elementwise.h"
+
+namespace jax_ops::cpu {
+
+// Columns run along the loop's innermost axis, and rows along the axis that is tiled.
+struct TransposedTile {
+  int64_t begin;  // Its first element, in the loop's order.
+  int64_t rows, columns;
+};
+
+class Tiling {
+ public:
+  // None, unless the innermost axis of the loop jumps through an input that another walks closely.
+  static std::optional<Tiling> choose(const Call& call);
+
+  int64_t count() const;
+  TransposedTile tile(int64_t index) const;
+
+  // From one row of a tile to the next, in the loop's order.
+  int64_t row_distance() const { return row_distance_; }
+
+  bool transposes(const Layout& layout) const;
+
+  // A gathered tile's rows lie `pitch` bytes apart, and it takes `bytes` in all.
+  static int64_t pitch(int element_size) { return kColumns * element_size + 64; }
+  int64_t bytes(DType dtype) const { return rows_ * pitch(size_of(dtype)); }
+
+  void gather(const Array& array, const Layout& layout, const TransposedTile& tile,
+              std::byte* to) const;
+
+ private:
+  static constexpr int64_t kColumns = 256;
+
+  Tiling(const Loop& loop, int axis, int64_t rows);
+
+  const Loop& loop_;
+  int axis_;
+  int64_t rows_;
+  int64_t row_distance_ = 1;
+  PerAxis tiles_along_;
+};
+
+}  // namespace jax_ops::cpu

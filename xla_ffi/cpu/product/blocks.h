@@ -1,0 +1,82 @@
+// Computes one block of a product's result on one thread, in scratch memory of bounded size.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "calls/product.h"
+#include "cpu/product/kernels.h"
+
+namespace jax_ops::cpu {
+
+constexpr int64_t divide_up(int64_t count, int64_t unit) { return (count + unit - 1) / unit; }
+constexpr int64_t round_up(int64_t count, int64_t unit) { return divide_up(count, unit) * unit; }
+
+const AccumulatorKernels& kernels_for(DType accumulator);
+
+// Grows to the largest size that was asked of it.
+class Buffer {
+ public:
+  // With room for the padding of a Kernel. Growing loses the contents.
+  char* reserve(int64_t count, DType dtype);
+  char* zeros(int64_t count, DType dtype);
+
+ private:
+  struct alignas(64) Line {
+    char bytes[64];
+  };
+  std::vector<Line> lines_;
+};
+
+// A matrix of elements in each of the product's arrays.
+struct Block {
+  Product::PerRole offsets;
+  const Product::Axis& down;
+  int rows;
+  const Product::Axis& across;
+  int columns;
+
+  Block transposed() const { return {offsets, across, columns, down, rows}; }
+};
+
+// Whether the product is real and shallow, and can be computed where its arrays lie.
+bool is_plain_and_shallow(const Product& product);
+
+// The caller provides the floating-point mode.
+class BlockWorker {
+ public:
+  explicit BlockWorker(const Product& product);
+
+  // Rows by columns of the product, in register tiles.
+  void multiply_tiles(const Block& block);
+
+  // One row along any axis, with a SIMD lane for each element. At most kMaxChainLanes.
+  void multiply_lanes(const Block& block);
+
+  // Whole rows of the matrices along a batch axis, which is the block's `across`. The product must
+  // be plain and shallow.
+  void multiply_small(const Block& block);
+
+  // Scales the totals of a block, rounds them and writes them to the result.
+  void finish(const Block& block, const char* totals, int pitch);
+
+ private:
+  struct Scratch;
+
+  Grid find(Role role, const Block& block) const;
+  bool needs_cast(Role role) const;
+  Grid stage(Role role, const Block& block, int pitch, Buffer& buffer);
+  Grid read(Role role, const Block& block, Buffer& buffer);
+  Grid read_rows(Role role, const Block& block, Buffer& buffer);
+  void add_strip(Grid a, int rows, const char* packed, int depth, int columns, char* totals,
+                 int pitch);
+
+  const Product& product_;
+  const DType accumulator_;
+  const AccumulatorKernels& kernels_;
+  const int size_;   // Of an accumulator, in bytes.
+  const int parts_;  // Real numbers in an accumulator.
+  Scratch& scratch_;
+};
+
+}  // namespace jax_ops::cpu

@@ -1,0 +1,257 @@
+// Cuts a product into blocks that suit its shape. No choice made here changes a bit of the result.
+#include "cpu/product/product.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <cstring>
+#include <optional>
+
+#include "core/float_mode.h"
+#include "cpu/product/blocks.h"
+
+namespace jax_ops::cpu {
+namespace {
+
+using Axis = Product::Axis;
+
+// A chain's worth of packed b takes 256 KiB, so it stays in L2.
+constexpr int kBlockRowBytes = 1024;
+constexpr int kBlockRows = 768;
+
+// Blocks are made no smaller than this to keep threads busy.
+constexpr int kFewestBlockRowBytes = 256;
+constexpr int kFewestBlockRows = 48;
+
+// Multiply-adds of one byte that are worth a task: some 20 microseconds. They cost kLaneCost times
+// as much outside tiles, and writing a result costs as much as kFinishCost of them.
+constexpr double kTaskCost = 1 << 22;
+constexpr int kLaneCost = 8;
+constexpr int kFinishCost = 16;
+
+constexpr int kWidestRegisterBytes = 64;
+
+// A matrix of the batch with no more multiply-adds, or no more results, does not repay packing.
+constexpr int kTinyWork = 256;
+constexpr int kTinyResult = 4;
+
+// Shallow products with no more results for each matrix, or no more columns, skip all staging. A
+// block of them has few enough rows to stay in L1 from one pair of columns to the next.
+constexpr int kSmallResult = 64;
+constexpr int kSmallColumns = 4;
+constexpr int kSmallBlockRows = 128;
+
+// A product with few results and many chains is shared out along its inner axis.
+constexpr int kFewResults = 4096;
+constexpr int kFewMatrices = 8;
+constexpr int kManyChains = 8;
+constexpr int kWaveBytes = 1 << 20;
+
+// `outer` holds the batch axes that lie outside the blocks, and `inside` those that each block
+// repeats over while its operands are in cache.
+struct Plan {
+  void (BlockWorker::*multiply)(const Block&);
+  Axis down, across;
+  int block_rows, block_columns;
+  std::vector<Axis> inside, outer;
+};
+
+constexpr Axis kNoAxis = {1, {}};
+
+// The size that cuts `extent` into `count` blocks of whole units, as evenly as can be.
+int even_block(int64_t extent, int64_t count, int unit) {
+  return static_cast<int>(round_up(divide_up(extent, count), unit));
+}
+
+Plan plan_tiles(const Product& product, int64_t threads) {
+  const int size = size_of(product.accumulator());
+  const AccumulatorKernels& kernels = kernels_for(product.accumulator());
+  const int64_t rows = product.rows.extent, row_bytes = product.columns.extent * size;
+  int64_t down = divide_up(rows, kBlockRows), across = divide_up(row_bytes, kBlockRowBytes);
+  const auto starves = [&] {
+    const int64_t blocks = product.batch_size() * down * across;
+    return blocks < threads || (blocks < 4 * threads && blocks % threads != 0);
+  };
+  // Cutting the columns costs least, since each block packs its own part of b.
+  while (starves() && row_bytes / (across + 1) >= kFewestBlockRowBytes) ++across;
+  while (starves() && rows / (down + 1) >= kFewestBlockRows) ++down;
+  const int tile_columns = kernels.tile_columns / (is_complex(product.accumulator()) ? 2 : 1);
+  return {&BlockWorker::multiply_tiles,
+          product.rows,
+          product.columns,
+          even_block(rows, down, kernels.tile_rows),
+          even_block(product.columns.extent, across, tile_columns),
+          {},
+          product.batch};
+}
+
+bool has_adjacent_lanes(const Axis& lanes) {
+  return std::abs(lanes.strides[kA]) <= 1 && std::abs(lanes.strides[kB]) <= 1;
+}
+
+Plan plan_lanes(const Product& product, const Axis& lanes, std::vector<Axis> inside,
+                std::vector<Axis> outer, int64_t threads) {
+  int count;
+  if (has_adjacent_lanes(lanes)) {
+    // Long runs of adjacent lanes stream best.
+    const int64_t blocks = round_up(divide_up(lanes.extent, kMaxChainLanes), threads);
+    count = even_block(lanes.extent, blocks, kPadding);
+  } else {
+    // Each lane is a stream of its own, and prefetchers follow few.
+    const int64_t wanted = std::min<int64_t>(divide_up(4096, product.inner.extent + 1), 256);
+    count = round_up(wanted, kWidestRegisterBytes / size_of(product.accumulator()));
+  }
+  return {
+      &BlockWorker::multiply_lanes, kNoAxis, lanes, 1, count, std::move(inside), std::move(outer)};
+}
+
+std::vector<Axis> without(const std::vector<Axis>& axes, std::vector<Axis>::const_iterator axis) {
+  std::vector<Axis> others = axes;
+  others.erase(others.begin() + (axis - axes.begin()));
+  return others;
+}
+
+// For a batch of small matrices, or many short rows times one. Lanes do better where the terms can
+// be loaded as vectors, and for single dot products. May exchange the operands.
+std::optional<Plan> plan_small(Product& product) {
+  if (!is_plain_and_shallow(product)) return {};
+  const Axis &rows = product.rows, &columns = product.columns;
+  const int64_t results = rows.extent * columns.extent;
+  const auto longest = std::ranges::max_element(product.batch, {}, &Axis::extent);
+  if (longest != product.batch.end() && results <= kSmallResult) {
+    if (has_adjacent_lanes(*longest) || (results == 1 && product.inner.extent >= 4)) return {};
+    const int height = rows.extent, matrices = kSmallBlockRows / height;
+    return Plan{&BlockWorker::multiply_small,   rows, *longest, height, matrices, {},
+                without(product.batch, longest)};
+  }
+  const Axis& longer = rows.extent >= columns.extent ? rows : columns;
+  const int64_t width = results / longer.extent;
+  if (width == 1 || width > kSmallColumns || has_adjacent_lanes(longer)) return {};
+  if (&longer == &columns) product.exchange_operands();
+  return Plan{&BlockWorker::multiply_small, rows, kNoAxis, kSmallBlockRows, 1, {}, product.batch};
+}
+
+// May exchange the operands.
+Plan make_plan(Product& product, int64_t threads) {
+  if (std::optional<Plan> plan = plan_small(product)) return std::move(*plan);
+  const Axis &rows = product.rows, &columns = product.columns;
+  const bool complex = is_complex(product.accumulator());
+  const int narrow = kernels_for(product.accumulator()).tile_columns / (complex ? 2 : 1);
+  const bool wide = std::min(rows.extent, columns.extent) >= narrow;
+  if (wide ? rows.strides[kResult] == 1 : rows.extent > columns.extent) product.exchange_operands();
+
+  const int64_t results = rows.extent * columns.extent, depth = product.inner.extent;
+  const auto longest = std::ranges::max_element(product.batch, {}, &Axis::extent);
+  if (longest != product.batch.end() && longest->extent > columns.extent &&
+      (results <= kTinyResult || depth <= kTinyWork / results)) {
+    return plan_lanes(product, *longest, {columns, rows}, without(product.batch, longest), threads);
+  }
+  if (depth == 0 || (rows.extent == 1 && (!complex || results <= kTinyResult))) {
+    return plan_lanes(product, columns, {rows}, product.batch, threads);
+  }
+  return plan_tiles(product, threads);
+}
+
+int64_t count_positions(const std::vector<Axis>& axes) {
+  int64_t count = 1;
+  for (const Axis& axis : axes) count *= axis.extent;
+  return count;
+}
+
+Block find_block(const Plan& plan, Product::PerRole offsets, int64_t index) {
+  // Moves to the block's place along an axis, and gives its length there.
+  const auto place = [&](const Axis& axis, int block_size) {
+    if (axis.extent <= block_size) return static_cast<int>(axis.extent);
+    const int64_t count = divide_up(axis.extent, block_size), start = index % count * block_size;
+    index /= count;
+    offsets = axis.moved(offsets, start);
+    return static_cast<int>(std::min<int64_t>(block_size, axis.extent - start));
+  };
+  for (const Axis& axis : plan.inside) place(axis, 1);
+  const int columns = place(plan.across, plan.block_columns);
+  const int rows = place(plan.down, plan.block_rows);
+  for (const Axis& axis : plan.outer) place(axis, 1);
+  return {offsets, plan.down, rows, plan.across, columns};
+}
+
+// The number of tasks that the product is worth.
+double worth(const Product& product) {
+  const bool skinny = std::min(product.rows.extent, product.columns.extent) < 4;
+  const double bytes = double(product.size()) * size_of(product.accumulator());
+  const double steps = double(product.inner.extent) * (is_complex(product.accumulator()) ? 2 : 1);
+  return bytes * (steps * (skinny ? kLaneCost : 1) + kFinishCost) / kTaskCost;
+}
+
+void run_blocks(const Team& team, Product product) {
+  const double tasks_worth = std::max(worth(product), 1.0);
+  const int64_t threads = std::min<double>(team.threads, tasks_worth);
+  const Plan plan = make_plan(product, threads);
+  const int64_t repeats = count_positions(plan.inside);
+  const int64_t blocks = repeats * divide_up(plan.down.extent, plan.block_rows) *
+                         divide_up(plan.across.extent, plan.block_columns) *
+                         count_positions(plan.outer);
+  const auto run = [&](int64_t begin, int64_t end) {
+    const DefaultFloatMode keep_subnormals;
+    BlockWorker worker(product);
+    for (int64_t index = begin; index < end; ++index) {
+      const Block block = find_block(plan, product.offsets, index);
+      (worker.*plan.multiply)(block);
+    }
+  };
+  if (threads == 1) return run(0, blocks);
+  const int64_t tasks = std::min<double>(tasks_worth, 16.0 * threads);
+  const int64_t share = round_up(std::max<int64_t>(blocks / tasks, 1), repeats);
+  team.for_each(divide_up(blocks, share),
+                [&](int64_t task) { run(task * share, std::min(blocks, (task + 1) * share)); });
+}
+
+// The batch of products whose results are `count` chains of `depth` terms, laid out in `sums`.
+Product chains_of(const Product& product, Product::PerRole offsets, int64_t count, int64_t depth,
+                  char* sums) {
+  Product chains = product;
+  chains.scaled = false;
+  chains.arrays[kResult] = {reinterpret_cast<std::byte*>(sums), product.accumulator(), {}};
+  chains.offsets = offsets;
+  chains.offsets[kResult] = 0;
+  chains.inner.extent = depth;
+  chains.columns.strides[kResult] = 1;
+  chains.rows.strides[kResult] = product.columns.extent;
+  chains.batch = {{count, product.inner.moved({}, kChainLength)}};
+  chains.batch[0].strides[kResult] = product.rows.extent * product.columns.extent;
+  return chains;
+}
+
+// Computes waves of chains side by side, and adds each wave to the totals in order.
+void run_in_waves(const Team& team, const Product& product, const Product::PerRole& offsets) {
+  const DType accumulator = product.accumulator();
+  const int rows = product.rows.extent, columns = product.columns.extent, results = rows * columns;
+  const int64_t longest_wave = kWaveBytes / size_of(accumulator) / results;
+  static thread_local Buffer totals_buffer, sums_buffer;
+  char* totals = totals_buffer.zeros(results, accumulator);
+  const DefaultFloatMode keep_subnormals;
+  for (int64_t start = 0; start < product.inner.extent;) {
+    const int64_t left = product.inner.extent - start;
+    const int64_t depth = std::min<int64_t>(left, kChainLength);
+    const int64_t count = std::min(left / depth, longest_wave);
+    char* sums = sums_buffer.reserve(count * results, accumulator);
+    run_blocks(team, chains_of(product, product.inner.moved(offsets, start), count, depth, sums));
+    kernels_for(accumulator).add_rows(sums, count, results << is_complex(accumulator), totals);
+    start += count * depth;
+  }
+  BlockWorker(product).finish({offsets, product.rows, rows, product.columns, columns}, totals,
+                              columns);
+}
+
+}  // namespace
+
+void run_product_on(const Team& team, const Product& product) {
+  const int64_t matrices = product.batch_size(), results = product.size() / matrices;
+  // A long row of results already has lanes and blocks enough.
+  const bool few = results <= kFewResults &&
+                   std::max(product.rows.extent, product.columns.extent) <= kFewResults / 16;
+  if (!few || matrices >= kFewMatrices || product.inner.extent < kManyChains * kChainLength) {
+    return run_blocks(team, product);
+  }
+  for (int64_t item = 0; item < matrices; ++item) run_in_waves(team, product, product.locate(item));
+}
+
+}  // namespace jax_ops::cpu

@@ -1,0 +1,42 @@
+// Sorts the terms of a segment sum by their segments.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "calls/reduction.h"
+
+namespace jax_ops::cpu {
+
+// A row of the input, and the segment that it goes to.
+struct SegmentRow {
+  uint64_t segment;
+  int64_t offset;
+};
+
+// Only the segments that have rows are listed, in order. The i-th of them has rows[starts[i]] to
+// rows[starts[i + 1] - 1].
+struct Segments {
+  std::vector<int64_t> starts;
+  std::unique_ptr<SegmentRow[]> rows;
+
+  int64_t count() const { return starts.size() - 1; }
+  int64_t number(int64_t i) const { return rows[starts[i]].segment; }
+};
+
+// Calls f with a pointer to the ids, in their own type.
+template <class F>
+auto with_ids(const Reduction& reduction, F f) {
+  const Array& ids = *reduction.ids;
+  return ids.dtype == DType::kInt32 ? f(reinterpret_cast<const int32_t*>(ids.data))
+                                    : f(reinterpret_cast<const int64_t*>(ids.data));
+}
+
+// Drops the rows whose ids are out of range. Its time and memory depend on the number of ids, and
+// hardly on that of the segments.
+Segments sort_into_segments(const Reduction& reduction);
+
+// Likewise, but keeps only the rows of these segments, which may repeat and come in any order.
+Segments sort_into_segments(const Reduction& reduction, std::span<const int64_t> chosen);
+
+}  // namespace jax_ops::cpu

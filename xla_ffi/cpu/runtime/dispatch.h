@@ -1,0 +1,20 @@
+// Chooses the instruction set at run time.
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "cpu/runtime/kernel.h"
+
+namespace jax_ops::cpu {
+
+// Those that this build has and this CPU runs, from the narrowest.
+std::vector<std::string_view> available_isas();
+
+// The widest of them that JAX_OPS_ISA allows. Throws std::invalid_argument if it names none.
+std::string_view active_isa();
+
+// For an op code and a dtype that the catalog lists.
+Kernel find_kernel(int code, DType dtype);
+
+}  // namespace jax_ops::cpu

@@ -1,0 +1,30 @@
+// What the host and the kernels of a product agree on.
+#pragma once
+
+#include "core/product_order.h"
+#include "cuda/device/kernel.h"
+
+namespace jax_ops::cuda {
+
+// The threads of a tiled kernel's block form a square with this side.
+inline constexpr int kThreadSide = 16;
+static_assert(kThreadSide * kThreadSide == kBlockThreads);
+
+inline constexpr int kMaxBatchRank = 30;
+
+struct ProductAxis {
+  int64_t extent;
+  int64_t strides[kRoleCount];
+};
+
+// A kernel's one parameter. Every field has 64 bits.
+struct ProductArguments {
+  void* data[kRoleCount];  // Where each array's first element lies.
+  ProductAxis rows, columns, inner;
+  int64_t size;           // Of the result.
+  int64_t block_results;  // In the skinny kernel; it divides kBlockThreads.
+  int64_t batch_rank;
+  ProductAxis batch[kMaxBatchRank];
+};
+
+}  // namespace jax_ops::cuda

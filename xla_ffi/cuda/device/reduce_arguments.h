@@ -1,0 +1,67 @@
+// What the host and the kernels of reductions and scans agree on. Every field has 64 bits.
+#pragma once
+
+#include "cuda/device/kernel.h"
+
+namespace jax_ops::cuda {
+
+// A loop with one layout, from its innermost axis outwards.
+struct Strided {
+  static constexpr int kMaxRank = 32;
+
+  Axis whole;  // Its extent is the number of elements.
+  int64_t rank;
+  Axis axes[kMaxRank];
+  int64_t strides[kMaxRank];
+};
+
+// Each output has a team of threads in a block: one thread alone, or at least this many.
+inline constexpr int kSmallestTeam = 8;
+
+// One launch does it all, unless several blocks share the terms of each output.
+enum class ReduceStage : int64_t {
+  kWhole,
+  kShare,         // Each block leaves the total of its share.
+  kCombine,       // One team combines those, and gives the result or else notes its doubt.
+  kShareExactly,  // Where there is doubt, each block adds its share to an exact accumulator.
+  kRoundExactly,
+};
+
+struct ReduceArguments {
+  ReduceStage stage;
+  const void* input;  // The element that both loops start at.
+  void* output;
+  int64_t output_count;
+  int64_t team_bits;          // A team has 2^team_bits threads,
+  int64_t team_is_adjacent;   // which are neighbours, or else alternate with the other teams.
+  int64_t shares;             // Blocks to an output.
+  void* totals;               // `shares` for each output.
+  void* doubts;               // One for each output.
+  const void* sorted_ids;     // Null, unless it is a segment sum.
+  int64_t ids_are_long;       // Of 64 bits, rather than 32.
+  const int32_t* term_order;  // Where each of the sorted ids came from.
+  Strided kept, reduced;
+};
+
+// The terms are a program's one output, which has no array: `reduce.input` and `map.outputs` are
+// null.
+template <int kInputs, int kRank>
+struct MapReduceArguments {
+  ReduceArguments reduce;
+  Arguments<kInputs, 1, kRank> map;
+};
+
+// Sums of groups go up a level at each launch, and the last one, with `level` equal to `levels`,
+// writes the results. `sums` holds levels 1 and up in turn, each in the output's order of axes.
+struct ScanArguments {
+  int64_t level, levels;
+  const void* input;
+  void* output;
+  void* sums;
+  int64_t thread_count;
+  Axis groups;  // Along a line, at this level.
+  int64_t length, stride;
+  Strided outer, inner;
+};
+
+}  // namespace jax_ops::cuda

@@ -1,0 +1,140 @@
+// jax_ops._native: hands the handlers and the catalog to Python.
+#include <pybind11/pybind11.h>
+#include <pybind11/stl.h>
+
+#include "calls/catalog.h"
+#include "calls/elementwise.h"
+#include "calls/overlap.h"
+#include "cpu/runtime/dispatch.h"
+#include "cuda/runtime/compiler.h"
+#include "cuda/runtime/cubins.h"
+#include "cuda/runtime/disk_cache.h"
+#include "cuda/runtime/queue.h"
+#include "ffi/targets.h"
+
+namespace py = pybind11;
+
+namespace jax_ops {
+namespace {
+
+py::dict catalog() {
+  py::dict ops;
+  for (int code = 0; code < kOpCodeLimit; ++code) {
+    const OpInfo* op = find_op(code);
+    if (!op) continue;
+    py::dict results;
+    for (int dtype = 0; dtype < kDTypeCount; ++dtype) {
+      if (op->results[dtype] != DType::kNone) {
+        results[name_of(DType(dtype))] = name_of(op->results[dtype]);
+      }
+    }
+    ops[op->name] = py::make_tuple(code, op->arity, op->kind == OpKind::kSelect, results);
+  }
+  return ops;
+}
+
+using Buffer = std::tuple<uintptr_t, std::string, std::vector<int64_t>>;  // Address, dtype, shape.
+
+std::vector<Array> to_arrays(const std::vector<Buffer>& buffers) {
+  std::vector<Array> arrays;
+  for (const auto& [address, name, shape] : buffers) {
+    int dtype = 0;
+    while (dtype < kDTypeCount && name != name_of(DType(dtype))) ++dtype;
+    if (dtype == kDTypeCount) refuse("dtype ", name, " is not supported");
+    arrays.push_back({reinterpret_cast<std::byte*>(address), DType(dtype), shape});
+  }
+  return arrays;
+}
+
+// For each target, the CPU's handler, and CUDA's by stage.
+py::dict handlers() {
+  const auto capsule = [](XLA_FFI_Handler* handler) {
+    return py::capsule(reinterpret_cast<void*>(handler));
+  };
+  py::dict by_target;
+  for (const CallTarget& target : kCallTargets) {
+    by_target[target.name] =
+        py::make_tuple(capsule(target.cpu_execute),
+                       py::dict(py::arg("initialize") = capsule(target.cuda_initialize),
+                                py::arg("execute") = capsule(target.cuda_execute)));
+  }
+  return by_target;
+}
+
+// The target's name, the words of the attribute, the inputs and the outputs.
+using EncodedCall =
+    std::tuple<std::string, std::vector<int64_t>, std::vector<Buffer>, std::vector<Buffer>>;
+
+cuda::Planner* find_planner(const std::string& name) {
+  for (const CallTarget& target : kCallTargets) {
+    if (name == target.name) return target.cuda_plan;
+  }
+  refuse("there is no target named ", name);
+}
+
+py::tuple plan_for_cuda(const EncodedCall& call) {
+  const auto& [target, words, inputs, outputs] = call;
+  const cuda::Plan plan = find_planner(target)(words, to_arrays(inputs), to_arrays(outputs));
+  const cuda::Source source = plan.kernel.write_source();
+  py::list launches;
+  for (const cuda::Launch& launch : plan.launches) {
+    launches.append(py::make_tuple(launch.blocks, launch.arguments));
+  }
+  return py::make_tuple(source.name, source.text, launches);
+}
+
+// The addresses of the buffers are ignored.
+cuda::Kernel kernel_of(const EncodedCall& call) {
+  const auto& [target, words, input_buffers, output_buffers] = call;
+  std::vector<Array> inputs = to_arrays(input_buffers), outputs = to_arrays(output_buffers);
+  place_apart(inputs, outputs);
+  return find_planner(target)(words, inputs, outputs).kernel;
+}
+
+void queue_for_cuda(uint64_t program, const EncodedCall& call) {
+  cuda::queue_kernel(program, kernel_of(call));
+}
+
+py::bytes find_cubin(const EncodedCall& call, int architecture) {
+  const cuda::Cubin* cubin;
+  {
+    const py::gil_scoped_release release;
+    cubin = &cuda::find_cubin(kernel_of(call), {architecture, 0});
+  }
+  return cubin->image;
+}
+
+py::tuple compile_for_cuda(const std::string& source, int architecture) {
+  const cuda::Compiled compiled = [&] {
+    const py::gil_scoped_release release;
+    return cuda::Compiler({architecture, 0}).compile(source);
+  }();
+  return py::make_tuple(py::bytes(compiled.cubin), compiled.ptx);
+}
+
+std::string describe_nvrtc(int architecture) {
+  return cuda::Compiler({architecture, 0}).description();
+}
+
+}  // namespace
+}  // namespace jax_ops
+
+PYBIND11_MODULE(_native, module) {
+  using namespace jax_ops;
+  module.attr("ENCODING_VERSION") = kEncodingVersion;
+  module.attr("FFI_API_VERSION") = py::make_tuple(XLA_FFI_API_MAJOR, XLA_FFI_API_MINOR);
+  module.attr("MAX_RANK") = kMaxRank;
+  module.attr("MOST_QUEUED_KERNELS") = cuda::kMostQueuedKernels;
+  module.def("handlers", handlers);
+  module.def("catalog", catalog);
+  module.def("available_isas", cpu::available_isas);
+  module.def("active_isa", cpu::active_isa);
+  module.def("set_nvrtc_paths", cuda::set_nvrtc_paths);
+  module.def("describe_nvrtc", describe_nvrtc);
+  module.def("cuda_cache_folder", cuda::cache_folder);
+  module.def("compile_for_cuda", compile_for_cuda);
+  module.def("plan_for_cuda", plan_for_cuda);
+  module.def("queue_for_cuda", queue_for_cuda);
+  module.def("count_queued_kernels", cuda::count_queued_kernels);
+  module.def("find_cubin", find_cubin);
+}
