@@ -17,7 +17,7 @@ struct OpInfo {
   std::array<DType, kDTypeCount> results;  // By the dtype that it computes in; kNone if it cannot.
 };
 
-// Null if no op has this code.
+// Returns null if no op has this code.
 const OpInfo* find_op(int64_t code);
 
 }  // namespace jax_ops

@@ -15,7 +15,11 @@ constexpr int lane_count() {
                                                               : kLanes;
 }
 
-// What each of stages 0 to kStage gave in the previous turn of a loop.
+// A long function is split into stages (math/common/stages.h), and its loop is software-pipelined.
+// With three stages, turn 5 runs stage 0 on vector 5, stage 1 on vector 4 and stage 2 on vector 3.
+// The three do not depend on each other, so the CPU overlaps them.
+//
+// Latches hold what each of stages 0 to kStage gave in the previous turn.
 template <class TheStages, int kStage, class... Lanes>
 struct Latches : Latches<TheStages, kStage - 1, Lanes...> {
   decltype(TheStages::template run_through<kStage>(Lanes()...)) state;
@@ -142,7 +146,7 @@ void table_loop(const void* const* operands, void* result, size_t count) {
   }
 }
 
-// Null where the op has no such overload, or where the baseline's kernel serves every CPU.
+// Returns null where the op has no such overload, or where the baseline's kernel serves every CPU.
 template <class TheOp, DType kDType>
 constexpr cpu::Kernel make_kernel() {
   constexpr DType kResult = result_dtype<TheOp, kDType>();

@@ -10,7 +10,8 @@ namespace jax_ops::cpu {
 // Kernels work in whole vectors: their arrays must reach to the next multiple of this.
 inline constexpr int kPadding = 64;
 
-// The result may be an operand with elements of its size, but otherwise overlaps none.
+// A kernel may write its result over an operand whose elements have the same size. The result must
+// not overlap an operand in any other way.
 using Kernel = void (*)(const void* const* operands, void* result, size_t count);
 
 struct KernelEntry {

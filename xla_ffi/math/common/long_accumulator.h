@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/types.h"
+#include "lanes/vec.h"
 
 namespace jax_ops {
 
@@ -36,7 +37,19 @@ struct LongAccumulator {
   void add(int64_t x) { add(double(x >> 32) * 0x1p32), add(double(uint32_t(x))); }
   void add(uint64_t x) { add(double(x >> 32) * 0x1p32), add(double(uint32_t(x))); }
 
+  // Makes room for kAddsPerCarry more additions.
   void carry() { carry(0, kLimbs - 1); }
+
+  void clear() {
+    JAX_OPS_KEEP_LOOP
+    for (int i = 0; i < kWords; ++i) words[i] = 0;
+  }
+
+  // Adds another sum, on which `carry` has been called since its last addition.
+  void merge(const LongAccumulator& other) {
+    JAX_OPS_KEEP_LOOP
+    for (int i = 0; i < kWords; ++i) words[i] += other.words[i];
+  }
 
   // The sum over `divisor`, as the nearest float64. If `to_odd`, it is instead a float64 that
   // rounds to any shorter format as the exact value does. This spends the accumulator.
@@ -101,6 +114,8 @@ struct LongAccumulator {
   // Leaves 32 bits in each limb from `bottom` on, and the rest, with the sign, in `top`.
   void carry(int bottom, int top) {
     int64_t excess = 0;
+    // Unrolled, this loop doubles NVRTC's time for a whole kernel.
+    JAX_OPS_KEEP_LOOP
     for (int i = bottom; i < top; ++i) {
       const int64_t limb = words[i] + excess;
       words[i] = uint32_t(limb);

@@ -1,7 +1,12 @@
 // How each reduction takes in its terms, lane by lane, in any order.
 //
-// A reducer starts empty. `add` takes a Term, and `merge` another reducer, within kLongestRun.
-// `total` gives a Total, any number of which `combine`. `zip` applies f to each pair of fields.
+// A reducer is the innermost accumulator, which lives in registers. It starts empty, and has:
+//
+//   add(term)       takes in one term in each lane, up to kLongestRun times
+//   merge(reducer)  takes in another reducer, which counts towards the same limit
+//   total()         gives a Total, the partial result that may be stored or sent
+//   combine(a, b)   merges two Totals, and may be applied any number of times
+//   zip(f, a, b)    applies f to each pair of fields, which lets a caller shuffle the lanes
 #pragma once
 
 #include "core/reduce_op.h"
