@@ -5,7 +5,7 @@ import jax
 import pytest
 from hypothesis import settings
 
-from helpers import FULL
+from support.helpers import FULL
 
 jax.config.update("jax_num_cpu_devices", 4)  # For meshes. Other tests use only the first.
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from helpers import run_python
+from support.helpers import run_python
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]

@@ -7,7 +7,6 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from helpers import FULL
 from jax_ops.__main__ import main
 from jax_ops.checks.bench import peers
 from jax_ops.checks.bench.cases import Case
@@ -16,6 +15,7 @@ from jax_ops.checks.trials import ARRAY_OPS
 from jax_ops.cli import bench
 from jax_ops.core import dtypes
 from jax_ops.ops import OPS
+from support.helpers import FULL
 
 
 def results_of(tmp_path, *options):

@@ -9,9 +9,9 @@ import numpy as np
 import pytest
 
 import jax_ops as jo
-from helpers import FULL
 from jax_ops.core import dtypes
 from jax_ops.ops import OPS
+from support.helpers import FULL
 
 PYTHON_SCALARS = [True, 2, 2.0, 2j]
 ELEMENTWISE = [op for op in OPS.values() if op.name != "astype"]

@@ -12,11 +12,11 @@ import pytest
 from jax.experimental import checkify
 
 import jax_ops as jo
-from helpers import FULL, assert_same_bits
 from jax_ops.checks import samples
 from jax_ops.core import dtypes
 from jax_ops.ops import OPS
-from meshes import KINDS, make_mesh, put, telling
+from support.helpers import FULL, assert_same_bits
+from support.meshes import KINDS, make_mesh, put, telling
 
 ELEMENTWISE = [op for op in OPS.values() if op.kernel]
 X, IDS = telling((4, 6)), np.array([2, 0, -1, 2], np.int32)

@@ -9,13 +9,13 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from helpers import assert_same_bits
 from jax_ops.checks import samples
 from jax_ops.core import dtypes
 from jax_ops.core.layout import Layout
 from jax_ops.native import targets
 from jax_ops.native.kernels import KERNELS
 from jax_ops.native.program import Program
+from support.helpers import assert_same_bits
 
 
 @dataclass

@@ -17,12 +17,12 @@ from jax import P, lax
 from jax.experimental import topologies
 
 import jax_ops as jo
-from helpers import FULL
 from jax_ops.core import dtypes
 from jax_ops.lowering import calls as lowering
 from jax_ops.native import targets
 from jax_ops.ops import OPS
-from meshes import KINDS, collectives
+from support.helpers import FULL
+from support.meshes import KINDS, collectives
 
 strict = functools.partial(jo.fuse, strict=True)
 

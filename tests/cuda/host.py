@@ -6,8 +6,8 @@ import shlex
 import subprocess
 from pathlib import Path
 
-import helpers
 from jax_ops.native import cuda
+from support import helpers
 
 HERE = Path(__file__).parent
 COMPILER = shlex.split(os.environ.get("CXX", "c++"))
@@ -48,6 +48,6 @@ def build_kernels(launches, folder, *flags):
 
 def run_python(*arguments, **variables):
     """Runs Python on the CPU backend, able to import what the tests do."""
-    folders = [str(HERE), str(HERE.parent), os.environ.get("PYTHONPATH")]
+    folders = [str(HERE), os.environ.get("PYTHONPATH")]
     variables |= {"JAX_PLATFORMS": "cpu", "PYTHONPATH": os.pathsep.join(filter(None, folders))}
     return helpers.run_python(*arguments, **variables)

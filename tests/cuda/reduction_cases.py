@@ -8,14 +8,14 @@ import numpy as np
 
 import jax_ops as jo
 from cases import Case
-from helpers import assert_same_bits
 from jax_ops import _native
 from jax_ops.checks import samples
 from jax_ops.lowering.partition import Devices
 from jax_ops.primitives import cumsum as scan
 from jax_ops.primitives import reduce as reduction
 from jax_ops.primitives import segment_sum as segments
-from map_reduce_cases import mapped
+from support.helpers import assert_same_bits
+from support.map_reduce_cases import mapped
 
 _LOWERINGS = {
     **{name: functools.partial(reduction._lower, name, True) for name in reduction.NAMES},

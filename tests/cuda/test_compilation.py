@@ -11,27 +11,16 @@ import pytest
 import jax_ops as jo
 from host import build_library, run_python
 from jax_ops import _native
-from jax_ops.core.layout import Layout
-from jax_ops.native import cuda, targets
-from jax_ops.native.program import Program
+from jax_ops.native import cuda
+from numbered_calls import numbered_call
 
-MEGABYTE, UINT16 = 1 << 20, np.dtype(np.uint16)
+MEGABYTE = 1 << 20
 
 
 @pytest.fixture
 def cache(tmp_path, monkeypatch):
     monkeypatch.setenv("JAX_OPS_CACHE_DIR", str(tmp_path))
     return tmp_path
-
-
-def numbered_call(number):
-    """A call whose kernel is that of no other number, and of no other test."""
-    program, value = Program([UINT16]), 0
-    for digit in f"{number:b}":
-        value = program.apply("add" if digit == "1" else "multiply", [value, 0], UINT16)
-    words = program.encode([value], [Layout.dense((2,)).words(1)]).tolist()
-    buffers = [cuda.Buffer(0, "uint16", (2,))]
-    return cuda.Call(targets.ELEMENTWISE, words, buffers, buffers)
 
 
 def test_lowering_loads_no_compiler():
@@ -50,7 +39,7 @@ def test_the_queue_is_bounded():
     """In a process of its own, since its programs would count as later than all others."""
     script = """
 from jax_ops import _native
-from test_compilation import numbered_call
+from numbered_calls import numbered_call
 most = _native.MOST_QUEUED_KERNELS
 for number in range(most + 9):
     _native.queue_for_cuda(0, numbered_call(number))
@@ -76,7 +65,7 @@ def test_kernels_share_compilations_and_are_found_again_alone(cache):
 import sys
 from jax_ops import _native
 from jax_ops.native import cuda
-from test_compilation import numbered_call
+from numbered_calls import numbered_call
 calls = [numbered_call(int(number)) for number in sys.argv[1:]]
 for call in calls:
     _native.queue_for_cuda(0, call)
@@ -104,7 +93,11 @@ def test_the_least_recently_used_files_leave_the_cache(cache, monkeypatch):
     used = {file.name for file in cache.iterdir()}
     for name in used:
         os.utime(cache / name, (0, 0))
-    script = "import test_compilation as t; t._native.find_cubin(t.numbered_call(1), 90)"
+    script = """
+from jax_ops import _native
+from numbered_calls import numbered_call
+_native.find_cubin(numbered_call(1), 90)
+"""
     assert run_python("-c", script).returncode == 0
 
     newer, older, abandoned = f"{1:016x}.kernel", f"{2:016x}.kernel", f"{3:016x}.kernel.a1B2c3"
@@ -120,7 +113,7 @@ def test_the_least_recently_used_files_leave_the_cache(cache, monkeypatch):
 def test_processes_share_a_cache_that_keeps_nothing(cache):
     script = """
 from jax_ops import _native
-from test_compilation import numbered_call
+from numbered_calls import numbered_call
 for number in range(3):
     assert _native.find_cubin(numbered_call(number), 90).startswith(b"\\x7fELF")
 """

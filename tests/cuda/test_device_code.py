@@ -7,28 +7,14 @@ import numpy as np
 import pytest
 
 from cases import CASES
-from helpers import FULL
+from exact_ptx import INEXACT, compile_exactly
 from host import plan
 from jax_ops.core import dtypes
 from jax_ops.native import cuda
 from jax_ops.native.kernels import KERNELS
 from product_cases import PRODUCTS
 from reduction_cases import reduction_case
-
-# ptxas may contract an add or a multiply that names no rounding. The hardware's min and max differ
-# from a comparison on zeros and NaN.
-INEXACT = re.compile(
-    r"\b\w+(?:\.\w+)*\.(?:approx|full|ftz|sat)\b\S*|\b(?:add|sub|mul|mad|min|max)(?:\.NaN)?\.f\d+"
-)
-
-
-def compile_exactly(sources, architecture):
-    """Several kernels to a compilation, since reading the headers is much of the work."""
-    cubin, ptx = cuda.compile_source("".join(sources), architecture)
-    assert cubin.startswith(b"\x7fELF")
-    assert ptx.count(".entry") == len(sources)
-    assert not set(INEXACT.findall(ptx))
-    return ptx
+from support.helpers import FULL
 
 
 def sample(name, count):

@@ -1,9 +1,6 @@
 """The kernels' source, built for the host with sanitizers, gives the CPU's bits."""
 
 import ctypes
-import os
-import pickle
-import subprocess
 
 import jax
 import numpy as np
@@ -11,44 +8,13 @@ import pytest
 
 from cases import CASES, Case, apply, layout
 from emulate import run_blocks
-from host import COMPILER, HERE, build_kernels, plan, run_python
+from host import build_kernels, plan
 from jax_ops.core import dtypes
 from jax_ops.core.layout import Layout
 from jax_ops.native.program import Program
+from sanitized import check_sanitized
 
-# A GPU faults on a misaligned access, which x86 would let pass.
-SANITIZERS = [
-    "-fsanitize=address,alignment,bounds,signed-integer-overflow",
-    "-fno-sanitize-recover=all",
-]
 EMPTY = [name for name in CASES if name.endswith("-0") and name != "rank-0"] + ["empty-broadcast"]
-
-
-def sanitizer_runtime():
-    is_clang = b"clang" in subprocess.check_output([*COMPILER, "--version"])
-    name = f"libclang_rt.asan-{os.uname().machine}.so" if is_clang else "libasan.so"
-    return subprocess.check_output([*COMPILER, f"-print-file-name={name}"], text=True).strip()
-
-
-def emulate(library, cases):
-    folder = library.parent
-    (folder / "cases").write_bytes(pickle.dumps(cases))
-    # The sanitizer must find the C++ library's `throw` as it starts.
-    preload = f"{sanitizer_runtime()} libstdc++.so.6"
-    arguments = [HERE / "emulate.py", library, folder / "cases", folder / "results"]
-    process = run_python(*arguments, LD_PRELOAD=preload, ASAN_OPTIONS="detect_leaks=0")
-    assert process.returncode == 0, process.stderr
-    return pickle.loads((folder / "results").read_bytes())
-
-
-def check_sanitized(cases, folder):
-    results = emulate(build_kernels(map(plan, cases.values()), folder, *SANITIZERS), cases)
-    for name, case in cases.items():
-        try:
-            case.check(results[name])
-        except AssertionError as error:
-            error.add_note(f"in the case {name}")
-            raise
 
 
 def test_same_bits_as_the_cpu(tmp_path):

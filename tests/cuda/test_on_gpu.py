@@ -10,10 +10,10 @@ import pytest
 
 import jax_ops as jo
 from cases import CASES, random_bits
-from helpers import assert_same_bits
 from jax_ops.core import dtypes
 from product_cases import LARGE_PRODUCTS, PRODUCTS, values
 from reduction_cases import MAPS, REDUCTIONS, along, reduction_case, segmented
+from support.helpers import assert_same_bits
 
 
 @pytest.fixture(scope="module")

@@ -8,12 +8,12 @@ import jax
 import pytest
 
 import jax_ops as jo
-from helpers import FULL
 from host import run_python
 from jax_ops.core import dtypes
 from jax_ops.lowering import calls as lowering
 from jax_ops.native import targets
 from jax_ops.ops import OPS
+from support.helpers import FULL
 
 CALL = f"custom_call @{targets.ELEMENTWISE}"
 

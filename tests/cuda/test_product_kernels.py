@@ -7,13 +7,13 @@ import pytest
 
 import jax_ops as jo
 from emulate import run_blocks
-from helpers import FULL, assert_same_bits
+from exact_ptx import compile_exactly
 from host import build_kernels, plan
 from jax_ops.core import dtypes
 from jax_ops.core.layout import Layout
 from product_cases import LARGE_PRODUCTS, PRODUCTS, encoded, gemm, matmul, values
-from test_device_code import compile_exactly
-from test_emulation import check_sanitized
+from sanitized import check_sanitized
+from support.helpers import FULL, assert_same_bits
 
 
 def test_same_bits_as_the_cpu(tmp_path):

@@ -9,12 +9,12 @@ import pytest
 
 import jax_ops as jo
 from emulate import run_blocks
-from helpers import FULL
+from exact_ptx import compile_exactly
 from host import build_kernels, launches
 from jax_ops.core import dtypes
 from reduction_cases import MAPS, REDUCTIONS, along, encoded, reduction_case
-from test_device_code import compile_exactly
-from test_emulation import check_sanitized
+from sanitized import check_sanitized
+from support.helpers import FULL
 
 
 def test_same_bits_as_the_cpu(tmp_path):

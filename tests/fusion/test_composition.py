@@ -13,7 +13,7 @@ from jax import lax
 from jax.experimental import checkify
 
 import jax_ops as jo
-from helpers import assert_same_bits, count_compilations, our_calls
+from support.helpers import assert_same_bits, count_compilations, our_calls
 
 both_modes = pytest.mark.parametrize("strict", [False, True], ids=["default", "strict"])
 X = np.linspace(0.1, 1.2, 4096)

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import jax_ops as jo
-from helpers import our_calls
+from support.helpers import our_calls
 
 with warnings.catch_warnings():
     warnings.simplefilter("ignore", DeprecationWarning)  # Their own, on some versions of JAX.

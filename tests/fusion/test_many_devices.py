@@ -9,8 +9,8 @@ import pytest
 from jax import P, lax
 
 import jax_ops as jo
-from helpers import assert_same_bits, our_calls
-from meshes import KINDS, collectives, make_mesh, put, telling
+from support.helpers import assert_same_bits, our_calls
+from support.meshes import KINDS, collectives, make_mesh, put, telling
 
 strict = functools.partial(jo.fuse, strict=True)
 each_kind = pytest.mark.parametrize("kind", KINDS)

@@ -10,9 +10,9 @@ import pytest
 from jax import lax
 
 import jax_ops as jo
-from helpers import FULL, assert_same_bits, instructions, our_calls
 from jax_ops.fusion import planning
 from op_by_op import op_by_op
+from support.helpers import FULL, assert_same_bits, instructions, our_calls
 
 strict = functools.partial(jo.fuse, strict=True)
 X = jnp.asarray(np.random.default_rng(0).uniform(0.1, 1, (200, 200)), jnp.float32)

@@ -10,8 +10,8 @@ from jax import lax
 
 import jax_ops as jo
 from forced import assert_like_jit
-from helpers import FULL, assert_same_bits
 from op_by_op import op_by_op
+from support.helpers import FULL, assert_same_bits
 
 UNARY = [
     *(jnp.sin, jnp.cos, jnp.tanh, jnp.arctan, jnp.negative, jnp.abs, jnp.square, jnp.arcsinh),

@@ -14,9 +14,9 @@ from jax.interpreters import batching, mlir
 
 import jax_ops as jo
 from forced import assert_like_jit, regions_forced
-from helpers import FULL, assert_same_bits, our_calls
 from jax_ops.fusion import rules
 from jax_ops.fusion.rules.rule import RULES_BY_NAME
+from support.helpers import FULL, assert_same_bits, our_calls
 
 strict = functools.partial(jo.fuse, strict=True)
 both_modes = pytest.mark.parametrize("fuse", [jo.fuse, strict], ids=["default", "strict"])

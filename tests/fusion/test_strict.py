@@ -10,7 +10,7 @@ import pytest
 from jax import lax
 
 import jax_ops as jo
-from helpers import assert_same_bits
+from support.helpers import assert_same_bits
 
 strict = functools.partial(jo.fuse, strict=True)
 RANDOM = np.random.default_rng(0)

@@ -6,8 +6,8 @@ import jax
 import numpy as np
 
 import jax_ops as jo
-from helpers import assert_same_bits
-from meshes import KINDS, collectives, make_mesh, telling
+from support.helpers import assert_same_bits
+from support.meshes import KINDS, collectives, make_mesh, telling
 
 
 def predict(w, x):

@@ -2,27 +2,20 @@
 
 import json
 import re
-from pathlib import Path
 from unittest import mock
 
 import jax
 import numpy as np
 import pytest
 
-import artifacts
 import jax_ops as jo
-from helpers import assert_same_bits, run_python
 from jax_ops import _native
 from jax_ops.core import dtypes
 from jax_ops.native import targets
-from meshes import KINDS, collectives, make_mesh, put, telling
-
-W, IDS = telling((3, 5), 1), np.array([1, 0, 7, 1, 0], np.int32)
-
-
-def model(x):
-    hidden = jo.tanh(jo.gemm(jo.view(x)[:, ::-2], W, W[0], alpha=0.25))
-    return jo.max(jo.segment_sum(jo.cumsum(jo.view(hidden).T, 0), IDS, 2), 0)
+from support import artifacts
+from support.helpers import assert_same_bits, run_python
+from support.meshes import KINDS, collectives, make_mesh, put, telling
+from support.small_model import W, model
 
 
 def round_trip(function, operand, vjp_order=0, out_shardings=None, **options):
@@ -145,7 +138,7 @@ def test_committed_artifacts_still_run(name, recorded):
 
 
 def test_artifacts_cover_every_code_and_target():
-    assert artifacts.unpinned() == [], "Run tests/artifacts.py, and commit what it adds."
+    assert artifacts.unpinned() == [], "Run tests/support/artifacts.py, and commit what it adds."
     current = artifacts.kernel_pins() | artifacts.dtype_pins()
     pinned = [results for name, results in artifacts.recorded().items() if name.startswith("codes")]
     assert [label for results in pinned for label in results if label not in current] == []
@@ -154,24 +147,24 @@ def test_artifacts_cover_every_code_and_target():
 
 
 CACHED = """
-import collections, json, jax, meshes, test_export
+import collections, json, jax
+from support import meshes, small_model
 events = collections.Counter()
 jax.monitoring.register_event_listener(lambda event, **_: events.update([event.split("/")[-1]]))
 x = meshes.telling((8, 6))
 operands = [x, *(meshes.put(x, meshes.make_mesh(kind), "x") for kind in meshes.KINDS)]
-results = [jax.jit(test_export.model)(x).tolist() for x in operands]
+results = [jax.jit(small_model.model)(x).tolist() for x in operands]
 print(json.dumps([events["cache_hits"], events["cache_misses"], results]))
 """
 
 
 def test_a_second_process_hits_the_persistent_cache(tmp_path):
-    script = f"import sys; sys.path.insert(0, {str(Path(__file__).parent)!r})\n{CACHED}"
     environment = {
         "JAX_NUM_CPU_DEVICES": "4",
         "JAX_COMPILATION_CACHE_DIR": str(tmp_path),
         "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0",
     }
-    runs = [run_python("-c", script, PYTHONHASHSEED=seed, **environment) for seed in "12"]
+    runs = [run_python("-c", CACHED, PYTHONHASHSEED=seed, **environment) for seed in "12"]
     assert [run.returncode for run in runs] == [0, 0], runs
     (_, misses, first), (hits, later_misses, second) = (json.loads(run.stdout) for run in runs)
     assert misses >= 4

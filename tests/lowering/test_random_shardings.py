@@ -10,8 +10,8 @@ import numpy as np
 import pytest
 
 import jax_ops as jo
-from helpers import FULL, assert_same_bits
-from meshes import KINDS, make_mesh, put, telling
+from support.helpers import FULL, assert_same_bits
+from support.meshes import KINDS, make_mesh, put, telling
 
 LENGTHS = [1, 2, 3, 4, 4, 5, 6, 8, 8]
 DTYPES = [np.float32] * 5 + [jnp.bfloat16, jnp.float8_e5m2, np.complex64]

@@ -7,7 +7,7 @@ import pytest
 from jax import lax
 
 import jax_ops as jo
-from helpers import assert_same_bits
+from support.helpers import assert_same_bits
 
 X, ZERO = np.linspace(0.1, 1, 8, dtype=np.float32), np.float32(0)
 

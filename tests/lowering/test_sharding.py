@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import os
 import re
 import socket
 import subprocess
@@ -16,14 +15,14 @@ import pytest
 from jax import P
 
 import jax_ops as jo
-from helpers import FULL, assert_same_bits
 from jax_ops.checks import samples
 from jax_ops.core import dtypes
 from jax_ops.lowering.partition import Devices
 from jax_ops.ops import OPS
 from jax_ops.primitives import cumsum as scan
 from jax_ops.primitives import reduce as reduction
-from meshes import KINDS, collectives, make_mesh, put, telling
+from support.helpers import FULL, assert_same_bits, child_environment
+from support.meshes import KINDS, collectives, make_mesh, put, telling
 
 each_kind = pytest.mark.parametrize("kind", KINDS)
 
@@ -337,7 +336,7 @@ def test_two_processes():
         workers = []
         for rank in "01":
             options = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
-            options["env"] = os.environ | {"PYTHONSAFEPATH": ""}  # It imports from its own folder.
+            options["env"] = child_environment()
             workers.append(stack.enter_context(subprocess.Popen([*command, rank], **options)))
             stack.callback(workers[-1].kill)
         for worker in workers:

@@ -6,7 +6,7 @@ import numpy as np
 
 import jax_ops as jo
 from jax_ops.checks import samples
-from map_reduce_cases import mapped
+from support.map_reduce_cases import mapped
 
 
 def array(dtype, *shape):

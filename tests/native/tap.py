@@ -1,6 +1,6 @@
 """Runs a Python module while its calls of our CPU handlers are recorded, or computed elsewhere.
 
-python tests/native/tap.py libtap.so --record FILE pytest tests/test_views.py
+python tests/native/tap.py libtap.so --record FILE pytest tests/core/test_views.py
 python tests/native/tap.py libtap.so --engine "qemu-aarch64 ./serve" jax_ops digest
 """
 

@@ -7,11 +7,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from helpers import assert_same_bits
 from jax_ops import _native
 from jax_ops.native import targets
 from jax_ops.native.kernels import KERNELS
 from jax_ops.native.program import Program
+from support.helpers import assert_same_bits
 
 VERSION = _native.ENCODING_VERSION
 ADD, EXP, WHERE = (KERNELS[name].code for name in ("add", "exp", "where"))

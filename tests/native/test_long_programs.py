@@ -6,13 +6,13 @@ import jax
 import numpy as np
 import pytest
 
-from helpers import FULL, assert_same_bits
 from jax_ops.checks import samples
 from jax_ops.core import dtypes
 from jax_ops.core.layout import Layout
 from jax_ops.native import targets
 from jax_ops.native.kernels import KERNELS
 from jax_ops.native.program import Program
+from support.helpers import FULL, assert_same_bits
 
 FLOATS = [dtypes.FLOAT32, dtypes.FLOAT64]
 COMPARISONS = ["equal", "not_equal", "less", "less_equal", "greater", "greater_equal"]

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import jax_ops as jo
-from helpers import FULL, run_python
+from support.helpers import FULL, run_python
 
 PERIOD = 251  # Prime, so an index that wraps at a power of two finds another value.
 

@@ -6,12 +6,12 @@ import jax
 import numpy as np
 import pytest
 
-from helpers import FULL, assert_same_bits, run_python
 from jax_ops import _native
 from jax_ops.checks import digest, samples
 from jax_ops.checks.trials import ALL_OPS
 from jax_ops.core import dtypes
 from jax_ops.ops import OPS
+from support.helpers import FULL, assert_same_bits, run_python
 
 pytestmark = pytest.mark.usefixtures("x64")
 

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import jax_ops as jo
-from helpers import assert_same_bits
 from jax_ops.ops import OPS
+from support.helpers import assert_same_bits
 
 # The values at -inf and inf, and the slopes there.
 LIMITS = {

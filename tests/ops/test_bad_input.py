@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import jax_ops as jo
-from helpers import run_python
 from jax_ops.native import targets
+from support.helpers import run_python
 
 ONES = np.ones(3, np.float32)
 

@@ -14,7 +14,7 @@ from jax_ops.checks.accuracy.formats import split_parts
 from jax_ops.checks.accuracy.ulp import CORRECTLY_ROUNDED, Exact, same_bits, ulp_error
 from jax_ops.ops import OPS
 
-EDGE_CASES = json.loads((Path(__file__).parent / "data" / "edge_cases.json").read_text())
+EDGE_CASES = json.loads((Path(__file__).parents[1] / "data" / "edge_cases.json").read_text())
 OP_NAMES = {
     "arcsinh": "asinh",
     "arccosh": "acosh",

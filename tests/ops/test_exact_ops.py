@@ -5,10 +5,10 @@ import numpy as np
 import pytest
 
 import jax_ops as jo
-from helpers import assert_same_bits
 from jax_ops.checks import samples
 from jax_ops.core import dtypes
 from jax_ops.ops import OPS
+from support.helpers import assert_same_bits
 
 pytestmark = pytest.mark.usefixtures("x64")
 

@@ -12,13 +12,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import jax_ops as jo
-from helpers import FULL, assert_same_bits, run_python
 from jax_ops import _native
 from jax_ops.checks import samples
 from jax_ops.checks.accuracy.formats import format_of
 from jax_ops.checks.accuracy.sums import ordered_cumsum, round_once, rounded_rows
 from jax_ops.core import dtypes
-from test_views import chains
+from support.helpers import FULL, assert_same_bits, run_python
+from support.random_views import chains
 
 pytestmark = pytest.mark.usefixtures("x64")
 
@@ -196,10 +196,9 @@ def test_any_large_view(shape, data):
 # Long enough for threads to share the outputs, and the terms of each.
 THREADED = """
 import os, sys
-sys.path.append(os.environ["TESTS"])
 os.sched_setaffinity(0, map(int, sys.argv[2:]))
 import jax, numpy as np, jax_ops as jo
-from helpers import assert_same_bits
+from support.helpers import assert_same_bits
 jax.config.update("jax_enable_x64", True)
 for rows, sums, means, scans in np.load(sys.argv[1], allow_pickle=True).item().values():
     ids = np.tile(np.arange(len(rows)), rows.shape[1])
@@ -231,14 +230,7 @@ def long_cases(tmp_path_factory):
 @pytest.mark.parametrize("isa", _native.available_isas())
 def test_each_instruction_set_and_thread_count(isa, cores, long_cases):
     arguments = [str(long_cases), *map(str, cores)]
-    done = run_python(
-        "-c",
-        THREADED,
-        *arguments,
-        JAX_OPS_ISA=isa,
-        JAX_PLATFORMS="cpu",
-        TESTS=os.path.dirname(__file__),
-    )
+    done = run_python("-c", THREADED, *arguments, JAX_OPS_ISA=isa, JAX_PLATFORMS="cpu")
     assert done.returncode == 0, done.stderr
 
 

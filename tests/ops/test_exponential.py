@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import jax_ops as jo
-from helpers import assert_same_bits
+from support.helpers import assert_same_bits
 
 pytestmark = pytest.mark.usefixtures("x64")
 each_float = pytest.mark.parametrize("dtype", [np.float32, np.float64])

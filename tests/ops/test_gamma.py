@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 
 import jax_ops as jo
-from helpers import assert_same_bits
 from jax_ops.checks.accuracy import oracle, ulp
 from jax_ops.checks.accuracy.definitions import DEFINITIONS
 from jax_ops.checks.accuracy.formats import format_of
 from jax_ops.core import dtypes
+from support.helpers import assert_same_bits
 
 pytestmark = pytest.mark.usefixtures("x64")
 

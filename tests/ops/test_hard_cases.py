@@ -15,7 +15,7 @@ from jax_ops.checks.accuracy.formats import to_hex
 from jax_ops.checks.accuracy.ulp import CORRECTLY_ROUNDED
 from jax_ops.ops import OPS
 
-HARD_CASES = json.loads((Path(__file__).parent / "data" / "hard_cases.json").read_text())
+HARD_CASES = json.loads((Path(__file__).parents[1] / "data" / "hard_cases.json").read_text())
 
 
 @pytest.mark.parametrize("name", HARD_CASES)

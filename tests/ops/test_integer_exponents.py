@@ -9,9 +9,9 @@ import numpy as np
 import pytest
 
 import jax_ops as jo
-from helpers import FULL, assert_same_bits, our_calls
 from jax_ops.checks import samples
 from jax_ops.core import dtypes
+from support.helpers import FULL, assert_same_bits, our_calls
 
 pytestmark = pytest.mark.usefixtures("x64")
 each_inexact = pytest.mark.parametrize("dtype", dtypes.INEXACT, ids=str)

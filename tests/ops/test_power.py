@@ -9,9 +9,9 @@ import numpy as np
 import pytest
 
 import jax_ops as jo
-from helpers import assert_same_bits
 from jax_ops.core import dtypes
 from jax_ops.ops import OPS
+from support.helpers import assert_same_bits
 
 pytestmark = pytest.mark.usefixtures("x64")
 each_float = pytest.mark.parametrize("dtype", [np.float32, np.float64])

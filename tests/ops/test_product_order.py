@@ -1,6 +1,5 @@
 """Every path of `matmul` and `gemm` gives the bits of an exact model of the documented order."""
 
-import functools
 import os
 
 import jax
@@ -10,75 +9,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import jax_ops as jo
-from helpers import FULL, assert_same_bits, run_python
 from jax_ops import _native
 from jax_ops.checks import samples
-from jax_ops.checks.accuracy import product_model
 from jax_ops.core import dtypes
+from support.helpers import FULL, assert_same_bits, run_python
+from support.ordered_products import SHAPES, case, model, random, transposed
 
 pytestmark = pytest.mark.usefixtures("x64")
 
-DISTINCT = 3  # Rows of a, and columns of b. Larger operands repeat them, so the model stays cheap.
-
-# (batch, rows, inner, columns)
-SHAPES = {
-    "tiles": (1, 55, 531, 77),
-    "blocks and threads": (1, 790, 260, 270),
-    "one chain, many strips": (1, 101, 255, 300),
-    "batch of tiles": (5, 13, 17, 19),
-    "few rows": (1, 3, 515, 130),
-    "few columns": (1, 130, 515, 3),
-    "matrix-vector": (1, 1103, 515, 1),
-    "vector-matrix": (1, 1, 515, 1103),
-    "dot": (1, 1, 700, 1),
-    "long dot": (1, 1, 10_243, 1),
-    "batch of dots": (45, 1, 261, 1),
-    "tiny matrices": (301, 3, 5, 2),
-    "tiny and deeper": (301, 3, 9, 2),
-    "small matrices": (70, 8, 8, 7),
-    "short rows": (2, 1031, 3, 3),
-    "short columns": (1, 4, 4, 1031),
-    "short dots": (301, 1, 3, 1),
-    "waves": (2, 9, 2309, 21),
-    "outer": (1, 70, 1, 90),
-    "no terms": (2, 5, 0, 20),
-}
 SOME_DTYPES = ("bool", "int8", "int64", "bfloat16", "float32", "float64", "complex64")
-
-
-def random(dtype, shape, seed=0):
-    rng, dtype = np.random.default_rng(seed), np.dtype(dtype)
-    if dtype == dtypes.BOOL:
-        return rng.random(shape) < max(shape, default=1) ** -0.5
-    if dtype in dtypes.INTEGERS:
-        return samples.arbitrary(dtype, int(np.prod(shape)), seed).reshape(shape)
-    values = rng.standard_normal((2, *shape))
-    return np.asarray(values[0] + 1j * values[1] if dtype.kind == "c" else values[0]).astype(dtype)
-
-
-def model(a, b, c=0, alpha=1, beta=0):
-    if a.dtype in dtypes.INEXACT:
-        return product_model.gemm(a, b, c, alpha, beta)
-    c, alpha, beta = (np.asarray(x).astype(a.dtype) for x in (c, alpha, beta))
-    return alpha * (a @ b) + beta * c
-
-
-@functools.cache
-def distinct(dtype, inner):
-    a, b = random(dtype, (DISTINCT, inner), 1), random(dtype, (inner, DISTINCT), 2)
-    return a, b, model(a, b)
-
-
-def case(dtype, batch, rows, inner, columns):
-    a, b, product = distinct(np.dtype(dtype), inner)
-    rng = np.random.default_rng(0)
-    i, j = rng.integers(0, DISTINCT, (batch, rows)), rng.integers(0, DISTINCT, (batch, columns))
-    return a[i], np.ascontiguousarray(b.T[j].mT), product[i[:, :, None], j[:, None, :]]
-
-
-def transposed(x):
-    """The same elements, laid out by columns."""
-    return jo.view(np.ascontiguousarray(x.mT)).transpose(0, 2, 1)
 
 
 def scattered(x):
@@ -183,11 +122,11 @@ def test_a_row_has_the_same_bits_alone_or_in_a_batch():
 
 ELSEWHERE = """
 import os, sys
-os.sched_setaffinity(0, map(int, sys.argv[2:]))
-sys.path.insert(0, sys.argv[1])
+os.sched_setaffinity(0, map(int, sys.argv[1:]))
 from concurrent.futures import ThreadPoolExecutor
 import jax, jax_ops as jo
-from test_product_order import SHAPES, assert_same_bits, case, transposed
+from support.helpers import assert_same_bits
+from support.ordered_products import SHAPES, case, transposed
 
 def check(dtype):
     cases = [case(dtype, *shape) for shape in SHAPES.values()]
@@ -211,7 +150,7 @@ ISAS = _native.available_isas()
 )
 def test_each_instruction_set_and_thread_count(isa, cores, threads):
     """XLA takes the size of its pool from NPROC."""
-    arguments = ["-c", ELSEWHERE, os.path.dirname(__file__), *map(str, cores)]
+    arguments = ["-c", ELSEWHERE, *map(str, cores)]
     done = run_python(*arguments, JAX_OPS_ISA=isa, NPROC=str(threads), JAX_PLATFORMS="cpu")
     assert done.returncode == 0, done.stderr
 

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 import jax_ops as jo
-from helpers import FULL, assert_same_bits, run_python
 from jax_ops.checks import samples
 from jax_ops.core import dtypes
+from support.helpers import FULL, assert_same_bits, run_python
 
 pytestmark = pytest.mark.usefixtures("x64")
 

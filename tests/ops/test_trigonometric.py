@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import jax_ops as jo
-from helpers import assert_same_bits
+from support.helpers import assert_same_bits
 
 pytestmark = pytest.mark.usefixtures("x64")
 

@@ -6,12 +6,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from helpers import FULL, assert_same_bits
 from jax_ops import _native
 from jax_ops.core import dtypes
 from jax_ops.native import targets
 from jax_ops.primitives import reduce as reduction
-from map_reduce_cases import mapped
+from support.helpers import FULL, assert_same_bits
+from support.map_reduce_cases import mapped
 
 # Every way to read a tile, on one thread and on several.
 SHAPES_AND_AXES = [

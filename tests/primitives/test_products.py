@@ -11,10 +11,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import jax_ops as jo
-from helpers import FULL, assert_same_bits, instructions
 from jax_ops import _native
 from jax_ops.core import dtypes
 from jax_ops.native import targets
+from support.helpers import FULL, assert_same_bits, instructions
 
 SHAPES = [
     ((4,), (4,)),

@@ -8,10 +8,10 @@ import numpy as np
 import pytest
 
 import jax_ops as jo
-from helpers import assert_same_bits, instructions
 from jax_ops import _native
 from jax_ops.__main__ import main
 from jax_ops.core import dtypes
+from support.helpers import assert_same_bits, instructions
 
 IDS = np.array([2, 0, -1, 2, 3])
 X = np.random.default_rng(0).integers(-4, 5, (5, 4, 2)).astype(np.float32)  # Sums are exact.

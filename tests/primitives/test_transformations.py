@@ -9,10 +9,10 @@ import pytest
 from jax import lax
 
 import jax_ops as jo
-from helpers import assert_same_bits, instructions
 from jax_ops.checks import samples
 from jax_ops.core import dtypes
 from jax_ops.ops import OPS
+from support.helpers import assert_same_bits, instructions
 
 pytestmark = pytest.mark.usefixtures("x64")
 

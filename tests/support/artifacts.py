@@ -1,6 +1,6 @@
 """Artifacts of `jax.export`, which every later release must run. This script adds what is missing.
 
-    python tests/artifacts.py
+    PYTHONPATH=tests python -m support.artifacts
 
 Run it on the oldest supported jax, since a later one can read those artifacts but not the reverse.
 It never overwrites a file. Beside each artifact is a JSON file of what it gave when it was made.
@@ -20,9 +20,9 @@ from jax_ops.native import targets
 from jax_ops.native.kernels import KERNELS
 from jax_ops.native.program import Program
 from jax_ops.primitives import map_reduce
-from meshes import make_mesh
+from support.meshes import make_mesh
 
-FOLDER = Path(__file__).parent / "data" / "exported"
+FOLDER = Path(__file__).parents[1] / "data" / "exported"
 OLDEST_JAX = "0.10.2"
 
 # Every artifact takes this one operand, so it must never change.

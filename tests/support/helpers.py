@@ -5,12 +5,14 @@ import os
 import re
 import subprocess
 import sys
+from pathlib import Path
 
 import jax
 import numpy as np
 
 from jax_ops.checks import samples
 
+TESTS = Path(__file__).parents[1]
 FULL = os.environ.get("JAX_OPS_FULL_TESTS") == "1"
 
 
@@ -58,10 +60,17 @@ def count_compilations():
         jax.monitoring.unregister_event_duration_listener(listen)
 
 
+def child_environment(**variables):
+    """Our environment with these variables, in which a Python can import `support`."""
+    environment = os.environ | variables
+    folders = filter(None, [str(TESTS), environment.get("PYTHONPATH")])
+    return environment | {"PYTHONPATH": os.pathsep.join(folders)}
+
+
 def run_python(*arguments, timeout=600, **environment):
     return subprocess.run(
         [sys.executable, *arguments],
-        env=os.environ | environment,
+        env=child_environment(**environment),
         capture_output=True,
         text=True,
         timeout=timeout,

@@ -1,0 +1,34 @@
+"""The tests keep to their folders, and share code only through modules that hold no tests."""
+
+import re
+from collections import Counter
+
+import pytest
+
+from support.helpers import TESTS
+
+MODULES = sorted(TESTS.rglob("*.py"))
+
+
+def imported_tests(source):
+    """Reads the text, and not the syntax tree, to see into the scripts that tests start too."""
+    statements = re.findall(r"""(?:^|[;"'])\s*((?:from \S+ )?import [^;\n]+)""", source, re.M)
+    return [statement for statement in statements if re.search(r"\btest_\w", statement)]
+
+
+def test_no_module_imports_a_test_module():
+    found = {path.name: imported_tests(path.read_text(encoding="utf-8")) for path in MODULES}
+    assert {name: statements for name, statements in found.items() if statements} == {}
+
+
+@pytest.mark.parametrize(
+    "form", ["from {} import f", "    from ops import {}", "import os, {}", 's = "import {} as t"']
+)
+def test_each_form_of_import_is_seen(form):
+    assert imported_tests(form.format("test_views"))
+
+
+def test_no_two_modules_share_a_name():
+    """pytest puts each folder of tests on the path, where one module would hide the other."""
+    names = Counter(path.name for path in MODULES)
+    assert [name for name, count in names.items() if count > 1] == []
