@@ -9,7 +9,7 @@ import numpy as np
 
 import jax_ops as jo
 from jax_ops.checks import digest
-from jax_ops.checks.trials import ALL_OPS
+from jax_ops.checks.catalog import ENTRIES
 from jax_ops.core import dtypes
 
 assert Path(jo.__file__).is_relative_to(sys.prefix), jo.__file__
@@ -21,6 +21,6 @@ slopes = jax.jit(jax.vmap(jax.grad(jo.tan)))(x)
 np.testing.assert_array_max_ulp(slopes, (np.cos(x.astype(float)) ** -2).astype(x.dtype), 4)
 
 for name in ("tan", "sum", "cumsum", "segment_sum", "matmul"):  # One of each kind of call.
-    found = digest.compute(ALL_OPS[name], [dtypes.FLOAT32])
+    found = digest.compute(ENTRIES[name], [dtypes.FLOAT32])
     assert found["float32"] == digest.shipped()[name]["float32"], name
 print(f"jax_ops {jo.__version__} works with jax {jax.__version__}.")

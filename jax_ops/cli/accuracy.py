@@ -7,9 +7,8 @@ from pathlib import Path
 
 import jax
 
-from jax_ops.checks.trials import ALL_OPS, ArrayOp
+from jax_ops.checks.catalog import ARRAY_ENTRIES, ELEMENTWISE_ENTRIES
 from jax_ops.cli.options import UsageError, add_filters, choose, prepare_paths
-from jax_ops.primitives.record import ElementwiseOp
 
 _DEFAULT_SAMPLES = 20_000
 
@@ -62,20 +61,19 @@ def run(args: argparse.Namespace) -> int:
     # These need the packages that were just checked for.
     from jax_ops.checks.accuracy.cases import MEASURED_DTYPES, cases_of
     from jax_ops.checks.accuracy.report import Report, run_searches, run_sweeps, run_trials
-    from jax_ops.checks.accuracy.sums import BOUNDS
     from jax_ops.checks.accuracy.sweep import can_sweep
 
-    covered = [
-        op
-        for op in ALL_OPS.values()
-        if (op.bound if isinstance(op, ElementwiseOp) else op.name in BOUNDS)
+    rounding = [entry for entry in ELEMENTWISE_ENTRIES if entry.op.bound]
+    entries, dtypes = choose(args, [*rounding, *ARRAY_ENTRIES], MEASURED_DTYPES)
+    trials = [
+        (entry, dtype)
+        for entry in ARRAY_ENTRIES
+        for dtype in dtypes
+        if entry in entries and dtype in entry.dtypes and not args.exhaustive
     ]
-    ops, dtypes = choose(args, covered, MEASURED_DTYPES)
-    array_ops = [op for op in ops if isinstance(op, ArrayOp) and not args.exhaustive]
-    trials = [(op, dtype) for op in array_ops for dtype in dtypes if dtype in op.dtypes]
     cases = [
         case
-        for case in cases_of([op for op in ops if isinstance(op, ElementwiseOp)])
+        for case in cases_of(entry.op for entry in rounding if entry in entries)
         if case.dtype in dtypes and (not args.exhaustive or can_sweep(case))
     ]
     if not cases and args.exhaustive:

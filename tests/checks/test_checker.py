@@ -25,7 +25,7 @@ from jax_ops.checks.accuracy.sampling import Sampler, all_tuples
 from jax_ops.checks.accuracy.searches import near_multiples_of_half_pi, thresholds
 from jax_ops.checks.accuracy.sweep import sweep
 from jax_ops.checks.accuracy.sweep_screen import BINADE, CHUNK, brackets
-from jax_ops.checks.trials import ALL_OPS
+from jax_ops.checks.catalog import ENTRIES
 from jax_ops.ops import OPS
 
 FLOAT32, FLOAT64 = format_of(np.dtype("float32")), format_of(np.dtype("float64"))
@@ -281,7 +281,7 @@ def test_command_reports_and_plots(tmp_path: Path) -> None:
 
 
 def test_command_fails_on_a_breach(monkeypatch: pytest.MonkeyPatch, capsys: Any) -> None:
-    monkeypatch.setitem(ALL_OPS, "exp", dataclasses.replace(OPS["exp"], function=jnp.exp))
+    monkeypatch.setattr(ENTRIES["exp"], "op", dataclasses.replace(OPS["exp"], function=jnp.exp))
     assert run_command("--op", "exp", "--dtype", "float32", "--samples", 200) == 1
     assert "exp-float32-value breaks its bound of 0.5 ULP:\n  at -0x1." in capsys.readouterr().out
 

@@ -11,10 +11,9 @@ from jax_ops.__main__ import main
 from jax_ops.checks.bench import peers
 from jax_ops.checks.bench.cases import Case
 from jax_ops.checks.bench.contest import agree
-from jax_ops.checks.trials import ARRAY_OPS
+from jax_ops.checks.catalog import ARRAY_ENTRIES, ELEMENTWISE_ENTRIES, ENTRIES
 from jax_ops.cli import bench
 from jax_ops.core import dtypes
-from jax_ops.ops import OPS
 from support.helpers import FULL
 
 
@@ -36,6 +35,11 @@ def test_filters_and_json(mode, tmp_path, capsys):
     )
 
 
+def test_a_primitive_is_timed_in_strict_mode_and_has_no_peers(tmp_path):
+    (result,) = results_of(tmp_path, "--op", "argmax", "--peers")
+    assert (result["op"], result["group"], result["peer_ns"]) == ("argmax", "strict primitives", {})
+
+
 def test_peers_are_timed_unless_they_disagree(tmp_path, capsys, monkeypatch):
     monkeypatch.setitem(peers._NUMPY, "sin", np.cos)
     tan, sin = results_of(tmp_path, "--op", "tan", "sin", "--size", "256", "--peers")
@@ -49,7 +53,7 @@ def test_peers_are_timed_unless_they_disagree(tmp_path, capsys, monkeypatch):
 
 
 @pytest.mark.usefixtures("x64")
-@pytest.mark.parametrize("op", [*OPS.values(), *(ARRAY_OPS.values() if FULL else [])], ids=str)
+@pytest.mark.parametrize("op", [*ELEMENTWISE_ENTRIES, *(ARRAY_ENTRIES if FULL else [])], ids=str)
 def test_every_peer_computes_each_op(op):
     dtype = dtypes.FLOAT64 if dtypes.FLOAT64 in op.dtypes else dtypes.INT32
     dtype = dtype if dtype in op.dtypes else dtypes.BOOL
@@ -59,7 +63,7 @@ def test_every_peer_computes_each_op(op):
 
 
 def test_grad_gives_the_value_and_every_partial():
-    (contest,) = Case(OPS["multiply"], dtypes.FLOAT32, 8, grad=True, with_peers=True).contests()
+    (contest,) = Case(ENTRIES["multiply"], dtypes.FLOAT32, 8, grad=True, with_peers=True).contests()
     x, y = contest.operands
     assert set(contest.peers) == set(peers.versions()) - {"NumPy"}
     for outputs in (contest.ours(), contest.xla()):
@@ -71,7 +75,7 @@ def test_grad_gives_the_value_and_every_partial():
 @pytest.mark.parametrize("dtype", [np.dtype(jnp.bfloat16), dtypes.FLOAT64], ids=str)
 def test_hard_inputs_are_all_hard(dtype):
     def operands(kind):
-        (contest,) = Case(OPS["atan2"], dtype, 512, kind).contests()
+        (contest,) = Case(ENTRIES["atan2"], dtype, 512, kind).contests()
         return np.abs(np.array(contest.operands).astype(np.float64))
 
     info = jnp.finfo(dtype)

@@ -8,7 +8,7 @@ import pytest
 
 from jax_ops import _native
 from jax_ops.checks import digest, samples
-from jax_ops.checks.trials import ALL_OPS
+from jax_ops.checks.catalog import ENTRIES
 from jax_ops.core import dtypes
 from jax_ops.ops import OPS
 from support.helpers import FULL, assert_same_bits, run_python
@@ -27,7 +27,7 @@ def test_each_instruction_set_gives_the_shipped_digests(isa):
 
 
 def test_digests_are_shipped_for_just_the_ops_and_dtypes_that_exist():
-    wanted = {name: {dtype.name for dtype in op.dtypes} for name, op in ALL_OPS.items()}
+    wanted = {name: {dtype.name for dtype in each.dtypes} for name, each in ENTRIES.items()}
     wanted["pow"] |= {f"{dtype.name}^int" for dtype in dtypes.INEXACT}
     assert {name: set(hashes) for name, hashes in digest.shipped().items()} == wanted
 

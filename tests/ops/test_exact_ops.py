@@ -6,6 +6,7 @@ import pytest
 
 import jax_ops as jo
 from jax_ops.checks import samples
+from jax_ops.checks.catalog import ENTRIES
 from jax_ops.core import dtypes
 from jax_ops.ops import OPS
 from support.helpers import assert_same_bits
@@ -13,24 +14,6 @@ from support.helpers import assert_same_bits
 pytestmark = pytest.mark.usefixtures("x64")
 
 ELEMENTWISE = [op for op in OPS.values() if op.name != "astype"]
-
-
-def wrapping_power(x, y):
-    modulus = 256**x.itemsize
-
-    def power(base, exponent):
-        truncated = exponent < 0 and abs(base) != 1
-        return 0 if truncated else pow(base, abs(exponent), modulus)
-
-    return np.array(list(map(power, x.tolist(), y.tolist())), np.uint64).astype(x.dtype)
-
-
-NUMPY = {
-    "pow": wrapping_power,
-    "relu": lambda x: np.maximum(x, 0),
-    "conj": lambda x: np.conj(x).astype(x.dtype),
-    **dict.fromkeys(["floor", "ceil", "trunc"], np.copy),
-}
 
 
 def run_in_each_dtype(function, inputs):
@@ -42,14 +25,12 @@ def exact_dtypes(op):
     return [d for d in op.dtypes if d not in dtypes.INEXACT or op.bound is None]
 
 
-@pytest.mark.parametrize(
-    "op", [op for op in ELEMENTWISE if exact_dtypes(op) and op.name != "complex"], ids=str
-)
+@pytest.mark.parametrize("op", [op for op in ELEMENTWISE if exact_dtypes(op)], ids=str)
 def test_against_numpy(op):
     inputs = [samples.varied_operands(op, dtype, 1000) for dtype in exact_dtypes(op)]
     for operands, got in zip(inputs, run_in_each_dtype(op.function, inputs), strict=True):
         with np.errstate(all="ignore"):
-            want = NUMPY.get(op.name, getattr(np, op.name, None))(*operands)
+            want = ENTRIES[op.name].in_numpy(*operands)
         assert_same_bits(got, want, operands)
 
 

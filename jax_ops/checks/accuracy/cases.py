@@ -56,7 +56,7 @@ class Case:
     @property
     def is_complex(self) -> bool:
         """Whether an operand or the result is."""
-        return self.dtype.kind == "c" or self.op.name == "complex"
+        return self.dtype.kind == "c" or self.op.result_dtype(self.dtype).kind == "c"
 
     @property
     def definition(self) -> Definition:

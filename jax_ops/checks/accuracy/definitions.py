@@ -4,17 +4,21 @@ A formula takes an arithmetic `m` and the operands. It must not cancel, since fl
 narrow dtypes with it. A derivative is NaN where the contract leaves it open.
 """
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy import where
 from numpy.typing import NDArray
 
-from jax_ops.checks.accuracy.arithmetic import Arithmetic, Numbers
+# The arithmetics need gmpy2 and SciPy. The digests and the benchmark import this without them.
+if TYPE_CHECKING:
+    from jax_ops.checks.accuracy.arithmetic import Arithmetic, Numbers
 
-Formula = Callable[..., Numbers]
+Formula = Callable[..., "Numbers"]
 
 
 @dataclass(frozen=True)

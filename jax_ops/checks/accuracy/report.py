@@ -8,16 +8,15 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import jax
 from jax.errors import JaxRuntimeError
 from tqdm import tqdm
 
-from jax_ops.checks.accuracy import storage, sums
+from jax_ops.checks.accuracy import arrays, storage
 from jax_ops.checks.accuracy.cases import Case
 from jax_ops.checks.accuracy.check import Checker, Finding, Measurement, hex_list, is_enumerated
 from jax_ops.checks.accuracy.formats import to_hex
 from jax_ops.checks.accuracy.sweep import BINADES, Sweep, sweep
-from jax_ops.checks.trials import ArrayOp
+from jax_ops.checks.entries.array import ArrayEntry
 from jax_ops.core.dtypes import DType
 
 _ROW = "{:<13}{:<14}{:<6}{:>8}{:>7}{:>9}{:>11}{:>10}  {}"
@@ -130,17 +129,14 @@ def run_searches(cases: Sequence[Case], samples: int, plot_directory: Path | Non
     return report
 
 
-def run_trials(report: Report, cases: Sequence[tuple[ArrayOp, DType]], samples: int) -> None:
+def run_trials(report: Report, cases: Sequence[tuple[ArrayEntry, DType]], samples: int) -> None:
     """Adds the ops that are not elementwise."""
     if not cases:
         return
     _show(_ROW.format(*_COLUMNS[:-2], "", "").rstrip())
-    for op, dtype in tqdm(cases, unit="case", leave=False, disable=None):
-        with jax.enable_x64():
-            count, (ours, stock) = sums.worst_errors(
-                op, dtype, samples, [op.function, op.reference]
-            )
-        bound = sums.BOUNDS[op.name]
+    for entry, dtype in tqdm(cases, unit="case", leave=False, disable=None):
+        ours, stock, count = arrays.worst_errors(entry, dtype, samples)
+        op, bound = entry.op, arrays.bound_of(entry, dtype)
         figures = (f"{count:,}", f"{bound:g}", _error_text(ours), _error_text(stock))
         verdict = "" if ours <= bound else "BREACH"
         _show(_ROW.format(op.name, dtype.name, "value", *figures, "", verdict).rstrip())

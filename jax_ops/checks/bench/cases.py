@@ -17,10 +17,10 @@ from jax_ops import timing
 from jax_ops.checks import samples
 from jax_ops.checks.bench import peers
 from jax_ops.checks.bench.contest import Contest, Subject
-from jax_ops.checks.trials import ArrayOp, Trial
+from jax_ops.checks.entries.elementwise import FUNCTIONS
+from jax_ops.checks.entry import Entry, Trial
 from jax_ops.core import dtypes
 from jax_ops.core.dtypes import DType
-from jax_ops.primitives.record import ElementwiseOp
 
 VIEWS: dict[str, Callable[[Any], Any]] = {
     "transposed": lambda x: x.T,
@@ -37,85 +37,64 @@ HARD_INPUTS: dict[str, Callable[[Any, NDArray[Any]], Any]] = {
     "infinite": lambda info, share: np.inf,
 }
 
-_FUNCTION_FAMILIES = {
-    "activations",
-    "exponential",
-    "hyperbolic",
-    "power",
-    "special",
-    "trigonometric",
-}
 _BLAS_PAUSE_SECONDS = 0.1  # OpenBLAS's threads spin for far longer than the others.
 
 
 @dataclass(frozen=True)
 class Case:
-    op: ElementwiseOp | ArrayOp
+    """One entry in one dtype, and how to time it. Each of the entry's trials is a contest."""
+
+    entry: Entry
     dtype: DType
     size: int
-    inputs: str = "typical"
+    inputs: str = "typical"  # Or a key of HARD_INPUTS.
     grad: bool = False
-    view: str | None = None
+    view: str | None = None  # A key of VIEWS.
     with_peers: bool = False
 
     @property
-    def group(self) -> str:
-        op = self.op
-        if isinstance(op, ArrayOp):
-            return op.group
-        if op.family in _FUNCTION_FAMILIES or op.name == "fmod":
-            return "functions"
-        costly = op.name in {"angle", "floor_divide", "remainder"}
-        return "other costly ops" if costly else "cheap ops"
-
-    @property
     def exists(self) -> bool:
-        op, dtype = self.op, self.dtype
-        if dtype not in op.dtypes:
+        """Whether the entry can be timed this way."""
+        entry, dtype = self.entry, self.dtype
+        if dtype not in entry.dtypes:
             return False
-        if self.inputs != "typical" and (self.group != "functions" or dtype not in dtypes.FLOATS):
+        if self.inputs != "typical" and (entry.group != FUNCTIONS or dtype not in dtypes.FLOATS):
             return False
-        if isinstance(op, ArrayOp):
-            return not self.grad and not self.view
-        real = {*op.operand_dtypes(dtype), op.result_dtype(dtype)} <= set(dtypes.FLOATS)
-        return not self.grad or (op.differentiable and real)
+        if self.view:
+            return entry.takes_any_size
+        return not self.grad or bool(self._differentiated)
 
     def contests(self) -> Iterator[Contest]:
-        if isinstance(self.op, ArrayOp):
-            return (self._contest(trial) for trial in self.op.timed(self.dtype))
-        other = dtypes.FLOAT64 if self.dtype == dtypes.FLOAT32 else dtypes.FLOAT32
-        options = {} if self.op.kernel else {"dtype": other}
-        operands = samples.typical_operands(self.op, self.dtype, self.size)
-        return iter([self._contest(Trial(operands, options))])
+        return map(self._contest, self.entry.timed_trials(self.dtype, self.size))
 
     @property
     def _differentiated(self) -> tuple[int, ...]:
-        partials = self.op.partials if self.grad and isinstance(self.op, ElementwiseOp) else ()
-        return tuple(index for index, partial in enumerate(partials) if partial)
+        return self.entry.gradient_operands(self.dtype) if self.grad else ()
 
     def _contest(self, trial: Trial) -> Contest:
-        hard = self.inputs != "typical"
+        entry, is_hard = self.entry, self.inputs != "typical"
         typical = self._on_device(trial.operands)
-        operands = self._on_device(hardened(trial.operands, self.inputs)) if hard else typical
+        operands = self._on_device(hardened(trial.operands, self.inputs)) if is_hard else typical
         size = max(VIEWS[self.view](operands[0]).size, 1) if self.view else operands[0].size
-        ours = self._compiled(trial.bound(self.op.function), jax_ops.view)
-        xla = self._compiled(trial.bound(self.op.reference), jnp.asarray)
-        uses_blas = self.with_peers and self.group.endswith("products")
+        ours = self._compiled(entry.ours(trial), jax_ops.view)
+        xla = self._compiled(entry.stock(trial), jnp.asarray)
+        has_peers = self.with_peers and entry.has_peers
+        uses_blas = has_peers and entry.group.endswith("products")
         return Contest(
-            Subject(
-                op=self.op.name,
+            subject=Subject(
+                op=entry.name,
                 dtype=self.dtype.name,
                 size=size,
-                group=trial.group or self.group,
+                group=trial.group or entry.group,
                 label=trial.label,
                 inputs=self.inputs,
             ),
-            operands,
-            functools.partial(ours, *operands),
-            functools.partial(xla, *operands),
-            peers.calls(self.op.name, trial, self._differentiated) if self.with_peers else {},
-            functools.partial(ours, *typical) if hard else None,
-            _BLAS_PAUSE_SECONDS if uses_blas else timing.PAUSE_SECONDS,
+            operands=operands,
+            ours=functools.partial(ours, *operands),
+            xla=functools.partial(xla, *operands),
+            peers=peers.calls(entry.name, trial, self._differentiated) if has_peers else {},
+            ours_on_typical=functools.partial(ours, *typical) if is_hard else None,
+            pause_seconds=_BLAS_PAUSE_SECONDS if uses_blas else timing.PAUSE_SECONDS,
         )
 
     def _on_device(self, operands: samples.Operands) -> list[Array]:
@@ -127,6 +106,8 @@ class Case:
     def _compiled(
         self, function: Callable[..., Array], wrap: Callable[..., Any]
     ) -> Callable[..., Any]:
+        """`function` under `jit`, as this case times it. `wrap` makes an operand ready to view."""
+
         def on_views(*operands: Array) -> Array:
             return function(*(VIEWS[str(self.view)](wrap(x)) for x in operands))
 
@@ -134,7 +115,9 @@ class Case:
             value, slopes = jax.vmap(jax.value_and_grad(function, self._differentiated))(*operands)
             return value, *slopes
 
-        return jax.jit(on_views if self.view else with_gradient if self.grad else function)
+        if self.view:
+            return jax.jit(on_views)
+        return jax.jit(with_gradient if self.grad else function)
 
 
 def hardened(operands: Sequence[NDArray[Any]], kind: str) -> samples.Operands:

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from jax_ops.checks.trials import Trial
+from jax_ops.checks.entry import Trial
 from jax_ops.core.dtypes import DType
 from jax_ops.timing import Call
 

@@ -15,7 +15,11 @@ class Table:
 
     def heading(self) -> str:
         cells = ["elements", "ns each", "XLA's", *(f"{peer}'s" for peer in self.peers), "speed-up"]
-        cells += ["vs fastest"] * bool(self.peers) + ["of copy"] + ["slowdown"] * self.hard_inputs
+        if self.peers:
+            cells.append("vs fastest")
+        cells.append("of copy")
+        if self.hard_inputs:
+            cells.append("slowdown")
         return _line("op", "dtype", cells)
 
     def row(self, result: Result) -> str:
@@ -39,10 +43,12 @@ class Table:
     def summary(self, results: Sequence[Result]) -> Iterator[str]:
         groups = defaultdict(list)
         for result in results:
-            groups[0 if result.label else result.size, result.group, result.inputs].append(result)
+            size = 0 if result.label else result.size  # Rows with shapes of their own go together.
+            groups[size, result.group, result.inputs].append(result)
         for (size, group, inputs), members in sorted(groups.items()):
             cases = f"{len(members)} cases" + (f" of {size:,} elements" if size else "")
-            cases += f", all {inputs}" * self.hard_inputs
+            if self.hard_inputs:
+                cases += f", all {inputs}"
             yield f"{group.capitalize()}, {cases}: {_figures(members, 'XLA', lambda r: r.speedup)}"
             if self.peers:
                 rivals = f"the fastest of {', '.join(['XLA', *self.peers])}"
@@ -53,7 +59,7 @@ class Table:
 
 
 def _line(op: str, dtype: str, cells: Sequence[str]) -> str:
-    return f"{op:<15}{dtype:<14}" + "".join(f"{cell:>11}" for cell in cells)
+    return f"{op:<14} {dtype:<14}" + "".join(f"{cell:>11}" for cell in cells)
 
 
 def _figures(

@@ -1,11 +1,9 @@
 """Times whole programs under `fuse`, beside plain `jax.jit`."""
 
-import argparse
 import functools
-import json
 import statistics
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -13,9 +11,10 @@ import jax
 
 import jax_ops
 from jax_ops.checks.bench.workloads import GROUPS, Workload
-from jax_ops.cli.machine import describe_machine
-from jax_ops.cli.options import UsageError, prepare_paths
 from jax_ops.timing import take_turns
+
+# For the name of each program, the function that builds it, and its group.
+PROGRAMS = {build.__name__: (build, group) for group, builds in GROUPS.items() for build in builds}
 
 _MODES: dict[str, Callable[..., Any]] = {
     "xla": lambda f: f,
@@ -37,19 +36,14 @@ class Result:
     compile_time: float  # Likewise, from tracing on.
 
 
-def run(args: argparse.Namespace) -> int:
-    known = {build.__name__: (build, group) for group, builds in GROUPS.items() for build in builds}
-    if unknown := set(args.fuse) - set(known):
-        raise UsageError(f"there is no program named {min(unknown)!r}; try {', '.join(known)}")
-    if args.op or args.dtype or args.sweep or args.peers or args.inputs or args.plot:
-        raise UsageError("--fuse goes with no other option but --json")
-    prepare_paths([args.json])
-    print(describe_machine())
+def run(names: Sequence[str], machine: str) -> dict[str, Any]:
+    """Prints the table of these programs, and gives a report that is ready for JSON."""
+    print(machine)
     print(_ROW.format("program", "XLA's ms", "speed-up", "strict", "memory", "compile"))
     results = []
     with jax.enable_x64():
-        for name in args.fuse or known:
-            result = _measure(*known[name])
+        for name in names:
+            result = _measure(*PROGRAMS[name])
             ratios = (result.speedup, result.strict_speedup, result.memory, result.compile_time)
             print(
                 _ROW.format(name, f"{result.xla_ms:.2f}", *(f"{x:.2f}x" for x in ratios)),
@@ -66,16 +60,14 @@ def run(args: argparse.Namespace) -> int:
         print(
             f"{group.capitalize()}: {default:.2f}x XLA in geometric mean; {strict:.2f}x if strict."
         )
-    if args.json:
-        report = {"machine": describe_machine(), "programs": list(map(asdict, results))}
-        args.json.write_text(json.dumps(report, indent=1) + "\n")
-    return 0
+    return {"machine": machine, "programs": list(map(asdict, results))}
 
 
 def _measure(build: Callable[[], Workload], group: str) -> Result:
     function, arguments = build()
     compiled = {}
     seconds: dict[str, float] = {}
+    # Compile times are compared for two modes, and the least of several is the steadiest figure.
     for mode in [*_MODES] + ["xla", "default"] * (_COMPILATIONS - 1):
         jax.clear_caches()
         start = time.perf_counter()

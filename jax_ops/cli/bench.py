@@ -4,27 +4,15 @@ import argparse
 import importlib.util
 import itertools
 import json
-from collections.abc import Iterable, Iterator
-from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
-import jax
-import jax.numpy as jnp
-import numpy as np
-from tqdm import tqdm
-
-import jax_ops
-from jax_ops.checks.bench import peers
+from jax_ops.checks.bench import programs, single_ops
 from jax_ops.checks.bench.cases import HARD_INPUTS, VIEWS, Case
-from jax_ops.checks.bench.contest import Contest, Result, measure
-from jax_ops.checks.bench.report import Table
-from jax_ops.checks.trials import ALL_OPS
-from jax_ops.cli.bench import programs
+from jax_ops.checks.catalog import ENTRIES
 from jax_ops.cli.machine import describe_machine
 from jax_ops.cli.options import UsageError, add_filters, choose, prepare_paths
 from jax_ops.core import dtypes
-from jax_ops.primitives.record import ElementwiseOp
-from jax_ops.timing import race
 
 SWEPT_SIZES = [2**exponent for exponent in range(8, 27, 2)]
 _PLOT_SUFFIXES = (".png", ".svg", ".pdf")
@@ -61,61 +49,45 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", type=Path, metavar="FILE", help="also write the results as JSON")
     parser.add_argument("--plot", type=Path, metavar="FILE", help="draw the speed-ups against size")
     parser.epilog = (
-        "Without --dtype, it times float32 and float64. Reductions and products have shapes of "
-        "their own, and are left out by --sweep, --grad, --view and --inputs."
+        "Without --dtype, it times float32 and float64. Reductions, products and the primitives "
+        "of strict mode (such as `--op sort`) have shapes of their own, and are left out by "
+        "--sweep, --grad, --view and --inputs."
     )
 
 
 def run(args: argparse.Namespace) -> int:
-    if args.fuse is not None:
-        return programs.run(args)
+    report = _time_ops(args) if args.fuse is None else _time_programs(args)
+    if args.json:
+        args.json.write_text(json.dumps(report, indent=1) + "\n")
+    return 0
+
+
+def _time_ops(args: argparse.Namespace) -> dict[str, Any]:
     cases = _cases(args)
     _check_options(args, cases)
     prepare_paths([args.json, args.plot])
-    versions = peers.versions() if args.peers else {}
-    table = Table(list(versions), bool(args.inputs))
-    machine = "; ".join([describe_machine(), *map(" ".join, versions.items())])
-    print(machine, table.heading(), sep="\n")
-    progress = tqdm(cases, unit="case", leave=False, disable=None)
-    with jax.enable_x64(), np.errstate(all="ignore"):
-        contests = (contest for case in progress for contest in case.contests())
-        results = list(_measure_all(contests, table))
-    tiny = jnp.ones(4, jnp.float32)
-    eager = race(lambda: jax_ops.sin(tiny), lambda: jnp.sin(tiny))
-    print("", *table.summary(results), sep="\n")
-    print(
-        f"An eager sin of 4 elements takes {eager.our_seconds * 1e6:.1f} us, "
-        f"{1 / eager.speedup:.2f}x the time of jnp.sin."
-    )
-    if args.json:
-        report = {
-            "machine": describe_machine(),
-            "peers": versions,
-            "gradients": args.grad,
-            "view": args.view,
-            "results": [
-                {**asdict(result), "speedup_over_fastest": result.speedup_over_fastest}
-                for result in results
-            ],
-            "eager": asdict(eager),
-        }
-        args.json.write_text(json.dumps(report, indent=1) + "\n")
-    if args.plot and (sized := [result for result in results if not result.label]):
-        from jax_ops.checks.bench.plots import plot_sizes  # Only plotting needs matplotlib.
+    return single_ops.run(cases, describe_machine(), args.plot)
 
-        plot_sizes(sized, machine, args.plot)
-    return 0
+
+def _time_programs(args: argparse.Namespace) -> dict[str, Any]:
+    known = programs.PROGRAMS
+    if unknown := set(args.fuse) - set(known):
+        raise UsageError(f"there is no program named {min(unknown)!r}; try {', '.join(known)}")
+    if args.op or args.dtype or args.sweep or args.peers or args.inputs or args.plot:
+        raise UsageError("--fuse goes with no other option but --json")
+    prepare_paths([args.json])
+    return programs.run(args.fuse or list(known), describe_machine())
 
 
 def _cases(args: argparse.Namespace) -> list[Case]:
     args.dtype = args.dtype or ["float32", "float64"]
-    ops, chosen = choose(args, ALL_OPS.values(), dtypes.ALL)
+    entries, chosen = choose(args, ENTRIES.values(), dtypes.ALL)
     sizes = SWEPT_SIZES if args.sweep else args.size
     kinds = args.inputs or ["typical"]
     cases = [
-        Case(op, dtype, size, inputs, args.grad, args.view, args.peers)
-        for size, inputs, op, dtype in itertools.product(sizes, kinds, ops, chosen)
-        if isinstance(op, ElementwiseOp) or (size == sizes[0] and not args.sweep)
+        Case(entry, dtype, size, inputs, args.grad, args.view, args.peers)
+        for size, inputs, entry, dtype in itertools.product(sizes, kinds, entries, chosen)
+        if entry.takes_any_size or (size == sizes[0] and not args.sweep)
     ]
     return [case for case in cases if case.exists]
 
@@ -135,15 +107,3 @@ def _check_options(args: argparse.Namespace, cases: list[Case]) -> None:
         raise UsageError(f"--plot needs a file that ends in {' or '.join(_PLOT_SUFFIXES)}")
     if importlib.util.find_spec("matplotlib") is None:
         raise UsageError("--plot needs matplotlib; run: pip install matplotlib")
-
-
-def _measure_all(contests: Iterable[Contest], table: Table) -> Iterator[Result]:
-    for contest in contests:
-        try:
-            contest.xla()
-        except (NotImplementedError, TypeError, jax.errors.JaxRuntimeError):
-            tqdm.write(table.refusal(contest.subject))
-            continue
-        result = measure(contest)
-        tqdm.write(table.row(result))
-        yield result

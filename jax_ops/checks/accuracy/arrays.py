@@ -1,0 +1,62 @@
+"""Measures an op that is not elementwise against the oracle of its entry."""
+
+import math
+from fractions import Fraction
+from typing import NamedTuple
+
+import jax
+import numpy as np
+
+from jax_ops.checks.accuracy.formats import Format, format_of, ignoring_float_errors, split_parts
+from jax_ops.checks.accuracy.sums import Exact, round_once, ulp_of
+from jax_ops.checks.entries.array import ArrayEntry
+from jax_ops.checks.entry import Function, Trial
+from jax_ops.core.dtypes import DType
+
+
+class WorstErrors(NamedTuple):
+    """In ULP from the exact value or, for an op with a fixed order, from that order's result."""
+
+    ours: float
+    stock: float
+    inputs: int  # How many elements the first operands had.
+
+
+def bound_of(entry: ArrayEntry, dtype: DType) -> float:
+    """From the op's record. One that rounds nothing must have no error."""
+    bound = entry.op.bound
+    if bound is None:
+        return 0.0
+    return bound.float64 if format_of(dtype).bits == 64 else bound.narrow
+
+
+@ignoring_float_errors()
+def worst_errors(entry: ArrayEntry, dtype: DType, terms: int) -> WorstErrors:
+    """Over the entry's trials in an inexact dtype, each of about this many terms."""
+    ours, stock, inputs = 0.0, 0.0, 0
+    with jax.enable_x64():
+        for trial in entry.measured(dtype, terms):
+            exact = entry.oracle(*trial.operands, **trial.options)
+            ours = max(ours, _worst_error(entry.ours(trial), trial, exact, format_of(dtype)))
+            stock = max(stock, _worst_error(entry.stock(trial), trial, exact, format_of(dtype)))
+            inputs += trial.operands[0].size
+    return WorstErrors(ours, stock, inputs)
+
+
+def _worst_error(function: Function, trial: Trial, exact: list[Exact], format: Format) -> float:
+    results = np.ravel(split_parts(np.asarray(function(*trial.operands)))).tolist()
+    return max(_error(got, want, format) for got, want in zip(results, exact, strict=True))
+
+
+def _error(got: float, exact: Exact, format: Format) -> float:
+    """It is infinite if a zero, an infinity or a NaN is wrong."""
+    if isinstance(exact, float):
+        return 0.0 if got.hex() == round_once(exact, format).hex() else math.inf
+    if got == exact:
+        return 0.0
+    if not math.isfinite(got) or abs(exact) > format.largest:
+        wanted = round_once(exact, format)
+        if not (math.isfinite(got) and math.isfinite(wanted)):
+            return 0.0 if got.hex() == wanted.hex() else math.inf
+    error = abs(Fraction(got) - exact) / ulp_of(exact, format)
+    return float(error) if error < 2**1000 else math.inf
