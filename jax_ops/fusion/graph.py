@@ -215,7 +215,8 @@ class _Builder:
             return self._add_unchanged(step)
         reason = rule.lacking
         try:
-            if _fits_our_calls(eqn) and (results := self._rewrite(step)) is not None:
+            is_served = rule.takes_empty or _fits_our_calls(eqn)
+            if is_served and (results := self._rewrite(step)) is not None:
                 return results
         except Declined as declined:
             reason = str(declined)

@@ -10,7 +10,6 @@ for _names, _parameters in {
     "conv_general_dilated": "window_strides padding lhs_dilation rhs_dilation dimension_numbers "
     "feature_group_count batch_group_count precision preferred_element_type out_sharding",
     "cumlogsumexp cummax cummin cumprod": "axis reverse",
-    "custom_linear_solve": "const_lengths jaxprs",
     "fft": "fft_type fft_lengths",
     "pmax pmin": "axes axis_index_groups",
     "random_gamma": "log_space out_sharding",
@@ -20,15 +19,12 @@ for _names, _parameters in {
     "reduce_window_max reduce_window_min reduce_window_sum": _WINDOW,
     "select_and_gather_add select_and_scatter_add": f"{_WINDOW} select_prim",
     "select_and_scatter": f"{_WINDOW} select_jaxpr select_consts scatter_jaxpr scatter_consts",
-    "cholesky cholesky_update householder_product lu": "",
+    "householder_product": "",
     "eigh": "lower sort_eigenvalues subset_by_index algorithm",
     "ormqr": "left transpose",
     "qr": "full_matrices pivoting use_magma",
     "svd": "full_matrices compute_uv subset_by_index algorithm",
-    "symmetric_product": "alpha beta",
-    "triangular_solve": "left_side lower transpose_a conjugate_a unit_diagonal",
     "tridiagonal": "lower",
-    "tridiagonal_solve": "perturb_singular",
 }.items():
     rule(_names, _parameters, lacking="we have not fixed an order for its arithmetic")
 

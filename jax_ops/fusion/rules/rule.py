@@ -43,6 +43,7 @@ class Fields(TypedDict, total=False):
     fast_formula: Function | None
     reads_constants: bool
     definition: Function
+    takes_empty: bool
     is_faster: Callable[[JaxprEqn], bool]
     is_exact: Callable[[JaxprEqn], bool]
     copies: bool
@@ -80,6 +81,8 @@ class Rule:
 
     # The results, in our ops and in other primitives that have rules. Strict mode runs this.
     definition: Function | None = None
+    # It runs even if an operand or a result is empty, since that leaves arithmetic to do.
+    takes_empty: bool = False
     # Whether the default mode gains by running the definition on a CPU.
     is_faster: Callable[[JaxprEqn], bool] = never
 

@@ -1,0 +1,99 @@
+"""Loops over the matrices of a batch, and over the blocks and rows of one matrix."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from jax_ops.core import dtypes
+from jax_ops.fusion.rules.products import cast
+from jax_ops.fusion.rules.rule import Declined, Function
+
+Index = int | Array
+
+
+def each_matrix(function: Function, operands: Sequence[Array], results: Sequence[Any]) -> list[Any]:
+    """Maps a function of one matrix, and of whatever goes with it, over the batch.
+
+    `results` are the types to return. Narrow floats are computed in float32, and rounded once.
+    """
+    batch = max((x.shape for x in operands), key=len)[:-2]
+    shapes = [x.shape[len(batch) :] for x in operands]
+    if any(jax.export.is_symbolic_dim(length) for shape in shapes for length in shape):
+        raise Declined("the size of its matrices is symbolic, which only that of a batch may be")
+    operands = [cast(x, dtypes.FLOAT32) if x.dtype in dtypes.NARROW else x for x in operands]
+    if batch:
+        operands = [x.reshape(math.prod(batch), *s) for x, s in zip(operands, shapes, strict=True)]
+        function = jax.vmap(function)
+    found = zip(jax.tree.leaves(function(*operands)), results, strict=True)
+    return [cast(x, result.dtype).reshape(result.shape) for x, result in found]
+
+
+def _varying_alike(state: Any, *others: Any) -> Any:
+    """Under `shard_map`, a loop's state must vary between devices from its first value on."""
+
+    def axes_of(x: Any) -> frozenset[Any]:
+        return frozenset(jax.typeof(x).manual_axis_type.varying)
+
+    axes = frozenset[Any]().union(*map(axes_of, jax.tree.leaves((state, others))))
+    return jax.tree.map(
+        lambda x: lax.pcast(x, tuple(axes - axes_of(x)), to="varying") if axes - axes_of(x) else x,
+        state,
+    )
+
+
+def scan(step: Function, state: Any, xs: Any, *, reverse: bool = False) -> tuple[Any, Any]:
+    return lax.scan(step, _varying_alike(state, xs), xs, reverse=reverse)
+
+
+def while_loop(goes_on: Function, step: Function, state: Any) -> Any:
+    return lax.while_loop(goes_on, step, _varying_alike(state))
+
+
+def by_blocks(
+    finish: Callable[[Any, Index, int], tuple[Any, Any]],
+    update: Callable[[Any, Any, Index], Any],
+    state: Any,
+    length: int,
+    width: int,
+) -> tuple[Any, Any]:
+    """Takes `length` steps, `width` at a time. Returns the last state, and the panels joined.
+
+    `finish(state, start, count)` takes the steps of one block. It returns a state and a panel,
+    whose arrays have a row for each step. `update(state, panel, start)` prepares the later blocks.
+    """
+
+    def block(state: Any, start: Array) -> tuple[Any, Any]:
+        state, panel = finish(state, start, width)
+        return update(state, panel, start), panel
+
+    if length <= width:
+        return finish(state, 0, length)
+    before = (length - 1) // width * width
+    state, panels = scan(block, state, positions(before // width) * width)
+    state, last = finish(state, before, length - before)
+    return state, jax.tree.map(
+        lambda xs, x: jnp.concatenate([xs.reshape(before, *x.shape[1:]), x]), panels, last
+    )
+
+
+def positions(length: int) -> Array:
+    return lax.iota(np.int32, length)
+
+
+def span(x: Array, start: Index, count: int, axis: int = 0) -> Array:
+    if isinstance(start, int):
+        return lax.slice_in_dim(x, start, start + count, axis=axis)
+    return lax.dynamic_slice_in_dim(x, start, count, axis, allow_negative_indices=False)
+
+
+def take(x: Array, index: Index, axis: int = 0) -> Array:
+    return span(x, index, 1, axis).squeeze(axis)
+
+
+def put(x: Array, index: Index, row: Array) -> Array:
+    return lax.dynamic_update_index_in_dim(x, row, index, 0, allow_negative_indices=False)

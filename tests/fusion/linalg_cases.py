@@ -1,0 +1,104 @@
+"""Each factorization and solve, with its seeded input and the measures of its error."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+from jax.lax import linalg
+
+from hard_matrices import adjoint, distance, gaussian, general, hermitian, solve_error, wide
+
+
+class Case(NamedTuple):
+    function: Callable
+    operands: Callable  # Takes a size and a dtype. Each operand is a stack.
+    errors: Callable  # Takes the operands and then the results. Gives a list of backward errors.
+    sample: tuple[int, str] = (5, "float32")  # The size and dtype that every run tests.
+    takes_complex: bool = True
+
+
+def _right_sides(a, dtype):
+    return gaussian(np.random.default_rng(1), (*a.shape[:2], 3), dtype).astype(dtype)
+
+
+def _triangular_system(n, dtype):
+    a = np.linalg.cholesky(hermitian(n, dtype, definite=True).astype(np.result_type(dtype, float)))
+    return a.astype(dtype), _right_sides(a, dtype)
+
+
+def _square_system(n, dtype):
+    a = general(n, n, dtype)[:6]
+    return a, _right_sides(a, dtype)
+
+
+def _tridiagonal_system(n, dtype):
+    below, middle, above = gaussian(np.random.default_rng(n), (3, 4, n), dtype).astype(dtype)
+    middle[1] *= 2.0**-20  # Without pivoting this one would be unstable.
+    below[2], middle[2], above[2] = -1, 2, -1
+    return below, middle, above, _right_sides(middle, dtype)
+
+
+def _tridiagonal_errors(below, middle, above, b, x):
+    n = middle.shape[-1]
+    a = sum(x[..., None] * np.eye(n, k=k) for k, x in enumerate([below, middle, above], -1))
+    return [solve_error(a, x, b)]
+
+
+def _lu_errors(a, lu, pivots, permutation):
+    m, n = a.shape[-2:]
+    k = min(m, n)
+    np.testing.assert_array_equal(permutation, linalg.lu_pivots_to_permutation(pivots, m))
+    lower, upper = np.tril(lu, -1)[..., :k] + np.eye(m, k), np.triu(lu)[..., :k, :]
+    assert abs(lower).max() <= (1.42 if a.dtype.kind == "c" else 1)
+    return [distance(np.take_along_axis(a, permutation[..., None], -2), lower, upper)]
+
+
+def _update_operands(n, dtype):
+    lower, b = _triangular_system(min(n, 12), dtype)  # XLA unrolls this one, and compiles slowly.
+    return adjoint(lower), b[..., 0]
+
+
+def _update_errors(r, w, updated):
+    target = adjoint(wide(r)) @ wide(r) + wide(w)[..., None] * wide(w)[..., None, :]
+    return [distance(target, adjoint(updated), updated)]
+
+
+def _square(n, dtype):
+    return [general(n, n, dtype)]
+
+
+def _tall(n, dtype):
+    return [general(2 * n + 1, n, dtype)]
+
+
+def _short(n, dtype):
+    return [general(n, n + 2, dtype)]
+
+
+CASES = {
+    "triangular_solve": Case(
+        lambda a, b: linalg.triangular_solve(a, b, left_side=True, lower=True),
+        _triangular_system,
+        lambda a, b, x: [solve_error(a, x, b)],
+        (66, "complex64"),
+    ),
+    "tridiagonal_solve": Case(linalg.tridiagonal_solve, _tridiagonal_system, _tridiagonal_errors),
+    "cholesky": Case(
+        linalg.cholesky,
+        lambda n, dtype: [hermitian(n, dtype, definite=True)],
+        lambda a, lower: [distance(a, lower, adjoint(lower))],
+        (66, "complex128"),
+    ),
+    "cholesky_update": Case(
+        lambda *stacks: lax.map(lambda pair: linalg.cholesky_update(*pair), stacks),
+        _update_operands,
+        _update_errors,
+        takes_complex=False,
+    ),
+    "lu": Case(linalg.lu, _square, _lu_errors, (66, "complex64")),
+    "tall lu": Case(linalg.lu, _tall, _lu_errors),
+    "short lu": Case(linalg.lu, _short, _lu_errors),
+    "solve": Case(jnp.linalg.solve, _square_system, lambda a, b, x: [solve_error(a, x, b)]),
+}
