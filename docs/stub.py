@@ -1,4 +1,4 @@
-"""Writes jax_ops/__init__.pyi. A factory makes the ops, which hides docstrings from editors."""
+"""Writes jax_ops/__init__.pyi. Ops and their docstrings are made at import, unseen by editors."""
 
 import inspect
 import subprocess
@@ -13,9 +13,11 @@ STUB = Path(__file__).parent.parent / "jax_ops" / "__init__.pyi"
 _HEADER = """# Written by docs/stub.py.
 
 from jax import Array
+from jax.typing import ArrayLike, DTypeLike
 
 from jax_ops import reference as reference
 from jax_ops.core.views import ArrayOrView
+from jax_ops.ops.reductions import Axis
 """
 
 
@@ -25,7 +27,7 @@ def public_names() -> dict[str, Any]:
 
 def _definition(name: str, op: Any) -> str:
     signature = str(inspect.signature(op)).replace("'", "")
-    doc = textwrap.fill(f'"""{inspect.getdoc(op)}"""', 96, break_on_hyphens=False)
+    doc = f'"""{inspect.getdoc(op)}\n"""'
     return f"def {name}{signature}:\n{textwrap.indent(doc, '    ')}\n"
 
 
@@ -33,7 +35,7 @@ def stub() -> str:
     """Unformatted."""
     imports, definitions = [], []
     for name, member in public_names().items():
-        if member.__module__ == "jax_ops":
+        if member.__module__ == "jax_ops" or member.__module__.startswith("jax_ops.ops."):
             definitions.append(_definition(name, member))
         else:
             imports.append(f"from {member.__module__} import {name} as {name}\n")

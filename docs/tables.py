@@ -87,12 +87,15 @@ def summary_table(reports: Sequence[dict[str, Any]]) -> str:
     groups = defaultdict(list)
     for report in reports:
         names = ", ".join(dict.fromkeys(result["dtype"] for result in report["results"]))
-        manner = [
-            *["value and gradient"] * report["gradients"],
-            *[f"on {report['view']} views"] * bool(report["view"]),
-            *["against the fastest peer"] * bool(report["peers"]),
-            *[names] * (names != "float32, float64"),
-        ]
+        manner = []
+        if report["gradients"]:
+            manner.append("value and gradient")
+        if report["view"]:
+            manner.append(f"on {report['view']} views")
+        if report["peers"]:
+            manner.append("against the fastest peer")
+        if names != "float32, float64":
+            manner.append(names)
         for result in report["results"]:
             ratio = result["speedup_over_fastest" if report["peers"] else "speedup"]
             case = ", ".join(filter(None, [f"`{result['op']}`", result["dtype"], result["label"]]))

@@ -20,7 +20,9 @@ def _inexact(*operands: ArrayLike) -> list[Array]:
     arrays = [jnp.asarray(x) for x in operands]
     dtype, weak = promotion.inexact(arrays)
     # Multiplying makes a float that stays weak, which a cast would not.
-    return [x if x.dtype == dtype else x * 1.0 if weak else x.astype(dtype) for x in arrays]
+    if weak:
+        return [x if x.dtype == dtype else x * 1.0 for x in arrays]
+    return [x if x.dtype == dtype else x.astype(dtype) for x in arrays]
 
 
 def _zero_where_undefined(result: Array, divisor: ArrayLike) -> Array:

@@ -7,7 +7,11 @@ import re
 import runpy
 from pathlib import Path
 
+import pytest
+
 import jax_ops as jo
+from jax_ops.core.registry import RECORDS
+from jax_ops.ops import ALL_OPS, docstrings
 
 GENERATOR = runpy.run_path(str(Path(__file__).parent.parent / "docs" / "stub.py"))
 PUBLIC = GENERATOR["public_names"]()
@@ -22,6 +26,48 @@ def test_each_has_a_docstring_and_a_full_short_signature():
             assert parameter.annotation is not parameter.empty, name
             assert parameter.kind is not parameter.VAR_POSITIONAL, name
         assert "numpy.number" not in str(signature), f"{name} spells out ArrayLike"
+
+
+OP_FUNCTIONS = {name: f for name, f in PUBLIC.items() if f.__name__ in RECORDS}
+
+
+def section(function, title):
+    (text,) = re.findall(rf"^{title}:\n(.*?)(?:\n\n|\Z)", inspect.getdoc(function), re.M | re.S)
+    return text
+
+
+def test_each_op_documents_its_arguments_dtypes_and_bound():
+    for name, function in OP_FUNCTIONS.items():
+        named = ", ".join(re.findall(r"^  (\w[\w, ]*):", section(function, "Args"), re.M))
+        assert named.split(", ") == list(inspect.signature(function).parameters), name
+        assert section(function, "Dtypes"), name
+        assert section(function, "Accuracy"), name
+
+
+def test_one_dtype_speaks_for_its_kind():
+    for op in ALL_OPS.values():
+        documented = {
+            dtype
+            for kind, members in docstrings.DTYPE_KINDS.items()
+            if docstrings.treatment(op, kind).startswith(("Computes in", "Takes"))
+            for dtype in members
+        }
+        assert documented == set(op.dtypes), op
+
+
+@pytest.mark.parametrize(
+    ("function", "title", "words"),
+    [
+        (jo.exp, "Dtypes", "Promotes bools and integers to a float."),
+        (jo.exp, "Accuracy", "it is correctly rounded, and in float64 under 1 ULP off."),
+        (jo.gammaln, "Accuracy", "within 1 ULP, and in float64 within 4 ULP. A result under 1 in"),
+        (jo.pow, "Accuracy", "in norm, and in complex128 4. Those two bounds grow"),
+        (jo.less, "Dtypes", "Refuses complex numbers. The result is bool."),
+        (jo.max, "Dtypes", "Refuses complex numbers."),
+    ],
+)
+def test_the_sections_follow_the_record(function, title, words):
+    assert words in " ".join(section(function, title).split())
 
 
 def test_help_lists_each():

@@ -28,6 +28,7 @@ def varied_operands(op: ElementwiseOp, dtype: DType, size: int) -> Operands:
     """All combinations of special values, then `size` typical and `size` arbitrary bit patterns."""
     types = op.operand_dtypes(dtype)
     specials = [special_values(operand_dtype) for operand_dtype in types]
+    # Where there would be over 4,096 combinations, the special values are thinned out.
     grid = np.meshgrid(*(values[:: 1 + len(values) ** op.arity // 4096] for values in specials))
     return [
         np.concatenate([special.ravel(), typical, arbitrary(operand_dtype, size, stream)])
@@ -57,7 +58,10 @@ def whole_power_operands(dtype: DType, exponent_dtype: DType, size: int) -> Oper
 
 
 def hard_terms(dtype: DType, rows: int, length: int, stream: int = 0) -> NDArray[Any]:
-    """Rows to add up. They take turns at being ordinary, and hard in each of seven ways."""
+    """Rows to add up. They take turns at being ordinary, and hard in each of seven ways.
+
+    `stream` seeds the generator, here and in the other functions that take it.
+    """
     if dtype in dtypes.COMPLEX:
         parts = [hard_terms(np.finfo(dtype).dtype, rows, length, stream + k) for k in (0, 100)]
         return np.stack(parts, axis=-1).view(dtype)[..., 0]
@@ -66,6 +70,7 @@ def hard_terms(dtype: DType, rows: int, length: int, stream: int = 0) -> NDArray
         return anything
 
     def drawn(values: Any, offset: int) -> NDArray[Any]:
+        """Rows of random picks from `values`."""
         picks = _words(rows * length, stream + offset) % np.uint64(len(values))
         return np.take(np.asarray(values, np.float64), picks.astype(np.intp)).reshape(rows, length)
 
@@ -77,8 +82,10 @@ def hard_terms(dtype: DType, rows: int, length: int, stream: int = 0) -> NDArray
     pairs = max(length - 3, 0) // 2
 
     def cancelling(terms: NDArray[Any], survivors: NDArray[Any]) -> NDArray[Any]:
+        """Rows of terms that cancel in pairs, and a few survivors that make the whole sum."""
         return np.hstack([terms[:, :pairs], -terms[:, :pairs], survivors[:, : length - 2 * pairs]])
 
+    # A number, half of its last place, and tiny terms that decide which way their sum rounds.
     near_tie = drawn([0, 0, tiny, -tiny], 2)
     near_tie[:, :2] = np.stack([drawn([1, 1 + ulp], 3), drawn([ulp / 2], 3)], -1)[:, 0, :length]
     kinds = [
@@ -87,15 +94,18 @@ def hard_terms(dtype: DType, rows: int, length: int, stream: int = 0) -> NDArray
         cancelling(wild, ordinary),
         cancelling(ordinary, near_tie),
         cancelling(wild, drawn([tiny, -tiny, 3 * tiny, 0], 4)),
+        # Partial sums overflow, and the total is on or near the point where it would.
         cancelling(
             drawn([huge, -huge], 5), drawn([huge, -huge, 2.0 ** (info.maxexp - 1) * ulp / 2], 6)
         ),
+        # Nearly all -0; then finite, but for a rare infinity or NaN.
         drawn([-0.0] * 4 * length + [0.0, tiny], 7),
         drawn([1.5] * 2 * length + [np.inf, -np.inf, np.nan], 8),
     ]
     chosen = np.stack([kind.astype(np.float64) for kind in kinds])[
         np.arange(rows) % len(kinds), np.arange(rows)
     ]
+    # Each row is shuffled, so that the terms which cancel lie apart.
     order = np.argsort(_words(rows * length, stream + 9).reshape(rows, length), kind="stable")
     return canonical_nans(np.take_along_axis(chosen, order, axis=1).astype(dtype))
 

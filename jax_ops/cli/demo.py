@@ -45,9 +45,8 @@ def _show_values() -> None:
     ]
     for label, ours, theirs, exact, number in cases:
         x = np.float32(number)
-        print(
-            row.format(label, *(f"{float(y):.9g}" for y in (ours(x), theirs(x), exact(float(x)))))
-        )
+        values = (ours(x), theirs(x), exact(float(x)))
+        print(row.format(label, *(f"{float(value):.9g}" for value in values)))
 
 
 def _show_speed_and_error() -> None:

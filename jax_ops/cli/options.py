@@ -31,7 +31,7 @@ def add_filters(parser: argparse.ArgumentParser) -> None:
 def choose(
     args: argparse.Namespace, ops: Iterable[Named], dtypes: Iterable[DType]
 ) -> tuple[list[Named], list[DType]]:
-    """Those that the filters name; all, where there is no filter."""
+    """The ops and the dtypes that `--op` and `--dtype` name; all, where an option is not given."""
     return _named("op", args.op, ops), _named("dtype", args.dtype, dtypes)
 
 

@@ -16,7 +16,8 @@ from jax_ops.ops.define import (
     Family,
     Unary,
     derivative,
-    product,
+    documented_as,
+    multiply_all,
     times,
     times_swapped,
     unchanged,
@@ -97,7 +98,7 @@ fma = _float.ternary(
 _divide_derivative_y: Derivative = derivative(
     "divide_derivative_y",
     lambda x, y: _reciprocal_derivative(y),
-    lambda x, y: product(divide(_divide_derivative_y(x, y), y), -2),
+    lambda x, y: multiply_all(divide(_divide_derivative_y(x, y), y), -2),
 )
 divide: Binary = _float.binary(
     "divide",
@@ -109,12 +110,12 @@ divide: Binary = _float.binary(
 true_divide = divide
 
 _reciprocal_derivative: Derivative = derivative(
-    "reciprocal_derivative", lambda x: product(divide(_reciprocal_derivative(x), x), -2)
+    "reciprocal_derivative", lambda x: multiply_all(divide(_reciprocal_derivative(x), x), -2)
 )
 reciprocal = _float.unary("reciprocal", "1 / x.", partials=[times("reciprocal_derivative")])
 
 _sqrt_derivative: Derivative = derivative(
-    "sqrt_derivative", lambda x: divide(product(_sqrt_derivative(x), -0.5), x)
+    "sqrt_derivative", lambda x: divide(multiply_all(_sqrt_derivative(x), -0.5), x)
 )
 sqrt = _float.unary(
     "sqrt", "The square root of x.", partials=[times("sqrt_derivative")], typical=[(0, 100)]
@@ -125,7 +126,9 @@ _division = Family(
 )
 
 floor_divide = _division.binary(
-    "floor_divide", "The floor of x / y, as in NumPy. Integer division by zero gives 0."
+    "floor_divide",
+    "The floor of x / y, as in NumPy. Integer division by zero gives 0.\n\n"
+    "For floats, what is rounded is the result of NumPy's own steps, in float32 or wider.",
 )
 derivative("fmod_derivative_y")
 fmod = _division.binary(
@@ -152,7 +155,8 @@ minimum = _family.binary(
 )
 
 
-def _share(t: Array, greater: Array, lesser: Array) -> Array:
+def _if_greater(t: Array, greater: Array, lesser: Array) -> Array:
+    """t where `greater` is the greater, half of t where the two tie, and 0 elsewhere."""
     return tangent.scale(t, elementwise_op("maximum_derivative_x"), greater, lesser)
 
 
@@ -160,14 +164,15 @@ _clip = _family.ternary(
     "clip",
     "minimum(maximum(x, y), z).",
     partials=[
-        lambda t, result, x, low, high: _share(_share(t, x, low), high, maximum(x, low)),
-        lambda t, result, x, low, high: _share(_share(t, low, x), high, maximum(x, low)),
-        lambda t, result, x, low, high: _share(t, maximum(x, low), high),
+        lambda t, result, x, low, high: _if_greater(_if_greater(t, x, low), high, maximum(x, low)),
+        lambda t, result, x, low, high: _if_greater(_if_greater(t, low, x), high, maximum(x, low)),
+        lambda t, result, x, low, high: _if_greater(t, maximum(x, low), high),
     ],
     typical=[(-10, 10), (-5, 0), (0, 5)],
 )
 
 
+@documented_as("clip")
 def clip(
     x: ArrayOrView,
     /,
@@ -176,12 +181,21 @@ def clip(
     *,
     inplace: int | None = None,
 ) -> Array:
-    """minimum(maximum(x, min), max). Either limit may be None."""
+    """minimum(maximum(x, min), max).
+
+    Args:
+      x: an array, a scalar or a `View`.
+      min, max: the limits, which broadcast with x and promote to one dtype with it. None means no
+        limit on that side.
+      inplace: the position of an operand whose buffer the result may reuse.
+    """
     if min is not None and max is not None:
         return _clip(x, min, max, inplace=inplace)
     if min is not None:
         return maximum(x, min, inplace=inplace)
-    return minimum(x, x if max is None else max, inplace=1 if inplace == 2 else inplace)
+    if inplace == 2:
+        inplace = 1  # `max` is the third operand here, and the second of `minimum`.
+    return minimum(x, x if max is None else max, inplace=inplace)
 
 
 def _abs_tangent(t: Array, result: Array, x: Array) -> Array:

@@ -10,7 +10,7 @@ from jax.typing import DTypeLike
 from jax_ops.core import promotion
 from jax_ops.core.dtypes import DType
 from jax_ops.core.views import ArrayOrView
-from jax_ops.ops.define import Family, unchanged
+from jax_ops.ops.define import Family, documented_as, unchanged
 from jax_ops.primitives import elementwise as primitive
 from jax_ops.primitives.record import elementwise_op
 
@@ -31,13 +31,22 @@ _astype = Family("casts").define(
 )
 
 
+@documented_as("astype")
 def astype(x: ArrayOrView, dtype: DTypeLike | None, *, inplace: int | None = None) -> Array:
-    """x as another dtype, rounded once, to nearest even.
+    """x as another dtype.
 
     A float truncates and saturates to an integer, and NaN becomes 0. Integers wrap to shorter ones.
     float8_e4m3fn has no infinity, so it overflows to NaN. A complex number loses its imaginary part
-    to a real dtype. As in JAX, 64-bit dtypes mean their 32-bit ones unless x64 is on, and None
-    means the default float.
+    to a real dtype.
+
+    Args:
+      x: an array, a scalar or a `View`.
+      dtype: the result's. As in JAX, 64-bit dtypes mean their 32-bit ones unless x64 is on, and
+        None means the default float.
+      inplace: the position of an operand whose buffer the result may reuse.
+
+    Accuracy:
+      A float result is rounded once, to nearest with ties to even.
     """
     try:
         target = jax.dtypes.canonicalize_dtype(np.dtype(float if dtype is None else dtype))

@@ -10,7 +10,15 @@ from jax.typing import ArrayLike
 
 from jax_ops.core import dtypes, promotion
 from jax_ops.core.registry import EXACT, call
-from jax_ops.ops.define import DERIVATIVES, Binary, Family, Unary, product, unchanged
+from jax_ops.ops.define import (
+    DERIVATIVES,
+    Binary,
+    Family,
+    Unary,
+    documented_as,
+    multiply_all,
+    unchanged,
+)
 from jax_ops.ops.predicates import equal, where
 from jax_ops.primitives import tangent
 from jax_ops.primitives.record import elementwise_op
@@ -55,26 +63,33 @@ def _angle_tangent(t: Array, _: Array, z: Array) -> Array:
 
 _angle = Family("complex").unary(
     "angle",
-    "The argument of x, in [-pi, pi]. On the negative real axis it has the imaginary part's sign.",
+    "`angle`, in radians.",
     promote=promotion.strong(promotion.default_float),
     bound=EXACT,
     partials=[_angle_tangent],
 )
 
 
+@documented_as("angle")
 def angle(z: ArrayLike, deg: bool = False, *, inplace: int | None = None) -> Array:
-    """The argument of z, in [-pi, pi]. On the negative real axis it has the imaginary part's sign.
+    """The argument of z, atan2(imag(z), real(z)), in [-pi, pi].
 
-    With `deg`, the rounded result is multiplied by 180 / pi.
+    On the negative real axis it has the sign of the imaginary part.
+
+    Args:
+      z: an array or a scalar.
+      deg: whether to give degrees. The rounded angle is then multiplied by 180 / pi, so the bounds
+        below are those of the radians.
+      inplace: the position of an operand whose buffer the result may reuse.
     """
     radians = _angle(z, inplace=inplace)
-    return product(radians, 180 / math.pi) if deg else radians
+    return multiply_all(radians, 180 / math.pi) if deg else radians
 
 
 def _abs_curvature(t: Array, slope: Array, z: Array) -> Array:
     """The slope is exp(-i angle(z)), which is not holomorphic."""
     turn = _angle_tangent(t, slope, where(equal(z, 0), 1, z))
-    return product(slope, complex(0.0, call("negative", turn)))
+    return multiply_all(slope, complex(0.0, call("negative", turn)))
 
 
 Family(DERIVATIVES).unary(

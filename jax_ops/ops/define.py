@@ -1,4 +1,17 @@
-"""What the modules of `ops` write their records with."""
+"""What the modules of `ops` define their ops with.
+
+An elementwise op is one call of a `Family`, which makes the public function and its record:
+
+    derivative("tan_derivative", lambda x: multiply_all(2, tan(x), ...))  # Gives tan''.
+    tan = Family("trigonometric", bound=UNARY).unary(
+        "tan", "The tangent of x.", partials=[times("tan_derivative")]
+    )
+
+Here "tan" and "tan_derivative" name kernels in `xla_ffi/math/`. Each of an op's `partials` takes a
+tangent `t`, the op's result and its operands, and gives `t` times the partial derivative in one
+operand. So a first derivative is a kernel, with a bound. A second derivative, which these modules
+call a curvature, is a formula in our ops.
+"""
 
 from __future__ import annotations  # So that help() shows the names of aliases.
 
@@ -13,9 +26,10 @@ from jax import Array
 from jax_ops import reference
 from jax_ops.core import promotion
 from jax_ops.core.dtypes import DType
-from jax_ops.core.registry import Bound, Op, call, register
+from jax_ops.core.registry import RECORDS, Bound, Op, call, register
 from jax_ops.core.views import ArrayOrView
 from jax_ops.native.kernels import KERNELS
+from jax_ops.ops import docstrings
 from jax_ops.primitives import elementwise as primitive
 from jax_ops.primitives import tangent
 from jax_ops.primitives.record import ElementwiseOp, Partial, elementwise_op
@@ -50,7 +64,7 @@ class Ternary(Protocol):
 
 
 class Fields(TypedDict, total=False):
-    """The optional fields of a record; `Op` explains them."""
+    """The optional fields of a record; `Op` and `ElementwiseOp` explain them."""
 
     reference: Callable[..., Array]
     kernel: str | None
@@ -65,7 +79,12 @@ class Fields(TypedDict, total=False):
 
 
 class Family:
-    """Defines ops. By default one promotes to a float; its kernel and JAX's share its name."""
+    """Defines elementwise ops whose records share these default fields.
+
+    Unless a field says otherwise, an op promotes its operands to a float, and its kernel and its
+    twin in `reference` have the op's name. `doc` gives the formula; the rest of the docstring is
+    written from the record.
+    """
 
     def __init__(self, name: str, **defaults: Unpack[Fields]) -> None:
         self._name = name
@@ -75,12 +94,14 @@ class Family:
         def function(x: ArrayOrView, *, inplace: int | None = None) -> Array:
             return primitive.apply(elementwise_op(name), [x], inplace)
 
+        doc = docstrings.with_arguments(doc, ["x"])
         return cast(Unary, self.define(name, doc, function, 1, fields))
 
     def binary(self, name: str, doc: str, **fields: Unpack[Fields]) -> Binary:
         def function(x: ArrayOrView, y: ArrayOrView, /, *, inplace: int | None = None) -> Array:
             return primitive.apply(elementwise_op(name), [x, y], inplace)
 
+        doc = docstrings.with_arguments(doc, ["x", "y"])
         return cast(Binary, self.define(name, doc, function, 2, fields))
 
     def ternary(self, name: str, doc: str, **fields: Unpack[Fields]) -> Ternary:
@@ -89,6 +110,7 @@ class Family:
         ) -> Array:
             return primitive.apply(elementwise_op(name), [x, y, z], inplace)
 
+        doc = docstrings.with_arguments(doc, ["x", "y", "z"])
         return cast(Ternary, self.define(name, doc, function, 3, fields))
 
     def define(
@@ -100,6 +122,7 @@ class Family:
         fields: Fields,
         static: Sequence[str] = (),
     ) -> Callable[..., Array]:
+        """Records `function` as an op, and gives it under `jit`, with these `static` keywords."""
         function.__name__ = function.__qualname__ = name
         function.__module__, function.__doc__ = "jax_ops", doc
         # `jit` makes an eager call cheap, and traces Python scalars so that none recompiles.
@@ -119,8 +142,21 @@ class Family:
         }
         if "reference" not in record:
             record["reference"] = getattr(reference, name)
-        register(ElementwiseOp(name=name, family=self._name, function=jitted, **record))
+        op = ElementwiseOp(name=name, family=self._name, function=jitted, **record)
+        register(op)
+        if self._name != DERIVATIVES:
+            docstrings.complete(jitted, op)
         return jitted
+
+
+def documented_as(name: str) -> Callable[[_Function], _Function]:
+    """For a public function that wraps the op `name`: completes its docstring from that record."""
+
+    def document(function: _Function) -> _Function:
+        docstrings.complete(function, RECORDS[name])
+        return function
+
+    return document
 
 
 def array_op(
@@ -141,7 +177,7 @@ def array_op(
                 refuses=refuses,
             )
         )
-        return function
+        return documented_as(name)(function)
 
     return record
 
@@ -156,8 +192,9 @@ def derivative(
     parent, _, suffix = name.partition("_derivative")
 
     def differentiated(*operands: Array) -> Array:
+        """The kernel's twin: JAX's own derivative of the twin of f."""
         operands = tuple(jnp.broadcast_arrays(*operands))
-        index = int(suffix == "_y")
+        index = 1 if suffix == "_y" else 0
 
         def along(x: Array) -> Array:
             return elementwise_op(parent).reference(*operands[:index], x, *operands[index + 1 :])
@@ -169,7 +206,7 @@ def derivative(
         DERIVATIVES,
         reference=differentiated,
         promote=promote,
-        partials=[curvature and _times_formula(curvature) for curvature in curvatures],
+        partials=[_times_formula(curvature) if curvature else None for curvature in curvatures],
     )
     define = (family.unary, family.binary, family.ternary)[KERNELS[name].arity - 1]
     return define(name, f"A derivative of `{parent}`.")
@@ -190,9 +227,10 @@ def unchanged(t: Array, *_: Any, **__: Any) -> Array:
     return t
 
 
-def product(*factors: ArrayOrView) -> Array:
+def multiply_all(*factors: ArrayOrView) -> Array:
+    """Elementwise, from left to right, with our `multiply`."""
     return cast(Array, functools.reduce(functools.partial(call, "multiply"), factors))
 
 
 def _times_formula(formula: Callable[..., Array]) -> Partial:
-    return lambda t, result, *operands: product(t, formula(*operands))
+    return lambda t, result, *operands: multiply_all(t, formula(*operands))

@@ -8,7 +8,7 @@ from jax import Array
 from jax_ops.core import promotion
 from jax_ops.core.registry import UNARY, Bound
 from jax_ops.ops.arithmetic import divide, multiply, negative, square
-from jax_ops.ops.define import Derivative, Family, derivative, product, times, times_swapped
+from jax_ops.ops.define import Derivative, Family, derivative, multiply_all, times, times_swapped
 
 __all__ = ["exp", "exp2", "exp10", "expm1", "log", "log1p", "log2", "log10", "logaddexp"]
 
@@ -19,12 +19,12 @@ _logarithm = Family("exponential", bound=UNARY, typical=[(0.01, 100)])
 exp = _family.unary("exp", "e to the power x.", partials=[lambda t, result, x: multiply(t, result)])
 
 _exp2_derivative: Derivative = derivative(
-    "exp2_derivative", lambda x: product(_exp2_derivative(x), math.log(2))
+    "exp2_derivative", lambda x: multiply_all(_exp2_derivative(x), math.log(2))
 )
 exp2 = _family.unary("exp2", "2 to the power x.", partials=[times("exp2_derivative")])
 
 _exp10_derivative: Derivative = derivative(
-    "exp10_derivative", lambda x: product(_exp10_derivative(x), math.log(10))
+    "exp10_derivative", lambda x: multiply_all(_exp10_derivative(x), math.log(10))
 )
 exp10 = _family.unary("exp10", "10 to the power x.", partials=[times("exp10_derivative")])
 
@@ -67,7 +67,7 @@ log1p = _logarithm.unary(
 
 
 def _logaddexp_curvature(x: Array, y: Array) -> Array:
-    return product(_logaddexp_derivative_x(x, y), _logaddexp_derivative_x(y, x))
+    return multiply_all(_logaddexp_derivative_x(x, y), _logaddexp_derivative_x(y, x))
 
 
 _logaddexp_derivative_x: Derivative = derivative(
@@ -77,7 +77,7 @@ _logaddexp_derivative_x: Derivative = derivative(
 )
 logaddexp = _family.binary(
     "logaddexp",
-    "log(exp(x) + exp(y)), with no overflow. Where it cancels near 0, its error is absolute.",
+    "log(exp(x) + exp(y)), with no overflow.",
     bound=Bound(1.0, 2.0, absolute_below=0.125),
     partials=[times("logaddexp_derivative_x"), times_swapped("logaddexp_derivative_x")],
 )

@@ -4,62 +4,71 @@ from jax import Array
 
 from jax_ops.core.registry import UNARY
 from jax_ops.ops.arithmetic import add, reciprocal, subtract
-from jax_ops.ops.define import Family, derivative, product, times
+from jax_ops.ops.define import Family, derivative, multiply_all, times
 from jax_ops.ops.trigonometric import over_one_plus_square
 
 __all__ = ["acosh", "arccosh", "arcsinh", "arctanh", "asinh", "atanh", "cosh", "sinh", "tanh"]
 
 _family = Family("hyperbolic", bound=UNARY)
 
-sinh = _family.unary("sinh", "The hyperbolic sine.", partials=[times("cosh")])
-cosh = _family.unary("cosh", "The hyperbolic cosine.", partials=[times("sinh")])
+sinh = _family.unary(
+    "sinh", "The hyperbolic sine, (exp(x) - exp(-x)) / 2.", partials=[times("cosh")]
+)
+cosh = _family.unary(
+    "cosh", "The hyperbolic cosine, (exp(x) + exp(-x)) / 2.", partials=[times("sinh")]
+)
 
 
 def _tanh_curvature(x: Array) -> Array:
-    return product(-2, tanh(x), _tanh_slope(x))
+    return multiply_all(-2, tanh(x), _tanh_slope(x))
 
 
 _tanh_slope = derivative("tanh_derivative", _tanh_curvature)
 tanh = _family.unary(
     "tanh",
-    "The hyperbolic tangent. It is monotonic, and its derivative is accurate where it rounds to 1.",
+    "The hyperbolic tangent, sinh(x) / cosh(x).\n\n"
+    "It is monotonic, and its derivative is accurate where it rounds to 1.",
     partials=[times("tanh_derivative")],
 )
 
 
 def _asinh_curvature(x: Array) -> Array:
-    return product(-1, over_one_plus_square(x), _asinh_slope(x))
+    return multiply_all(-1, over_one_plus_square(x), _asinh_slope(x))
 
 
 _asinh_slope = derivative("asinh_derivative", _asinh_curvature)
 asinh = arcsinh = _family.unary(
-    "asinh", "The inverse hyperbolic sine.", partials=[times("asinh_derivative")]
+    "asinh",
+    "The inverse hyperbolic sine, log(x + sqrt(x^2 + 1)).",
+    partials=[times("asinh_derivative")],
 )
 
 
 def _acosh_curvature(x: Array) -> Array:
     # Partial fractions of x / (x^2 - 1), which neither overflow nor cancel.
     fractions = add(reciprocal(subtract(x, 1)), reciprocal(add(x, 1)))
-    return product(-0.5, fractions, _acosh_slope(x))
+    return multiply_all(-0.5, fractions, _acosh_slope(x))
 
 
 _acosh_slope = derivative("acosh_derivative", _acosh_curvature)
 acosh = arccosh = _family.unary(
     "acosh",
-    "The inverse hyperbolic cosine; NaN below 1.",
+    "The inverse hyperbolic cosine, log(x + sqrt(x^2 - 1)); NaN below 1.",
     partials=[times("acosh_derivative")],
     typical=[(1, 10)],
 )
 
 
 def _atanh_curvature(x: Array) -> Array:
-    return product(2, x, *[_atanh_slope(x)] * 2)
+    slope = _atanh_slope(x)
+    return multiply_all(2, x, slope, slope)
 
 
 _atanh_slope = derivative("atanh_derivative", _atanh_curvature)
 atanh = arctanh = _family.unary(
     "atanh",
-    "The inverse hyperbolic tangent; infinite at -1 and 1, and NaN beyond.",
+    "The inverse hyperbolic tangent, log((1 + x) / (1 - x)) / 2.\n\n"
+    "It is infinite at -1 and 1, and NaN beyond them.",
     partials=[times("atanh_derivative")],
     typical=[(-1, 1)],
 )

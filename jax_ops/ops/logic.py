@@ -22,9 +22,13 @@ __all__ = [
 
 _logical = Family("logic", promote=promotion.boolean)
 
-logical_and = _logical.binary("logical_and", "Whether both are nonzero.", kernel="bitwise_and")
-logical_or = _logical.binary("logical_or", "Whether either is nonzero.", kernel="bitwise_or")
-logical_xor = _logical.binary("logical_xor", "Whether just one is nonzero.", kernel="bitwise_xor")
+logical_and = _logical.binary(
+    "logical_and", "Whether both x and y are nonzero.", kernel="bitwise_and"
+)
+logical_or = _logical.binary("logical_or", "Whether x or y is nonzero.", kernel="bitwise_or")
+logical_xor = _logical.binary(
+    "logical_xor", "Whether just one of x and y is nonzero.", kernel="bitwise_xor"
+)
 logical_not = _logical.unary("logical_not", "Whether x is zero.", kernel="bitwise_not")
 
 _bitwise = Family("logic", promote=promotion.common)

@@ -22,7 +22,8 @@ from jax_ops.ops.define import (
     Derivative,
     Family,
     derivative,
-    product,
+    documented_as,
+    multiply_all,
     times,
     times_swapped,
 )
@@ -37,20 +38,23 @@ _family = Family("power", bound=UNARY)
 
 
 def _one_for_zero(x: Array) -> Array:
+    """Makes x safe to divide by, or to take the logarithm of, where the term is 0 anyway."""
     return where(equal(x, 0), 1, x)
 
 
 _rsqrt_derivative: Derivative = derivative(
-    "rsqrt_derivative", lambda x: product(divide(_rsqrt_derivative(x), x), -1.5)
+    "rsqrt_derivative", lambda x: multiply_all(divide(_rsqrt_derivative(x), x), -1.5)
 )
 rsqrt = _family.unary(
     "rsqrt", "1 / sqrt(x).", partials=[times("rsqrt_derivative")], typical=[(0.01, 100)]
 )
 
 _cbrt_derivative: Derivative = derivative(
-    "cbrt_derivative", lambda x: divide(product(_cbrt_derivative(x), -2 / 3), x)
+    "cbrt_derivative", lambda x: divide(multiply_all(_cbrt_derivative(x), -2 / 3), x)
 )
-cbrt = _family.unary("cbrt", "The real cube root of x.", partials=[times("cbrt_derivative")])
+cbrt = _family.unary(
+    "cbrt", "The real cube root of x, which has the sign of x.", partials=[times("cbrt_derivative")]
+)
 
 
 def _over_hypot(numerator: Array, x: Array, y: Array) -> Array:
@@ -61,7 +65,7 @@ _hypot_derivative_x: Derivative = derivative(
     "hypot_derivative_x",
     lambda x, y: _over_hypot(square(_hypot_derivative_x(y, x)), x, y),
     lambda x, y: _over_hypot(
-        negative(product(_hypot_derivative_x(x, y), _hypot_derivative_x(y, x))), x, y
+        negative(multiply_all(_hypot_derivative_x(x, y), _hypot_derivative_x(y, x))), x, y
     ),
 )
 hypot = _family.binary(
@@ -81,20 +85,20 @@ def _pow_curvature_x(x: Array, y: Array) -> Array:
         y = astype(y, x.dtype)
     small, lowered = less(absolute(y), 0.5), subtract(y, 1)
     slope = _pow_derivative_x(x, where(small, y, lowered))
-    return divide(product(where(small, lowered, y), slope), where(small, _one_for_zero(x), 1))
+    return divide(multiply_all(where(small, lowered, y), slope), where(small, _one_for_zero(x), 1))
 
 
 def _whole_pow_curvature(x: Array, high: Array, low: Array) -> Array:
-    """The same for the exponent high + low. Only `low` is lowered, so nothing rounds or wraps."""
+    """n (n - 1) x^(n - 2) for n = high + low. Only `low` is lowered, so n - 1 is exact."""
     n = astype(add(real(high), real(low)), x.dtype)
     is_zero = equal(n, 0)
     slope = _whole_pow_derivative_x(x, high, where(is_zero, low, subtract(low, 1)))
-    return divide(product(where(is_zero, -1, n), slope), where(is_zero, _one_for_zero(x), 1))
+    return divide(multiply_all(where(is_zero, -1, n), slope), where(is_zero, _one_for_zero(x), 1))
 
 
 def _pow_curvature_mixed(x: Array, y: Array) -> Array:
     """x^(y - 1) (1 + y log(x))."""
-    return product(_pow(x, subtract(y, 1)), add(product(y, log(_one_for_zero(x))), 1))
+    return multiply_all(_pow(x, subtract(y, 1)), add(multiply_all(y, log(_one_for_zero(x))), 1))
 
 
 _pow_derivative_x: Derivative = derivative(
@@ -103,12 +107,11 @@ _pow_derivative_x: Derivative = derivative(
 _pow_derivative_y: Derivative = derivative(
     "pow_derivative_y",
     _pow_curvature_mixed,
-    lambda x, y: product(_pow_derivative_y(x, y), log(_one_for_zero(x))),
+    lambda x, y: multiply_all(_pow_derivative_y(x, y), log(_one_for_zero(x))),
 )
 _pow = _family.binary(
     "pow",
-    "x to the power y, with the special cases of C99. Integers wrap. A complex power is bounded in "
-    "norm; where |y log x| exceeds 2048, the bound grows in proportion.",
+    "`pow`, for an exponent that needs no special care.",
     promote=promotion.power,
     bound=replace(BINARY, complex_in_norm=True, complex_exponent_limit=2048),
     partials=[times("pow_derivative_x"), times("pow_derivative_y")],
@@ -125,6 +128,7 @@ _whole_pow = Family(DERIVATIVES).ternary(
 )
 
 
+@documented_as("pow")
 def pow(x: ArrayOrView, y: ArrayOrView, /, *, inplace: int | None = None) -> Array:
     """x to the power y, with the special cases of C99. Integers wrap.
 
@@ -133,8 +137,11 @@ def pow(x: ArrayOrView, y: ArrayOrView, /, *, inplace: int | None = None) -> Arr
     an integer x alone as well, and must not be negative then. A negative y in an integer array
     gives the truncated result: 0 unless x is 1 or -1.
 
-    A complex power is the principal one, exp(y log x). It is within 1 ULP in norm for complex64
-    and 4 for complex128, times |y log x| / 2048 where that exceeds 1.
+    A complex power is the principal one, exp(y log x).
+
+    Args:
+      x, y: the base and the exponent, as arrays, scalars or `View`s. They broadcast.
+      inplace: the position of an operand whose buffer the result may reuse.
     """
     if isinstance(y, np.ndarray) and y.ndim == 0:
         y = y[()]

@@ -6,7 +6,7 @@ from jax import Array
 
 from jax_ops.core import promotion
 from jax_ops.core.views import ArrayOrView
-from jax_ops.ops.define import Family
+from jax_ops.ops.define import Family, documented_as
 
 __all__ = [
     "equal",
@@ -50,8 +50,15 @@ _where = _family.ternary(
 )
 
 
+@documented_as("where")
 def where(
     condition: ArrayOrView, x: ArrayOrView, y: ArrayOrView, *, inplace: int | None = None
 ) -> Array:
-    """x where the condition is true or nonzero, and y elsewhere."""
+    """x where the condition is true or nonzero, and y elsewhere.
+
+    Args:
+      condition: an array, a scalar or a `View`, of any dtype.
+      x, y: arrays, scalars or `View`s. They promote to one dtype, and broadcast with the condition.
+      inplace: the position of an operand whose buffer the result may reuse.
+    """
     return _where(condition, x, y, inplace=inplace)

@@ -33,11 +33,16 @@ def _jit(function: Callable[_P, Array]) -> Callable[_P, Array]:
 def matmul(
     a: ArrayOrView, b: ArrayOrView, *, preferred_element_type: DTypeLike | None = None
 ) -> Array:
-    """The matrix product, with `jax.numpy.matmul`'s vectors, batches and dtypes.
+    """The matrix product a @ b, with `jax.numpy.matmul`'s vectors, batches and dtypes.
 
-    Each element is summed in one order, which depends on the inner length alone. So a row has the
-    same bits alone or in a batch, transposed or not, on any device. Floats narrower than float32
-    accumulate in float32, and are rounded once.
+    Each element is summed in the order of docs/products.md, which depends on the inner length
+    alone. So a row has the same bits alone or in a batch, transposed or not. Floats narrower than
+    float32 accumulate in float32, and are rounded once.
+
+    Args:
+      a: an array or a `View`, of shape (..., rows, inner) or (inner,).
+      b: an array or a `View`, of shape (..., inner, columns) or (inner,). The batch axes broadcast.
+      preferred_element_type: the result's dtype. By default it is the operands' promoted one.
     """
     return _apply("matmul", [a, b], [], preferred_element_type)
 
@@ -55,8 +60,11 @@ def gemm(
 ) -> Array:
     """`alpha * a @ b + beta * c` in one call, with the product summed as `matmul` sums it.
 
-    `c` broadcasts to the shape of the product. `alpha` and `beta` are scalars, and may be traced.
-    A `beta` of 0 ignores `c`, even its NaNs.
+    Args:
+      a, b: the factors, as for `matmul`.
+      c: an array or a `View` that broadcasts to the shape of the product; or None, to add nothing.
+      alpha, beta: scalars, which may be traced. A `beta` of 0 ignores `c`, even its NaNs.
+      preferred_element_type: the result's dtype. By default it is the operands' promoted one.
     """
     if c is None:
         return _apply("gemm", [a, b], [alpha], preferred_element_type)
@@ -64,9 +72,9 @@ def gemm(
 
 
 def _apply(name: str, given: Sequence[Any], given_scales: Sequence[Any], preferred: Any) -> Array:
-    arrays, scales = (
-        [primitive.checked_operand(name, x) for x in xs] for xs in (given, given_scales)
-    )
+    """`given` holds a, b and any c; `given_scales` holds alpha and beta, if they are used."""
+    arrays = [primitive.checked_operand(name, x) for x in given]
+    scales = [primitive.checked_operand(name, x) for x in given_scales]
     a, b, *addends = arrays
     shape = _result_shape(name, a.shape, b.shape)
     for label, scale in zip(("alpha", "beta"), scales, strict=False):
@@ -105,11 +113,14 @@ def _result_shape(name: str, a: Shape, b: Shape) -> Shape:
         raise ValueError(
             f"jax_ops.{name}: the batch axes of shapes {a} and {b} do not broadcast"
         ) from None
-    return (*batch, *a[-2:-1], *b[1:][-1:])
+    # A vector has no axis of rows, or of columns.
+    rows = a[-2:-1]
+    columns = b[-1:] if len(b) > 1 else ()
+    return (*batch, *rows, *columns)
 
 
 def _fitted(c: Operand, shape: Shape) -> views.View:
-    """c, with the rank of the product."""
+    """Checks that c broadcasts to the product's `shape`, and gives a view of c with that rank."""
     lengths = zip(reversed(c.shape), reversed(shape), strict=False)
     if c.ndim > len(shape) or any(have not in (1, wanted) for have, wanted in lengths):
         raise ValueError(

@@ -36,10 +36,17 @@ Axis = int | Sequence[int] | None
 def sum(
     x: ArrayOrView, axis: Axis = None, dtype: DTypeLike | None = None, *, keepdims: bool = False
 ) -> Array:
-    """The sum over these axes, or over all. A float is the exact sum, rounded once to `dtype`.
+    """The sum of the elements along some axes. A float is the exact sum, rounded once to `dtype`.
 
     So no order, layout, cancellation or device changes it, and it overflows only if the exact sum
-    does. Integers wrap, and short ones are first widened to the default integer.
+    does. Integers wrap.
+
+    Args:
+      x: an array, a scalar or a `View`.
+      axis: a constant axis, or several. None means all of them.
+      dtype: the result's. By default it is that of x, but bools and short integers widen to the
+        default integer.
+      keepdims: whether the reduced axes stay in the result, with length 1.
     """
     return _call("sum", x, axis, dtype, keepdims)
 
@@ -48,19 +55,42 @@ def sum(
 def mean(
     x: ArrayOrView, axis: Axis = None, dtype: DTypeLike | None = None, *, keepdims: bool = False
 ) -> Array:
-    """The exact mean over these axes, or over all, rounded once. It is NaN if they are empty."""
+    """The exact sum along some axes, over the number of its terms. It is NaN if there are none.
+
+    Args:
+      x: an array, a scalar or a `View`.
+      axis: a constant axis, or several. None means all of them.
+      dtype: the result's. By default it is that of x, but bools and integers give a float.
+      keepdims: whether the reduced axes stay in the result, with length 1.
+    """
     return _call("mean", x, axis, dtype, keepdims)
 
 
 @array_op("reductions", None, refuses=dtypes.COMPLEX)
 def max(x: ArrayOrView, axis: Axis = None, *, keepdims: bool = False) -> Array:
-    """The greatest element; NaN if any is, and +0 above -0. Ties share the derivative equally."""
+    """The greatest element along some axes. It is NaN if any element is, and +0 is above -0.
+
+    Ties share the derivative equally.
+
+    Args:
+      x: an array, a scalar or a `View`.
+      axis: a constant axis, or several. None means all of them. They must not be empty.
+      keepdims: whether the reduced axes stay in the result, with length 1.
+    """
     return _call("max", x, axis, None, keepdims)
 
 
 @array_op("reductions", None, refuses=dtypes.COMPLEX)
 def min(x: ArrayOrView, axis: Axis = None, *, keepdims: bool = False) -> Array:
-    """The least element; NaN if any is, and -0 below +0. Ties share the derivative equally."""
+    """The least element along some axes. It is NaN if any element is, and -0 is below +0.
+
+    Ties share the derivative equally.
+
+    Args:
+      x: an array, a scalar or a `View`.
+      axis: a constant axis, or several. None means all of them. They must not be empty.
+      keepdims: whether the reduced axes stay in the result, with length 1.
+    """
     return _call("min", x, axis, None, keepdims)
 
 
@@ -69,10 +99,15 @@ amax, amin = max, min
 
 @array_op("reductions", ORDERED)
 def cumsum(x: ArrayOrView, axis: int | None = None) -> Array:
-    """The running sum along an axis, or of the flattened array, in one order on every device.
+    """The running sum along an axis: result i is x[0] + ... + x[i].
 
-    A result depends only on the elements up to it. Floats narrower than float32 accumulate in
-    float32, and each result is rounded once.
+    The order of the additions is that of docs/reductions.md, so a result depends only on the
+    elements up to it. Floats narrower than float32 accumulate in float32, and each result is
+    rounded once. Bools give the default integer.
+
+    Args:
+      x: an array, a scalar or a `View`.
+      axis: a constant axis. None means that x is flattened first.
     """
     result: Array = _cumsum(x, None if axis is None else _constant("cumsum", "axis", axis))
     return result
@@ -82,8 +117,11 @@ def cumsum(x: ArrayOrView, axis: int | None = None) -> Array:
 def segment_sum(data: ArrayOrView, segment_ids: ArrayLike, num_segments: int) -> Array:
     """Row i of the result is the sum of the rows of `data` whose id is i; exact, as `sum` is.
 
-    `segment_ids` are integers in any order, with the shape of the first axes of `data`. Rows whose
-    ids are negative, or `num_segments` or more, are dropped.
+    Args:
+      data: an array or a `View`. The result has its dtype.
+      segment_ids: integers in any order, with the shape of the first axes of `data`. A row whose id
+        is negative, or `num_segments` or more, is dropped.
+      num_segments: the number of rows in the result, which must be a constant.
     """
     if not jax.export.is_symbolic_dim(num_segments):
         num_segments = _constant("segment_sum", "num_segments", num_segments)
@@ -101,10 +139,10 @@ def _constant(name: str, label: str, value: Any) -> int:
 
 
 def _call(name: str, x: ArrayOrView, axis: Any, dtype: DTypeLike | None, keepdims: bool) -> Array:
-    """Makes the axes hashable, for `jit`."""
+    """Runs the reduction `name`, once the axes are a tuple of constants that `jit` can hash."""
     if axis is not None:
-        several = type(axis) is not int and np.iterable(axis)
-        axis = tuple(_constant(name, "axis", a) for a in (axis if several else [axis]))
+        is_sequence = type(axis) is not int and np.iterable(axis)
+        axis = tuple(_constant(name, "axis", a) for a in (axis if is_sequence else [axis]))
     result: Array = _reduce(x, name, axis, dtype, keepdims)
     return result
 
@@ -189,10 +227,8 @@ def _cumsum(x: ArrayOrView, axis: int | None) -> Array:
 
 @functools.partial(jax.jit, static_argnums=2, inline=INLINE)
 def _segment_sum(data: ArrayOrView, segment_ids: ArrayLike, count: int) -> Array:
-    data, ids = (
-        _checked("segment_sum", data),
-        views.materialize(_checked("segment_sum", segment_ids)),
-    )
+    data = _checked("segment_sum", data)
+    ids = views.materialize(_checked("segment_sum", segment_ids))
     if ids.dtype not in dtypes.INTEGERS:
         raise TypeError(f"jax_ops.segment_sum: segment_ids must be integers, not {ids.dtype}")
     if data.shape[: ids.ndim] != ids.shape:

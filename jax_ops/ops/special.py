@@ -7,7 +7,7 @@ from jax import Array, lax
 
 from jax_ops.core.registry import COMPOSITE, UNARY, Bound, call
 from jax_ops.ops.arithmetic import clip, divide, rint, subtract
-from jax_ops.ops.define import Family, Unary, derivative, product, times
+from jax_ops.ops.define import Derivative, Family, Unary, derivative, multiply_all, times
 from jax_ops.ops.predicates import less, where
 from jax_ops.ops.trigonometric import sin
 
@@ -20,10 +20,10 @@ _FLAT_BEYOND = 30.0
 
 
 def _gaussian_slope(gaussian: Callable[..., Array], x: Array) -> Array:
-    return product(-2.0, clip(x, -_FLAT_BEYOND, _FLAT_BEYOND), gaussian(x))
+    return multiply_all(-2.0, clip(x, -_FLAT_BEYOND, _FLAT_BEYOND), gaussian(x))
 
 
-_erf_derivative: Callable[..., Array] = derivative(
+_erf_derivative: Derivative = derivative(
     "erf_derivative", lambda x: _gaussian_slope(_erf_derivative, x)
 )
 erf = _family.unary(
@@ -32,16 +32,16 @@ erf = _family.unary(
     partials=[times("erf_derivative")],
 )
 
-_erfc_derivative: Callable[..., Array] = derivative(
+_erfc_derivative: Derivative = derivative(
     "erfc_derivative", lambda x: _gaussian_slope(_erfc_derivative, x)
 )
 erfc = _family.unary(
     "erfc", "1 - erf(x), accurate where that is tiny.", partials=[times("erfc_derivative")]
 )
 
-_erfinv_derivative: Callable[..., Array] = derivative(
+_erfinv_derivative: Derivative = derivative(
     "erfinv_derivative",
-    lambda x: product(2.0, erfinv(x), _erfinv_derivative(x), _erfinv_derivative(x)),
+    lambda x: multiply_all(2.0, erfinv(x), _erfinv_derivative(x), _erfinv_derivative(x)),
 )
 erfinv: Unary = _family.unary(
     "erfinv",
@@ -55,20 +55,22 @@ _gamma = Family("special", bound=Bound(1.0, 4.0, absolute_below=1.0), typical=[(
 
 gammaln = _gamma.unary(
     "gammaln",
-    "ln |gamma(x)|: exactly 0 at 1 and 2, and +inf at 0, the negative integers and the infinities.",
+    "The logarithm of |gamma(x)|.\n\n"
+    "It is exactly 0 at 1 and 2, and +inf at 0, the negative integers and the infinities.\n"
+    "For a negative float64, the error of its derivative is in ULP of max(|exact|, 1).",
     partials=[times("digamma")],
 )
 
 
 def _tetragamma(x: Array) -> Array:
-    """JAX's `polygamma` is wrong for negative x, so that is reflected."""
+    """The curvature of `digamma`. JAX's `polygamma` is wrong for x < 0, so that is reflected."""
     negative = less(x, 0.0)
     mirrored = lax.polygamma(lax.full_like(x, 2), where(negative, subtract(1.0, x), x))
     # An offset of 1/2 makes the reflection's term 0, and keeps its own derivatives finite.
     offset = where(negative, subtract(x, rint(x)), 0.5)
-    cosine = sin(product(math.pi, subtract(0.5, call("abs", offset))))
-    cosecant = divide(math.pi, sin(product(math.pi, offset)))
-    return subtract(mirrored, product(2.0, cosine, cosecant, cosecant, cosecant))
+    cosine = sin(multiply_all(math.pi, subtract(0.5, call("abs", offset))))
+    cosecant = divide(math.pi, sin(multiply_all(math.pi, offset)))
+    return subtract(mirrored, multiply_all(2.0, cosine, cosecant, cosecant, cosecant))
 
 
 derivative("digamma_derivative", _tetragamma)

@@ -4,7 +4,7 @@ from jax import Array
 
 from jax_ops.core.registry import BINARY, UNARY
 from jax_ops.ops.arithmetic import add, negative, subtract
-from jax_ops.ops.define import Family, derivative, product, times
+from jax_ops.ops.define import Family, derivative, multiply_all, times
 
 __all__ = [
     "acos",
@@ -24,20 +24,25 @@ _family = Family("trigonometric", bound=UNARY)
 
 sin = _family.unary("sin", "The sine of x, in radians.", partials=[times("cos")])
 cos = _family.unary(
-    "cos", "The cosine of x, in radians.", partials=[lambda *args: negative(times("sin")(*args))]
+    "cos",
+    "The cosine of x, in radians.",
+    partials=[lambda t, result, x: negative(times("sin")(t, result, x))],
 )
 
 
 def _tan_curvature(x: Array) -> Array:
-    return product(2, tan(x), _tan_slope(x))
+    return multiply_all(2, tan(x), _tan_slope(x))
 
 
 _tan_slope = derivative("tan_derivative", _tan_curvature)
-tan = _family.unary("tan", "The tangent of x, in radians.", partials=[times("tan_derivative")])
+tan = _family.unary(
+    "tan", "The tangent, sin(x) / cos(x), of x in radians.", partials=[times("tan_derivative")]
+)
 
 
 def _asin_curvature(x: Array) -> Array:
-    return product(x, *[_asin_slope(x)] * 3)
+    slope = _asin_slope(x)
+    return multiply_all(x, slope, slope, slope)
 
 
 _asin_slope = derivative("asin_derivative", _asin_curvature)
@@ -50,7 +55,8 @@ asin = arcsin = _family.unary(
 
 
 def _acos_curvature(x: Array) -> Array:
-    return product(x, *[_acos_slope(x)] * 3)
+    slope = _acos_slope(x)
+    return multiply_all(x, slope, slope, slope)
 
 
 _acos_slope = derivative("acos_derivative", _acos_curvature)
@@ -68,7 +74,7 @@ def over_one_plus_square(x: Array) -> Array:
 
 
 def _atan_curvature(x: Array) -> Array:
-    return product(-2, over_one_plus_square(x), _atan_slope(x))
+    return multiply_all(-2, over_one_plus_square(x), _atan_slope(x))
 
 
 _atan_slope = derivative("atan_derivative", _atan_curvature)
@@ -78,7 +84,7 @@ atan = arctan = _family.unary(
 
 
 def _atan2_curvature_in_y(y: Array, x: Array) -> Array:
-    return product(2, _slope_in_y(y, x), _slope_in_x(y, x))
+    return multiply_all(2, _slope_in_y(y, x), _slope_in_x(y, x))
 
 
 def _atan2_curvature_in_x(y: Array, x: Array) -> Array:
@@ -87,7 +93,7 @@ def _atan2_curvature_in_x(y: Array, x: Array) -> Array:
 
 def _atan2_mixed_curvature(y: Array, x: Array) -> Array:
     in_y, in_x = _slope_in_y(y, x), _slope_in_x(y, x)
-    return product(subtract(in_x, in_y), add(in_x, in_y))
+    return multiply_all(subtract(in_x, in_y), add(in_x, in_y))
 
 
 # The suffixes _x and _y stand for the first and second operand, which atan2 calls y and x.
@@ -95,7 +101,8 @@ _slope_in_y = derivative("atan2_derivative_x", _atan2_curvature_in_y, _atan2_mix
 _slope_in_x = derivative("atan2_derivative_y", _atan2_mixed_curvature, _atan2_curvature_in_x)
 atan2 = arctan2 = _family.binary(
     "atan2",
-    "atan2(y, x) is the angle of the point (x, y), in [-pi, pi], with the sign of y.",
+    "The inverse tangent of x / y, in the quadrant that their signs choose.\n\n"
+    "It lies in [-pi, pi] and has the sign of x. The angle of a point (a, b) is atan2(b, a).",
     bound=BINARY,
     partials=[times("atan2_derivative_x"), times("atan2_derivative_y")],
 )

@@ -8,7 +8,7 @@ __all__ = ["View", "as_strided", "contiguous", "view"]
 
 contiguous = Family(VIEWS).unary(
     "contiguous",
-    "The elements of a view, as an array.",
+    "The elements of the view x, as an array.",
     kernel=None,
     promote=promotion.common,
     partials=[unchanged],

@@ -13,11 +13,9 @@ from jax_ops.checks.accuracy.definitions import DEFINITIONS, Definition, Formula
 from jax_ops.checks.accuracy.formats import Floats, Format, Mask, format_of, ignoring_float_errors
 from jax_ops.core.dtypes import COMPLEX, FLOATS
 from jax_ops.core.registry import Bound
+from jax_ops.ops.bounds import COMPLEX_BOUNDS, DERIVATIVE_BOUND
 from jax_ops.primitives.record import ElementwiseOp
 
-DERIVATIVE_BOUND = 4.0
-COMPLEX_BOUNDS = {"float32": 1.0, "float64": 4.0}
-"""By the dtype of a part."""
 MEASURED_DTYPES = (*FLOATS, *COMPLEX)
 
 _ABSOLUTE_RADIUS = 0.25

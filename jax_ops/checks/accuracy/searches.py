@@ -27,7 +27,8 @@ def _regime(formula: Formula, format: Format, x: Floats) -> Integers:
     size = np.abs(y)
     traits = [np.signbit(y) & (y == y), np.isnan(y), np.isinf(y), size < format.smallest_normal]
     traits += [y == x, size < 1, *(size == level for level in (0, 0.5, 1, 2))]
-    return np.asarray((1 << np.arange(len(traits))) @ np.array(traits))
+    bit_values = 1 << np.arange(len(traits))  # The code has a bit for each trait.
+    return np.asarray(bit_values @ np.array(traits))
 
 
 def thresholds(formula: Formula, format: Format) -> Floats:
@@ -79,103 +80,116 @@ def near_multiples_of_half_pi(format: Format) -> Floats:
     return np.unique(found)
 
 
-def _angles(s: Sampler) -> Floats:
-    small_multiples = s.beside(np.rint(np.abs(s.log_uniform(0, 24))) * np.pi / 4)
-    return s.signs() * s.one_of(s.among(near_multiples_of_half_pi(s.format)), small_multiples)
+def _angles(draw: Sampler) -> Floats:
+    small_multiples = draw.beside(np.rint(np.abs(draw.log_uniform(0, 24))) * np.pi / 4)
+    return draw.signs() * draw.one_of(
+        draw.among(near_multiples_of_half_pi(draw.format)), small_multiples
+    )
 
 
-def _between_poles(s: Sampler) -> Floats:
+def _between_poles(draw: Sampler) -> Floats:
     """Where the gamma function's reflection cancels, and beside the poles themselves."""
-    n, far = s.integers(2, 20), np.rint(np.abs(s.log_uniform(0, s.format.precision)))
-    gammaln_zeros = s.signs() / np.cumprod(np.arange(1.0, 21))[n.astype(int) - 1] - n
+    n, far = draw.integers(2, 20), np.rint(np.abs(draw.log_uniform(0, draw.format.precision)))
+    gammaln_zeros = draw.signs() / np.cumprod(np.arange(1.0, 21))[n.astype(int) - 1] - n
     digamma_zeros = np.arctan2(np.pi, np.log(far + 0.5)) / np.pi - far
-    return s.one_of(s.near(gammaln_zeros), s.near(digamma_zeros), s.near(-far), s.uniform(-20, 0))
+    return draw.one_of(
+        draw.near(gammaln_zeros), draw.near(digamma_zeros), draw.near(-far), draw.uniform(-20, 0)
+    )
 
 
-def _powers_of_two(s: Sampler) -> Floats:
-    return np.exp2(s.integers(s.format.min_exponent, s.format.max_exponent - 1))
+def _powers_of_two(draw: Sampler) -> Floats:
+    return np.exp2(draw.integers(draw.format.min_exponent, draw.format.max_exponent - 1))
 
 
-def _result_exponents(s: Sampler) -> Floats:
+def _result_exponents(draw: Sampler) -> Floats:
     """Base-2 logarithms spread over the format's range, and crowded at its ends."""
-    low, high = s.format.min_exponent, s.format.max_exponent
-    underflow = s.uniform(low - 2, low + s.format.precision + 1)
-    return s.one_of(s.uniform(low, high), underflow, s.uniform(high - 1, high + 0.1))
+    low, high = draw.format.min_exponent, draw.format.max_exponent
+    underflow = draw.uniform(low - 2, low + draw.format.precision + 1)
+    return draw.one_of(draw.uniform(low, high), underflow, draw.uniform(high - 1, high + 0.1))
 
 
-def _unary(s: Sampler, name: str, formula: Formula) -> Batches:
-    landmarks = np.append(thresholds(formula, s.format), [-1, 0, 1])
-    yield [s.format.step(landmarks[:, None], np.arange(-3, 4)).ravel()]
-    yield [s.near(s.among(landmarks))]
+def _unary(draw: Sampler, name: str, formula: Formula) -> Batches:
+    landmarks = np.append(thresholds(formula, draw.format), [-1, 0, 1])
+    yield [draw.format.step(landmarks[:, None], np.arange(-3, 4)).ravel()]
+    yield [draw.near(draw.among(landmarks))]
     # Where reductions switch from one interval to the next.
-    binades = s.signs() * s.one_of(_powers_of_two(s), np.exp2(s.integers(-12, 12) / 2))
-    steps = s.integers(-2200, 2200) * s.among([1 / 2, 1 / 64, np.log(2) / 2, np.log(2) / 64])
-    yield [s.beside(s.one_of(binades, steps))]
+    binades = draw.signs() * draw.one_of(_powers_of_two(draw), np.exp2(draw.integers(-12, 12) / 2))
+    steps = draw.integers(-2200, 2200) * draw.among([1 / 2, 1 / 64, np.log(2) / 2, np.log(2) / 64])
+    yield [draw.beside(draw.one_of(binades, steps))]
     # Exact cases: squares, cubes, powers of ten and small integers.
-    roots = s.integers(1, 2 ** (s.format.precision // 3)) * np.exp2(s.integers(-40, 40))
-    yield [s.signs() * s.one_of(roots**2, roots**3, s.short())]
+    roots = draw.integers(1, 2 ** (draw.format.precision // 3)) * np.exp2(draw.integers(-40, 40))
+    yield [draw.signs() * draw.one_of(roots**2, roots**3, draw.short())]
     yield [np.concatenate([np.arange(-30.0, 31.0), [float(10**n) for n in range(23)]])]
     if name in _PERIODIC:
-        yield [near_multiples_of_half_pi(s.format)]
-        yield [_angles(s)]
+        yield [near_multiples_of_half_pi(draw.format)]
+        yield [_angles(draw)]
     if name in _WITH_NEGATIVE_POLES:
-        yield [_between_poles(s)]
+        yield [_between_poles(draw)]
 
 
-def _pairs(s: Sampler) -> Batches:
-    x = s.one_of(s.any_bits(), s.moderate(), s.extreme())
-    yield [x, s.signs() * s.near(x)]
-    yield [x, x * s.log_uniform(-s.format.precision - 3, s.format.precision + 3)]
-    yield [s.short(), s.short()]
+def _pairs(draw: Sampler) -> Batches:
+    x = draw.one_of(draw.any_bits(), draw.moderate(), draw.extreme())
+    yield [x, draw.signs() * draw.near(x)]
+    yield [x, x * draw.log_uniform(-draw.format.precision - 3, draw.format.precision + 3)]
+    yield [draw.short(), draw.short()]
     # Products and quotients that underflow or overflow.
-    result = np.exp2(_result_exponents(s))
-    yield [x, s.one_of(result / x, x / result)]
+    result = np.exp2(_result_exponents(draw))
+    yield [x, draw.one_of(result / x, x / result)]
 
 
-def _pow(s: Sampler) -> Batches:
-    for base in (np.abs(s.one_of(s.any_bits(), s.moderate())), s.near(np.ones(s.count))):
-        yield [base, _result_exponents(s) / np.log2(base)]
-    base = s.format.round(s.uniform(0.5, 2))
-    yield [base, _result_exponents(s) / np.log2(base)]
-    yield [-base, np.rint(_result_exponents(s) / np.log2(base))]
+def _pow(draw: Sampler) -> Batches:
+    for base in (
+        np.abs(draw.one_of(draw.any_bits(), draw.moderate())),
+        draw.near(np.ones(draw.count)),
+    ):
+        yield [base, _result_exponents(draw) / np.log2(base)]
+    base = draw.format.round(draw.uniform(0.5, 2))
+    yield [base, _result_exponents(draw) / np.log2(base)]
+    yield [-base, np.rint(_result_exponents(draw) / np.log2(base))]
     # Exact cases and ties: (r^(2^k))^(n / 2^k), and powers of two.
-    root, degree = s.integers(1, 40) * np.exp2(s.integers(-6, 6)), np.exp2(s.integers(0, 3))
-    yield [s.signs() * root**degree, s.integers(-4, 36) / degree]
-    yield [s.among([-2, 0.5, 2, 4, 10]), np.rint(_result_exponents(s)) / s.among([1, 2, 32])]
+    root, degree = (
+        draw.integers(1, 40) * np.exp2(draw.integers(-6, 6)),
+        np.exp2(draw.integers(0, 3)),
+    )
+    yield [draw.signs() * root**degree, draw.integers(-4, 36) / degree]
+    yield [
+        draw.among([-2, 0.5, 2, 4, 10]),
+        np.rint(_result_exponents(draw)) / draw.among([1, 2, 32]),
+    ]
 
 
-def _hypot(s: Sampler) -> Batches:
-    limit = 2 ** ((s.format.precision + 1) // 2)
-    m, n = s.integers(1, limit), s.integers(1, limit)
-    scale = s.one_of(np.ones(s.count), _powers_of_two(s))
+def _hypot(draw: Sampler) -> Batches:
+    limit = 2 ** ((draw.format.precision + 1) // 2)
+    m, n = draw.integers(1, limit), draw.integers(1, limit)
+    scale = draw.one_of(np.ones(draw.count), _powers_of_two(draw))
     yield [(m * m - n * n) * scale, 2 * m * n * scale]
 
 
-def _near_multiples(s: Sampler) -> Batches:
-    divisor = s.format.round(s.one_of(s.moderate(), s.short(), s.extreme()))
-    yield [s.beside(divisor * np.rint(s.log_uniform(0, s.format.precision + 3))), divisor]
+def _near_multiples(draw: Sampler) -> Batches:
+    divisor = draw.format.round(draw.one_of(draw.moderate(), draw.short(), draw.extreme()))
+    yield [draw.beside(divisor * np.rint(draw.log_uniform(0, draw.format.precision + 3))), divisor]
 
 
-def _logaddexp(s: Sampler) -> Batches:
-    x = -np.abs(s.moderate())
-    yield [x, s.near(np.log(-np.expm1(x)))]
-    x = s.one_of(s.moderate(), s.extreme())
-    yield [x, x + np.log(2) * _result_exponents(s)]
+def _logaddexp(draw: Sampler) -> Batches:
+    x = -np.abs(draw.moderate())
+    yield [x, draw.near(np.log(-np.expm1(x)))]
+    x = draw.one_of(draw.moderate(), draw.extreme())
+    yield [x, x + np.log(2) * _result_exponents(draw)]
 
 
-def _fma(s: Sampler) -> Batches:
-    x, y = s.moderate(), s.one_of(s.moderate(), s.any_bits())
-    yield [x, y, s.near(-x * y)]
+def _fma(draw: Sampler) -> Batches:
+    x, y = draw.moderate(), draw.one_of(draw.moderate(), draw.any_bits())
+    yield [x, y, draw.near(-x * y)]
     # A product on a tie, which an addend far below the last place must break.
-    x, y = s.format.round(s.short()), s.format.round(s.short())
-    yield [x, y, x * y * s.log_uniform(-4 * s.format.precision, 0)]
+    x, y = draw.format.round(draw.short()), draw.format.round(draw.short())
+    yield [x, y, x * y * draw.log_uniform(-4 * draw.format.precision, 0)]
     # A product just off half an ULP of the addend, where rounding twice goes wrong.
-    z, offset = s.moderate(), s.integers(1, 8) * 2.0 ** (1 - s.format.precision)
-    yield [1 + offset, s.signs() * np.ldexp(1 - offset, s.format.ulp_exponent(z) - 1), z]
+    z, offset = draw.moderate(), draw.integers(1, 8) * 2.0 ** (1 - draw.format.precision)
+    yield [1 + offset, draw.signs() * np.ldexp(1 - offset, draw.format.ulp_exponent(z) - 1), z]
 
 
-def _clip(s: Sampler) -> Batches:
-    yield [s.integers(-2, 2) for _ in range(3)]
+def _clip(draw: Sampler) -> Batches:
+    yield [draw.integers(-2, 2) for _ in range(3)]
 
 
 _OWN_SEARCHES: dict[str, Callable[[Sampler], Batches]] = {
@@ -190,65 +204,71 @@ _OWN_SEARCHES: dict[str, Callable[[Sampler], Batches]] = {
 }
 
 
-def real_searches(s: Sampler, name: str, arity: int, formula: Formula) -> Batches:
+def real_searches(draw: Sampler, name: str, arity: int, formula: Formula) -> Batches:
     """Batches for a real op; `formula` is the value or the derivative being measured."""
     if arity == 1:
-        yield from _unary(s, name, formula)
+        yield from _unary(draw, name, formula)
     if arity == 2:
-        yield from _pairs(s)
+        yield from _pairs(draw)
     if name in _OWN_SEARCHES:
-        yield from _OWN_SEARCHES[name](s)
+        yield from _OWN_SEARCHES[name](draw)
 
 
-def _either_order(s: Sampler, x: Floats, y: Floats) -> list[Floats]:
-    swap = s.signs() < 0
+def _either_order(draw: Sampler, x: Floats, y: Floats) -> list[Floats]:
+    swap = draw.signs() < 0
     return [np.where(swap, y, x), np.where(swap, x, y)]
 
 
-def _on_unit_circle(s: Sampler) -> tuple[Floats, Floats]:
-    x = s.format.round(s.one_of(s.uniform(-1, 1), s.near(s.signs())))
-    return x, s.signs() * s.beside(np.sqrt(np.abs((1 - x) * (1 + x))))
+def _on_unit_circle(draw: Sampler) -> tuple[Floats, Floats]:
+    x = draw.format.round(draw.one_of(draw.uniform(-1, 1), draw.near(draw.signs())))
+    return x, draw.signs() * draw.beside(np.sqrt(np.abs((1 - x) * (1 + x))))
 
 
-def _complex_unary(s: Sampler, name: str) -> Batches:
-    x = s.one_of(s.any_bits(), s.moderate(), s.extreme())
-    yield [x, s.signs() * s.near(x)]
+def _complex_unary(draw: Sampler, name: str) -> Batches:
+    x = draw.one_of(draw.any_bits(), draw.moderate(), draw.extreme())
+    yield [x, draw.signs() * draw.near(x)]
     # On and beside the axes, where the cuts lie.
-    off_axis = s.one_of(s.extreme(), s.any_bits(), 0 * s.signs())
-    yield _either_order(s, s.one_of(s.moderate(), s.near(s.signs())), off_axis)
+    off_axis = draw.one_of(draw.extreme(), draw.any_bits(), 0 * draw.signs())
+    yield _either_order(draw, draw.one_of(draw.moderate(), draw.near(draw.signs())), off_axis)
     if name == "log":
-        yield _either_order(s, *_on_unit_circle(s))
+        yield _either_order(draw, *_on_unit_circle(draw))
     elif name == "log1p":
-        x, y = _on_unit_circle(s)
+        x, y = _on_unit_circle(draw)
         yield [x - 1, y]
-        y = s.log_uniform(s.format.min_exponent / 2, 0)
-        yield [s.beside(-y * y / (1 + np.sqrt(1 - y * y))), y]
+        y = draw.log_uniform(draw.format.min_exponent / 2, 0)
+        yield [draw.beside(-y * y / (1 + np.sqrt(1 - y * y))), y]
     elif name in (*_PERIODIC, "exp", "expm1", "sinh", "cosh", "tanh"):
         # A tiny sine can bring an exponential that overflows back into range.
-        growth = s.signs() * np.log(2) * _result_exponents(s) * s.among([0.5, 1, 1, 2])
-        for size in (growth, s.one_of(s.moderate(), s.extreme())):
-            angle = s.one_of(_angles(s), s.moderate(), s.extreme())
+        growth = draw.signs() * np.log(2) * _result_exponents(draw) * draw.among([0.5, 1, 1, 2])
+        for size in (growth, draw.one_of(draw.moderate(), draw.extreme())):
+            angle = draw.one_of(_angles(draw), draw.moderate(), draw.extreme())
             yield [angle, size] if name in _PERIODIC else [size, angle]
         if name == "expm1":
-            y = s.moderate()
-            yield [s.beside(-np.log(np.abs(np.cos(y)))), y]
+            y = draw.moderate()
+            yield [draw.beside(-np.log(np.abs(np.cos(y)))), y]
 
 
-def _complex_binary(s: Sampler, name: str) -> Batches:
+def _complex_binary(draw: Sampler, name: str) -> Batches:
     if name == "pow":
-        for x, y in ((s.mixed(), s.mixed()), (s.moderate(), s.moderate()), _on_unit_circle(s)):
-            w = (np.log(2) * _result_exponents(s) + 1j * s.moderate()) / np.log(x + 1j * y)
+        for x, y in (
+            (draw.mixed(), draw.mixed()),
+            (draw.moderate(), draw.moderate()),
+            _on_unit_circle(draw),
+        ):
+            w = (np.log(2) * _result_exponents(draw) + 1j * draw.moderate()) / np.log(x + 1j * y)
             yield [x, y, w.real, w.imag]
-            w = (s.moderate() + 1j * s.log_uniform(6, s.format.precision + 11)) / np.log(x + 1j * y)
+            w = (draw.moderate() + 1j * draw.log_uniform(6, draw.format.precision + 11)) / np.log(
+                x + 1j * y
+            )
             yield [x, y, w.real, w.imag]
-        yield [s.short(), s.short(), s.integers(-16, 16) / 2, np.zeros(s.count)]
+        yield [draw.short(), draw.short(), draw.integers(-16, 16) / 2, np.zeros(draw.count)]
         return
-    x, y = s.moderate(), s.moderate()
-    yield [x, y, *_either_order(s, s.signs() * s.near(x), s.signs() * s.near(y))]
-    scale, other_scale = (s.one_of(_powers_of_two(s), s.extreme()) for _ in range(2))
-    yield [s.uniform(-1, 1) * size for size in (scale, scale, other_scale, other_scale)]
+    x, y = draw.moderate(), draw.moderate()
+    yield [x, y, *_either_order(draw, draw.signs() * draw.near(x), draw.signs() * draw.near(y))]
+    scale, other_scale = (draw.one_of(_powers_of_two(draw), draw.extreme()) for _ in range(2))
+    yield [draw.uniform(-1, 1) * size for size in (scale, scale, other_scale, other_scale)]
 
 
-def complex_searches(s: Sampler, name: str, arity: int) -> Batches:
+def complex_searches(draw: Sampler, name: str, arity: int) -> Batches:
     """Batches for an op on complex operands."""
-    return _complex_unary(s, name) if arity == 1 else _complex_binary(s, name)
+    return _complex_unary(draw, name) if arity == 1 else _complex_binary(draw, name)

@@ -40,9 +40,9 @@ class Sweep:
     name: str
     inputs: int
     referred: int
-    """How many the screen left to the oracle."""
+    """How many inputs the quick float64 check could not settle, and left to the oracle."""
     worst_error: float
-    """Or 0.5, if that is more: the screen passes a correct rounding without measuring it."""
+    """In ULP. It is at least 0.5, since a correct rounding is passed without being measured."""
     miss_count: int
     misses: list[Finding]
     """The worst of a few misses from each binade."""

@@ -146,9 +146,11 @@ def brackets(name: str, binade: int) -> Iterator[Bracket]:
     for chunk, start in enumerate(chunk_starts):
         runs = slice(chunk * _RUNS_PER_CHUNK, (chunk + 1) * _RUNS_PER_CHUNK)
         if constant[chunk]:
-            yield Bracket(same := low[chunk, :1], same)
+            value = low[chunk, :1]
+            yield Bracket(value, value)
         elif identity[chunk]:
-            yield Bracket(same := (_OFFSETS + start).view(np.float32), same)
+            inputs = (_OFFSETS + start).view(np.float32)
+            yield Bracket(inputs, inputs)
         elif adder is not None:
             yield _bracket(adder.values(runs, _OFFSETS + start))
         else:

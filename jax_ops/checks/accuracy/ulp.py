@@ -102,7 +102,8 @@ def ulp_error(got: Floats, exact: Exact, absolute: Mask | bool = False) -> Float
         & (exact.fraction == 0)
         & (np.abs(got) < np.abs(exact.rounded()))
     )
-    unit = np.maximum(exact.exponent - below_power_of_two, format.min_exponent)
+    unit = np.where(below_power_of_two, exact.exponent - 1, exact.exponent)
+    unit = np.maximum(unit, format.min_exponent)
     return _distance(got, exact, np.where(absolute, np.maximum(unit, 1 - format.precision), unit))
 
 
@@ -125,5 +126,6 @@ def norm_error(got: Sequence[Floats], exact: Sequence[Exact]) -> Floats:
     real, imag = exact
     unit = np.maximum(real.exponent, imag.exponent)
     modulus = np.hypot(*(np.ldexp(part.whole, part.exponent - unit) for part in exact))
-    unit = unit + (np.isfinite(modulus) & (modulus >= 2.0**real.format.precision))
+    is_in_next_binade = np.isfinite(modulus) & (modulus >= 2.0**real.format.precision)
+    unit = np.where(is_in_next_binade, unit + 1, unit)
     return np.hypot(_distance(got[0], real, unit), _distance(got[1], imag, unit))

@@ -21,24 +21,26 @@ _LEAST_SHARE_AGREEING = 0.99  # A peer may be far off beside a zero, a pole or a
 
 @dataclass(frozen=True, kw_only=True)
 class Subject:
-    """What a row is about."""
+    """What a row of the benchmark is about."""
 
     op: str
     dtype: str
     size: int
     group: str  # The summary has a line for each.
-    label: str = ""  # Of an op that has shapes of its own.
+    label: str = ""  # Names the shapes, for an op that chooses its own.
     inputs: str = "typical"
 
 
 @dataclass(frozen=True)
 class Contest:
+    """The calls that a row times. None takes an argument, as the operands are bound already."""
+
     subject: Subject
     operands: Sequence[Array]
     ours: Call
     xla: Call
     peers: Mapping[str, Call] = field(default_factory=dict)
-    ours_on_typical: Call | None = None  # If the inputs are hard.
+    ours_on_typical: Call | None = None  # Set only if `operands` are hard ones.
     pause_seconds: float = timing.PAUSE_SECONDS
 
 
@@ -50,7 +52,7 @@ class Result(Subject):
     xla_ns: float
     peer_ns: dict[str, float]
     copy_ns: float  # A plain copy that moves as many bytes as the op reads and writes.
-    speedup: float  # Over XLA.
+    speedup: float  # XLA's time over ours.
     peer_speedups: dict[str, float]
     share_of_copy_bandwidth: float
     slowdown: float | None  # Against our own time on typical inputs.

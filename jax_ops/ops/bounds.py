@@ -1,0 +1,7 @@
+"""The bounds that all elementwise ops share, in ULP. An op's record holds those of its own."""
+
+# Of a first derivative in a real dtype.
+DERIVATIVE_BOUND = 4.0
+
+# Of a complex result, by the dtype of its parts.
+COMPLEX_BOUNDS = {"float32": 1.0, "float64": 4.0}
