@@ -149,7 +149,11 @@ def pow(x: ArrayOrView, y: ArrayOrView, /, *, inplace: int | None = None) -> Arr
     if not isinstance(x, OPERAND_TYPES) or not isinstance(y, OPERAND_TYPES):
         return _pow(x, y, inplace=inplace)
     if not is_constant and jax.numpy_dtype_promotion.value == "strict":
-        primitive.promoted("pow", promotion.common, [x, y])  # Only a constant is exempt.
+        # As in `jnp.power`, an exponent whose value is known need not mix with the base's dtype.
+        if _is_concrete_integer(y):
+            with jax.numpy_dtype_promotion("standard"):
+                return _pow(x, y, inplace=inplace)
+        primitive.promoted("pow", promotion.common, [x, y])
     if not (is_constant or _would_wrap(y)):
         return _pow(x, y, inplace=inplace)
     dtype, _ = promotion.numeric([x.base if isinstance(x, View) else x])
@@ -163,6 +167,13 @@ def pow(x: ArrayOrView, y: ArrayOrView, /, *, inplace: int | None = None) -> Arr
 
 
 power = pow
+
+
+def _is_concrete_integer(y: ArrayOrView) -> bool:
+    """Whether y is a JAX array of rank 0 that holds an integer, and is not being traced."""
+    if not isinstance(y, Array) or isinstance(y, jax.core.Tracer):
+        return False
+    return y.ndim == 0 and y.dtype in dtypes.INTEGERS
 
 
 def _equivalent_exponent(exponent: int, dtype: DType) -> ArrayLike:

@@ -141,6 +141,25 @@ def test_strict_dtype_promotion_refuses_what_jax_numpy_does(op):
     assert not differing
 
 
+@pytest.mark.parametrize("base", ["bool", "int8", "bfloat16", "float32", "complex64"])
+def test_strict_dtype_promotion_lets_a_concrete_integer_be_an_exponent(base):
+    x, three = jnp.array([0, 1, 2], base), jnp.uint8(3)
+    wanted = jo.pow(x, three)
+    with jax.numpy_dtype_promotion("strict"):
+        np.testing.assert_array_equal(wanted, jnp.power(x, three))
+        assert_same_bits(jo.pow(x, three), wanted)
+        assert_same_bits(jax.jit(lambda x: jo.pow(x, three))(x), wanted)
+        for power in (jo.pow, jnp.power):
+            for refused in (lambda f: f(x, three[None]), lambda f: jax.jit(f)(x, three)):
+                with pytest.raises(ValueError, match="promotion"):
+                    refused(power)
+
+
+def test_the_gradient_of_such_a_power_passes_too():
+    with jax.numpy_dtype_promotion("strict"):
+        assert jax.grad(jo.pow)(jnp.float32(2), jnp.int32(3)) == 12
+
+
 @pytest.mark.parametrize(
     "use",
     [
