@@ -1,7 +1,9 @@
 """Writes jax_ops/__init__.pyi. Ops and their docstrings are made at import, unseen by editors."""
 
+import argparse
 import inspect
 import subprocess
+import sys
 import textwrap
 from pathlib import Path
 from typing import Any
@@ -42,7 +44,23 @@ def stub() -> str:
     return "".join([_HEADER, *imports, "\n__version__: str\n", *definitions])
 
 
+def _formatted(text: str) -> str:
+    for step in (["check", "--select", "I", "--fix"], ["format"]):
+        command = [sys.executable, "-m", "ruff", *step, "-q", "--stdin-filename", str(STUB)]
+        text = subprocess.check_output(command, input=text, encoding="utf-8")
+    return text
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--check", action="store_true", help="compare instead of writing")
+    args = parser.parse_args()
+    text = _formatted(stub())
+    if not args.check:
+        STUB.write_text(text, encoding="utf-8")
+    elif STUB.read_text(encoding="utf-8") != text:
+        sys.exit(f"{STUB} differs from what its generator gives")
+
+
 if __name__ == "__main__":
-    STUB.write_text(stub(), encoding="utf-8")
-    for command in (["check", "--select", "I", "--fix"], ["format"]):
-        subprocess.run(["ruff", *command, "-q", STUB], check=True)
+    main()

@@ -5,6 +5,7 @@ import itertools
 import json
 import re
 import statistics
+import sys
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -143,6 +144,7 @@ def main() -> None:
     parser.add_argument("--accuracy", type=Path, metavar="FILE", help="from `accuracy --json`")
     parser.add_argument("--bench", type=Path, nargs="+", metavar="FILE", help="from `bench --json`")
     parser.add_argument("--fuse", type=Path, metavar="FILE", help="from `bench --fuse --json`")
+    parser.add_argument("--check", action="store_true", help="compare instead of writing")
     args = parser.parse_args()
     sections = [("ops.md", "ops", ops_table())]
     if args.accuracy:
@@ -157,7 +159,11 @@ def main() -> None:
             ("performance.md", "programs", programs_table(json.loads(args.fuse.read_text())))
         )
     for page, section, text in sections:
-        (DOCS / page).write_text(filled(page, section, text), encoding="utf-8")
+        path, current = DOCS / page, filled(page, section, text)
+        if not args.check:
+            path.write_text(current, encoding="utf-8")
+        elif path.read_text(encoding="utf-8") != current:
+            sys.exit(f"the table {section!r} of {path} differs from what its generator gives")
 
 
 if __name__ == "__main__":

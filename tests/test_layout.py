@@ -1,4 +1,4 @@
-"""The tests keep to their folders, and share code only through modules that hold no tests."""
+"""Who may import whom: among the tests, and where `lint-imports` cannot tell."""
 
 import re
 from collections import Counter
@@ -32,3 +32,15 @@ def test_no_two_modules_share_a_name():
     """pytest puts each folder of tests on the path, where one module would hide the other."""
     names = Counter(path.name for path in MODULES)
     assert [name for name, count in names.items() if count > 1] == []
+
+
+def test_only_the_checks_and_commands_import_the_whole_package():
+    """The root imports every layer below those two, so those may take only modules from it."""
+    package = TESTS.parent / "jax_ops"
+    whole = r"^ *(?:import jax_ops(?![.\w])|from jax_ops import (?!(?:_native|reference)\b))"
+    importers = {
+        path.relative_to(package).parts[0]
+        for path in package.rglob("*.py")
+        if re.search(whole, path.read_text(encoding="utf-8"), re.M)
+    }
+    assert importers == {"checks", "cli"}

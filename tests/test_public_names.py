@@ -87,5 +87,5 @@ def statements(source):
 
 
 def test_the_stub_is_current():
-    """If not, run `python docs/stub.py`."""
+    """If not, run `python tools/regenerate.py stub`."""
     assert statements(GENERATOR["STUB"].read_text()) == statements(GENERATOR["stub"]())

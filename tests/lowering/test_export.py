@@ -138,7 +138,7 @@ def test_committed_artifacts_still_run(name, recorded):
 
 
 def test_artifacts_cover_every_code_and_target():
-    assert artifacts.unpinned() == [], "Run tests/support/artifacts.py, and commit what it adds."
+    assert artifacts.unpinned() == [], "Run tools/regenerate.py, and commit what it adds."
     current = artifacts.kernel_pins() | artifacts.dtype_pins()
     pinned = [results for name, results in artifacts.recorded().items() if name.startswith("codes")]
     assert [label for results in pinned for label in results if label not in current] == []

@@ -1,11 +1,12 @@
 """Artifacts of `jax.export`, which every later release must run. This script adds what is missing.
 
-    PYTHONPATH=tests python -m support.artifacts
+    python tools/regenerate.py artifacts
 
 Run it on the oldest supported jax, since a later one can read those artifacts but not the reverse.
 It never overwrites a file. Beside each artifact is a JSON file of what it gave when it was made.
 """
 
+import argparse
 import functools
 import json
 from pathlib import Path
@@ -153,15 +154,21 @@ def _recipes():
 
 
 def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--check", action="store_true", help="fail if any is missing")
+    args = parser.parse_args()
+    missing = {name: make for name, make in _recipes().items() if name not in recorded()}
+    if not missing:
+        return
+    if args.check:
+        raise SystemExit(f"{FOLDER} lacks {', '.join(missing)}")
     if jax.__version__ != OLDEST_JAX:
         raise SystemExit(f"Artifacts are made by jax {OLDEST_JAX}, but this is {jax.__version__}.")
     jax.config.update("jax_num_cpu_devices", 4)
     jax.config.update("jax_enable_x64", True)
     jax.config.update("jax_traceback_in_locations_limit", 0)  # They would hold local paths.
     FOLDER.mkdir(exist_ok=True)
-    for name, make in _recipes().items():
-        if name in recorded():
-            continue
+    for name, make in missing.items():
         artifact = make()
         results = run(jax.export.deserialize(artifact))
         with open(FOLDER / f"{name}.bin", "xb") as file:
