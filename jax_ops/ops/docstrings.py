@@ -5,7 +5,7 @@ This runs for every op at import. So it asks about one dtype of each kind, and c
 
 import functools
 import inspect
-import textwrap
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
@@ -29,7 +29,8 @@ DTYPE_KINDS: dict[str, Sequence[DType]] = {
 }
 
 _INPLACE = "the position of an operand whose buffer the result may reuse."
-_WIDTH = 88
+# As many words as fit in a line. `textwrap` would add milliseconds to the import.
+_LINE = re.compile(r"(.{1,86})(?: |$)")
 
 
 def complete(function: Callable[..., Any], op: Op) -> None:
@@ -51,11 +52,8 @@ def with_arguments(summary: str, operands: Sequence[str]) -> str:
     return f"{summary}\n\n{arguments}"
 
 
-@functools.cache
 def _indented(paragraph: str) -> str:
-    return textwrap.fill(
-        paragraph, _WIDTH, initial_indent="  ", subsequent_indent="  ", break_on_hyphens=False
-    )
+    return "\n".join(f"  {line}" for line in _LINE.findall(paragraph))
 
 
 @functools.cache

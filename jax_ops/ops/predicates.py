@@ -6,7 +6,7 @@ from jax import Array
 
 from jax_ops.core import promotion
 from jax_ops.core.views import ArrayOrView
-from jax_ops.ops.define import Family, documented_as
+from jax_ops.ops.define import Family, Ternary, documented_as
 
 __all__ = [
     "equal",
@@ -36,14 +36,14 @@ isinf = _family.unary("isinf", "Whether x, or either part of it, is infinite.")
 isfinite = _family.unary("isfinite", "Whether x is neither infinite nor NaN.")
 signbit = _family.unary("signbit", "Whether the sign bit of x is set, as it is in -0.0.")
 
-_where = _family.ternary(
+_where: Ternary = _family.ternary(
     "where",
     "x where the condition holds, and y elsewhere.",
     promote=promotion.branches,
     partials=[
         None,
-        lambda t, result, condition, x, y: where(condition, t, 0),
-        lambda t, result, condition, x, y: where(condition, 0, t),
+        lambda t, result, condition, x, y: _where(condition, t, 0),
+        lambda t, result, condition, x, y: _where(condition, 0, t),
     ],
     linear=[1, 2],
     additive=True,
