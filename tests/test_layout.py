@@ -1,5 +1,6 @@
 """Who may import whom: among the tests, and where `lint-imports` cannot tell."""
 
+import ast
 import re
 from collections import Counter
 
@@ -34,13 +35,22 @@ def test_no_two_modules_share_a_name():
     assert [name for name, count in names.items() if count > 1] == []
 
 
-def test_only_the_checks_and_commands_import_the_whole_package():
-    """The root imports every layer below those two, so those may take only modules from it."""
+def names_from_the_root(path):
+    """Those that a module takes from the root of jax_ops."""
+    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+        match node:
+            case ast.ImportFrom(module="jax_ops"):
+                yield from (alias.name for alias in node.names)
+            case ast.Attribute(value=ast.Name(id="jax_ops" | "jo")):
+                yield node.attr
+
+
+def test_only_the_checks_and_commands_use_the_public_names():
+    """The root gathers those from every layer below these two, so using one may go upwards."""
     package = TESTS.parent / "jax_ops"
-    whole = r"^ *(?:import jax_ops(?![.\w])|from jax_ops import (?!(?:_native|reference)\b))"
-    importers = {
+    users = {
         path.relative_to(package).parts[0]
         for path in package.rglob("*.py")
-        if re.search(whole, path.read_text(encoding="utf-8"), re.M)
+        if set(names_from_the_root(path)) - {"__path__", "_native", "reference"}
     }
-    assert importers == {"checks", "cli"}
+    assert users == {"checks", "cli"}
