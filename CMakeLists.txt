@@ -129,8 +129,7 @@ execute_process(
   OUTPUT_VARIABLE jaxlib OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
 set(JAX_OPS_XLA_INCLUDE ${jaxlib}/include CACHE PATH "XLA's FFI headers")
 
-file(GLOB handler_sources CONFIGURE_DEPENDS ${sources}/ffi/*handlers.cc)
-pybind11_add_module(_native xla_ffi/ffi/module.cc ${handler_sources})
+pybind11_add_module(_native xla_ffi/ffi/module.cc)
 target_include_directories(_native SYSTEM PRIVATE ${JAX_OPS_XLA_INCLUDE})
 target_link_libraries(_native PRIVATE cuda_backend engine)
 install(TARGETS _native LIBRARY DESTINATION jax_ops)

@@ -4,8 +4,7 @@ find_package(Threads REQUIRED)
 
 add_library(tap MODULE tap.cc)
 
-file(GLOB cpu_handlers CONFIGURE_DEPENDS ${sources}/ffi/*handlers.cc)
-add_library(runtime STATIC runtime.cc targets.cc ${cpu_handlers})
+add_library(runtime STATIC runtime.cc targets.cc)
 target_link_libraries(runtime PUBLIC engine Threads::Threads)
 
 foreach(program fuzz replay serve starve)

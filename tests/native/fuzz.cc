@@ -70,11 +70,10 @@ std::optional<double> steps_of(const Record& record) {
   for (const Buffer& buffer : record.inputs) inputs.push_back(array(buffer));
   for (const Buffer& buffer : record.outputs) outputs.push_back(array(buffer));
   try {
-    return find_target(record.target).steps(record.words, inputs, outputs);
+    return find_target(record.target).steps({record.words, inputs, outputs});
   } catch (const std::invalid_argument&) {
-  } catch (const std::out_of_range&) {  // Too few buffers, which XLA's binding refuses.
+    return {};
   }
-  return {};
 }
 
 void fill(Buffer& buffer, std::mt19937_64& random) {
@@ -105,8 +104,6 @@ Verdict check(Record record) {
   for (Buffer& buffer : record.inputs) fill(buffer, random);
   static Pool one(1), several(5);
   const Record first = run(record, one, 0x00);
-  const bool miscounted = first.message.find("Wrong number of") != std::string::npos;
-  if (miscounted) return kRefused;
   if (first.status != XLA_FFI_Error_Code_OK) fail(record, "it decodes, but: " + first.message);
   expect_same(run(record, several, 0x11), first);
   return kRan;

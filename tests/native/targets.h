@@ -1,12 +1,11 @@
-// Every kind of call.
+// The CPU side of the table in xla_ffi/ffi/targets.h.
 #pragma once
 
 #include <span>
 #include <stdexcept>
 #include <string>
-#include <vector>
 
-#include "calls/array.h"
+#include "calls/encoded_call.h"
 #include "xla/ffi/api/c_api.h"
 
 namespace jax_ops::testing {
@@ -15,8 +14,7 @@ struct Target {
   const char* name;
   XLA_FFI_Handler* handler;
   // Decodes a call without touching its data, and says roughly how many steps running it takes.
-  double (*steps)(std::span<const int64_t> words, const std::vector<Array>& inputs,
-                  const std::vector<Array>& outputs);
+  double (*steps)(const EncodedCall& call);
 };
 
 std::span<const Target> all_targets();

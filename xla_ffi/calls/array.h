@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <span>
 
+#include "core/arithmetic.h"
 #include "core/dtype.h"
 
 namespace jax_ops {

@@ -9,7 +9,7 @@ namespace jax_ops {
 namespace {
 
 // Each element must be read by the very step that overwrites it.
-void check_aliasing(const Call& call) {
+void check_aliasing(const ElementwiseCall& call) {
   check_overlap(call.inputs, call.outputs, InPlace::kAllowed);
   for (size_t i = 0; i < call.inputs.size(); ++i) {
     const Array& input = call.inputs[i];
@@ -25,30 +25,12 @@ void check_aliasing(const Call& call) {
 
 }  // namespace
 
-void check_arrays(const char* role, std::span<const Array> arrays) {
-  if (arrays.empty() || arrays.size() > kMaxArrays) {
-    refuse("a call takes 1 to ", kMaxArrays, " ", role, ", not ", arrays.size());
-  }
-  for (const Array& array : arrays) {
-    if (array.shape.size() > kMaxRank) {
-      refuse("rank ", array.shape.size(), " is over the limit of ", kMaxRank);
-    }
-  }
-}
-
-void read_version(Reader& reader) {
-  if (const int64_t version = reader.next("version"); version != kEncodingVersion) {
-    refuse("this call is encoded in version ", version, ", but this jax_ops reads version ",
-           kEncodingVersion, ": upgrade jax_ops");
-  }
-}
-
-bool Call::is_overwritten(const Array& input) const {
+bool ElementwiseCall::is_overwritten(const Array& input) const {
   return std::ranges::count(outputs, input.data, &Array::data) > 0;
 }
 
-Call decode_call(std::span<const int64_t> words, std::vector<Array> inputs,
-                 std::vector<Array> outputs) {
+ElementwiseCall decode_elementwise(const EncodedCall& encoded) {
+  const auto& [words, inputs, outputs] = encoded;
   Reader reader(words);
   read_version(reader);
   check_arrays("inputs", inputs);
@@ -67,7 +49,7 @@ Call decode_call(std::span<const int64_t> words, std::vector<Array> inputs,
   }
   Loop loop = read_loop(reader, inputs, shape);
   reader.expect_end();
-  Call call{std::move(inputs), std::move(outputs), std::move(program), std::move(loop)};
+  ElementwiseCall call{inputs, outputs, std::move(program), std::move(loop)};
   if (call.loop.size > 0) check_aliasing(call);
   return call;
 }

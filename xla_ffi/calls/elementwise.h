@@ -2,33 +2,27 @@
 #pragma once
 
 #include <span>
-#include <vector>
 
+#include "calls/encoded_call.h"
 #include "calls/layout.h"
 #include "calls/program.h"
 
 namespace jax_ops {
 
-// Exported programs hold the encoding, so every version that was ever released stays readable.
-inline constexpr int kEncodingVersion = 1;
+struct ElementwiseCall {
+  std::span<const Array> inputs, outputs;
+  Program program;  // What to compute for each element.
+  Loop loop;        // Where that element's operands lie.
 
-// The first word of every kind of call. Throws std::invalid_argument if it is unknown.
-void read_version(Reader& reader);
-
-// Throws std::invalid_argument if their number or a rank is out of range.
-void check_arrays(const char* role, std::span<const Array> arrays);
-
-struct Call {
-  std::vector<Array> inputs, outputs;
-  Program program;
-  Loop loop;
-
-  // Such an input is contiguous, and its elements are the size of the output's.
+  // Whether an output lies on this input. If so, the input is contiguous, and its elements have the
+  // size of the output's.
   bool is_overwritten(const Array& input) const;
+
+  double step_count() const { return double(loop.size) * (1 + program.instructions.size() / 4); }
 };
 
-// `words` are the version, the program and the layouts. Throws std::invalid_argument on any fault.
-Call decode_call(std::span<const int64_t> words, std::vector<Array> inputs,
-                 std::vector<Array> outputs);
+// The words are the version, the program (calls/program.h), and the layout of each input
+// (calls/layout.h). All outputs have one shape.
+ElementwiseCall decode_elementwise(const EncodedCall& encoded);
 
 }  // namespace jax_ops

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "calls/elementwise.h"
+#include "calls/layout.h"
 #include "calls/overlap.h"
 
 namespace jax_ops {
@@ -11,18 +11,13 @@ namespace {
 
 using Axis = Product::Axis;
 
-void check_arrays(std::span<const Array> inputs, std::span<const Array> outputs) {
+void check_buffers(std::span<const Array> inputs, std::span<const Array> outputs) {
   if (inputs.size() != 3 && inputs.size() != 6) {
     refuse("a product takes 3 or 6 inputs, not ", inputs.size());
   }
   if (outputs.size() != 1) refuse("a product has 1 output, not ", outputs.size());
-  for (const auto arrays : {inputs, outputs}) {
-    for (const Array& array : arrays) {
-      if (array.shape.size() > kMaxRank) {
-        refuse("rank ", array.shape.size(), " is over the limit of ", kMaxRank);
-      }
-    }
-  }
+  check_ranks(inputs);
+  check_ranks(outputs);
   if (outputs[0].shape.size() < 2) refuse("the result of a product must have rows and columns");
   if (const auto shape = inputs.back().shape; shape.size() != 2 || shape[0] != 0) {
     refuse("the last input of a product must have the shape (0, inner length)");
@@ -75,11 +70,11 @@ void Product::exchange_operands() {
   std::swap(rows, columns);
 }
 
-Product decode_product(std::span<const int64_t> words, std::span<const Array> inputs,
-                       std::span<const Array> outputs) {
+Product decode_product(const EncodedCall& encoded) {
+  const auto& [words, inputs, outputs] = encoded;
   Reader reader(words);
   read_version(reader);
-  check_arrays(inputs, outputs);
+  check_buffers(inputs, outputs);
   Product product{};
   product.dtype = DType(reader.next_within("dtype", 0, kDTypeCount - 1));
   product.scaled = inputs.size() == 6;

@@ -5,7 +5,7 @@
 #include <span>
 #include <vector>
 
-#include "calls/array.h"
+#include "calls/encoded_call.h"
 #include "core/product_order.h"
 
 namespace jax_ops {
@@ -33,6 +33,7 @@ struct Product {
   DType accumulator() const { return accumulator_of(dtype); }
   int64_t batch_size() const;
   int64_t size() const { return batch_size() * rows.extent * columns.extent; }
+  double step_count() const { return double(size()) * (1 + inner.extent / 4); }
 
   // The offsets of one matrix of the batch.
   PerRole locate(int64_t item) const;
@@ -41,11 +42,12 @@ struct Product {
   void exchange_operands();
 };
 
-// `inputs` are a and b; then c, alpha and beta, or none of them; then an array of shape (0, inner
-// length). `words` are the version, the promoted dtype and the layout of each operand: over the
-// batch axes and its own two for a and b, and over the result for the others. Batch axes are merged
-// into the rows or columns where they can be. Throws std::invalid_argument on any fault.
-Product decode_product(std::span<const int64_t> words, std::span<const Array> inputs,
-                       std::span<const Array> outputs);
+// The inputs are a and b; then c, alpha and beta, or none of them; then an empty array of shape
+// (0, inner length). The words are the version, the promoted dtype and the layout of each operand.
+// The layouts of a and b are over the batch axes and their own two, and the others over the result.
+//
+// Batch axes are merged into the rows or columns where they can be. For example, a dense
+// (8, 4, 3) @ (3, 5) becomes a single (32, 3) @ (3, 5).
+Product decode_product(const EncodedCall& encoded);
 
 }  // namespace jax_ops

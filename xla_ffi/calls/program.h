@@ -5,14 +5,13 @@
 #include <span>
 #include <vector>
 
-#include "calls/array.h"
+#include "calls/encoded_call.h"
 #include "calls/reader.h"
 #include "core/op_kind.h"
 
 namespace jax_ops {
 
 inline constexpr int kMaxInstructions = 1024;
-inline constexpr int kMaxArrays = 64;  // Of inputs, and again of outputs.
 
 struct Instruction {
   int code;

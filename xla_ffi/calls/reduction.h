@@ -1,26 +1,20 @@
-// Reductions and scans, decoded and checked against their buffers. Backends may trust all of it,
-// but not the segment ids, which are data.
-//
-// A complex array becomes a real one, with its two parts as one more axis that is not reduced.
+// A reduction, decoded and checked against its buffers. Backends may trust all of it except the
+// segment ids, which are data.
 #pragma once
 
 #include <optional>
 #include <span>
 
 #include "calls/elementwise.h"
-#include "core/reduce_op.h"
+#include "calls/real_view.h"
 
 namespace jax_ops {
 
-constexpr int64_t ceil_div(int64_t a, int64_t b) { return (a + b - 1) / b; }
-
-// The buffer that is read, in real numbers.
-struct Elements {
-  std::byte* data;
-  int64_t size;
-};
-
 // Term j of output i lies at the sum of the offsets of i in `kept` and of j in `reduced`.
+//
+// For example, summing a dense (2, 3, 4) array over axis 1 keeps extents (2, 4) with strides
+// (12, 1), and reduces an extent of 3 with stride 4. Output 5 is at position (1, 1), so its terms
+// lie at 13, 17 and 21. Offsets count real numbers: see calls/real_view.h.
 struct Reduction {
   ReduceOp op;
   Route route;
@@ -32,43 +26,28 @@ struct Reduction {
   std::optional<Array> ids = {};
   int64_t segment_count = 1;
 
-  // If given, the input has no data: it stands for this call's one output, which has no array.
-  std::optional<Call> map = {};
+  // If given, the terms are computed by this call, and `input` has no data. The call has no output
+  // array, and `kept` and `reduced` describe the dense one that it would have.
+  std::optional<ElementwiseCall> map = {};
 
   int64_t output_count() const { return segment_count * kept.size; }
+  double step_count() const;
 
   // Whether an output's terms lie closer together than neighbouring outputs' do.
   bool has_nearer_terms() const;
 };
 
-// The output is row-major, of shape (outer.size, along.size, inner.size).
-struct Scan {
-  Route route;
-  Elements input;
-  std::byte* output;
-  Loop outer, along, inner;  // Each has one layout.
+// The inputs are the array and the extents. The extents are an empty array whose axes after the
+// first are those to reduce, which lets XLA carry lengths that an attribute must not hold. The
+// words are the version, the op, and a layout over the output's axes and then the reduced ones.
+Reduction decode_reduction(const EncodedCall& encoded);
 
-  // The fewest levels of groups that span a line, and at least one.
-  int levels() const;
-};
+// The inputs are those of a program, and then the extents. The words are those of an elementwise
+// call with one output, over the output's axes and then the reduced ones, and last the op.
+Reduction decode_map_reduce(const EncodedCall& encoded);
 
-// Each of these throws std::invalid_argument on any fault.
-
-// `words` are the version, the op, and a layout over the axes of the output and then the reduced
-// ones. Those are the axes of `extents`, an empty array, after its first.
-Reduction decode_reduction(std::span<const int64_t> words, const Array& input, const Array& extents,
-                           const Array& output);
-
-// `words` are an elementwise call of one output, over the axes of `output` and then the reduced
-// ones, and then the op. `operands` are the program's inputs, and then the extents.
-Reduction decode_map_reduce(std::span<const int64_t> words, std::span<const Array> operands,
-                            const Array& output);
-
-// `words` are the version, and a layout over the axes of `ids` and then those of one segment.
-Reduction decode_segment_sum(std::span<const int64_t> words, const Array& input, const Array& ids,
-                             const Array& output);
-
-// `words` are the version, the axis to sum along, and a layout over the axes of the output.
-Scan decode_scan(std::span<const int64_t> words, const Array& input, const Array& output);
+// The inputs are the array and the ids. The words are the version, and a layout over the axes of
+// the ids and then those of one segment.
+Reduction decode_segment_sum(const EncodedCall& encoded);
 
 }  // namespace jax_ops

@@ -29,11 +29,9 @@ struct ProductVariant {
   std::array<DType, kRoleCount> arrays;
 };
 
-int64_t divide_up(int64_t count, int64_t unit) { return (count + unit - 1) / unit; }
-
 int64_t count_tiles(const Product& product, int side) {
-  return product.batch_size() * divide_up(product.rows.extent, side * kThreadSide) *
-         divide_up(product.columns.extent, side * kThreadSide);
+  return product.batch_size() * ceil_div(product.rows.extent, side * kThreadSide) *
+         ceil_div(product.columns.extent, side * kThreadSide);
 }
 
 // A thread's chains and totals take up to 128 of its 255 registers.
@@ -51,7 +49,7 @@ int choose_side(const Product& product) {
 // As many threads share a result as it has chains, unless neighbouring results lie side by side in
 // b: then a warp's loads coalesce if it takes one chain of each.
 int choose_block_results(const Product& product) {
-  const uint64_t chains = divide_up(product.inner.extent, kChainLength);
+  const uint64_t chains = ceil_div(product.inner.extent, kChainLength);
   const int sharing = std::bit_floor(std::clamp<uint64_t>(chains, 1, kBlockThreads));
   const bool adjacent = std::abs(product.columns.strides[kB]) == 1;
   const uint64_t coalescing = adjacent ? std::min<int64_t>(product.columns.extent, kWarp) : 1;
@@ -84,9 +82,8 @@ Source write_source(const ProductVariant& variant) {
 
 }  // namespace
 
-Plan plan_product(std::span<const int64_t> words, std::span<const Array> inputs,
-                  std::span<const Array> outputs) {
-  Product product = decode_product(words, inputs, outputs);
+Plan plan_product(const EncodedCall& encoded) {
+  Product product = decode_product(encoded);
   if (product.size() == 0) return plan_empty_call();
   const int side = choose_side(product);
   // Neighbouring threads take neighbouring columns.
@@ -110,7 +107,7 @@ Plan plan_product(std::span<const int64_t> words, std::span<const Array> inputs,
   std::ranges::transform(product.batch, arguments.batch, to_argument);
 
   const int64_t blocks =
-      side ? count_tiles(product, side) : divide_up(arguments.size, arguments.block_results);
+      side ? count_tiles(product, side) : ceil_div(arguments.size, arguments.block_results);
   Plan plan{{"product ", [variant] { return write_source(variant); }}, {}};
   add_to_key(plan.kernel.key, variant.side, variant.dtype, variant.arrays);
   plan.launches.emplace_back(blocks, to_words(arguments));

@@ -1,11 +1,11 @@
-// The kernel of a product, and its launch.
+// Plans the kernel of a product, and its launch.
 #pragma once
 
 #include "cuda/runtime/plan.h"
 
 namespace jax_ops::cuda {
 
-// Takes what calls/product.h describes. No choice made here changes a bit of the result.
+// It takes what calls/product.h describes. No choice made here changes a bit of the result.
 Planner plan_product;
 
 }  // namespace jax_ops::cuda

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <bit>
 
-#include "calls/overlap.h"
 #include "calls/reduction.h"
 #include "cuda/device/reduce_arguments.h"
+#include "cuda/reduce_common.h"
 #include "cuda/source.h"
 #include "cuda/variant.h"
 #include "math/common/long_accumulator.h"
@@ -27,57 +27,8 @@ constexpr int64_t kTermsPerThread = 16;
 constexpr int64_t kTotalBytes = 3 * sizeof(double);
 constexpr int64_t kDoubtBytes = sizeof(int64_t) + sizeof(LongAccumulator);
 
-void check_buffers(std::span<const Array> inputs, size_t count, std::span<const Array> outputs) {
-  if (inputs.size() != count || outputs.size() != 2) {
-    refuse("this call takes ", count, " inputs and 2 outputs");
-  }
-  const Array& scratch = outputs[1];
-  if (scratch.dtype != DType::kUint8 || scratch.shape.size() != 1) {
-    refuse("the scratch must be a vector of uint8");
-  }
-  check_overlap(inputs, outputs);
-}
-
-Strided to_strided(const Loop& loop) {
-  Strided strided{loop.size > 0 ? make_axis(loop.size, 64) : Axis{}, loop.rank, {}, {}};
-  for (int axis = 0; axis < loop.rank; ++axis) {
-    strided.axes[axis] = make_axis(loop.extents[axis], 64);
-    strided.strides[axis] = loop.layouts[0].strides[axis];
-  }
-  return strided;
-}
-
-const void* first_element(const Elements& input, Route route, const Loop& loop) {
-  return input.data + loop.layouts[0].offset * size_of(route.input);
-}
-
-std::string write_route(Route route) {
-  std::string text;
-  for (const DType dtype : {route.input, route.term, route.working, route.result}) {
-    text += (text.empty() ? "DType(" : ", DType(") + std::to_string(int(dtype)) + ")";
-  }
-  return text;
-}
-
 std::string write_parameters(ReduceOp op, Route route) {
   return "ReduceOp(" + std::to_string(int(op)) + "), " + write_route(route);
-}
-
-std::string route_key(std::string kind, Route route) {
-  add_to_key(kind, route.input, route.term, route.working, route.result);
-  return kind;
-}
-
-// The kernel calls `function<parameters>`. Its name tells it from any other.
-Source write_kernel(const std::string& op, const std::string& function,
-                    const std::string& arguments, const std::string& parameters, Route route) {
-  const std::string name =
-      "jax_ops_" + op + "_" + name_of(route.input) + "_to_" + name_of(route.result);
-  return {name, "#include \"cuda/device/" + function + "_kernel.h\"\n" +
-                    "namespace jax_ops::JAX_OPS_ISA {\n"
-                    "extern \"C\" __global__ void __launch_bounds__(cuda::kBlockThreads)\n" +
-                    name + "(const __grid_constant__ cuda::" + arguments + " arguments) {\n  " +
-                    function + "<" + parameters + ">(arguments);\n}\n}\n"};
 }
 
 int64_t choose_team_size(const Reduction& call, bool adjacent) {
@@ -148,24 +99,22 @@ std::vector<Launch> plan_teams(const Reduction& call, const int32_t* term_order,
 
 }  // namespace
 
-Plan plan_reduction(std::span<const int64_t> words, std::span<const Array> inputs,
-                    std::span<const Array> outputs) {
-  check_buffers(inputs, 2, outputs);
-  const Reduction call = decode_reduction(words, inputs[0], inputs[1], outputs[0]);
+Plan plan_reduction(const EncodedCall& encoded) {
+  const auto [without_scratch, scratch] = split_off_scratch(encoded);
+  const Reduction call = decode_reduction(without_scratch);
   if (call.output_count() == 0) return plan_empty_call();
-  return {reduction_kernel(call.op, call.route), plan_teams(call, nullptr, outputs[1])};
+  return {reduction_kernel(call.op, call.route), plan_teams(call, nullptr, scratch)};
 }
 
-Plan plan_map_reduce(std::span<const int64_t> words, std::span<const Array> inputs,
-                     std::span<const Array> outputs) {
-  check_buffers(inputs, inputs.size(), outputs);
-  Reduction call = decode_map_reduce(words, inputs, outputs[0]);
+Plan plan_map_reduce(const EncodedCall& encoded) {
+  const auto [without_scratch, scratch] = split_off_scratch(encoded);
+  Reduction call = decode_map_reduce(without_scratch);
   if (call.output_count() == 0) return plan_empty_call();
   const Variant variant = choose_variant(*call.map, 1);
   std::vector<uint64_t> map_arguments = pack_arguments(*call.map, variant);
   map_arguments.push_back(0);  // For the output, which has no array.
 
-  Plan plan{{}, plan_teams(call, nullptr, outputs[1])};
+  Plan plan{{}, plan_teams(call, nullptr, scratch)};
   for (Launch& launch : plan.launches) {
     launch.arguments.insert(launch.arguments.end(), map_arguments.begin(), map_arguments.end());
   }
@@ -179,52 +128,19 @@ Plan plan_map_reduce(std::span<const int64_t> words, std::span<const Array> inpu
   return plan;
 }
 
-Plan plan_segment_sum(std::span<const int64_t> words, std::span<const Array> inputs,
-                      std::span<const Array> outputs) {
-  check_buffers(inputs, 3, outputs);
-  const Reduction call = decode_segment_sum(words, inputs[0], inputs[1], outputs[0]);
-  const Array& order = inputs[2];
+Plan plan_segment_sum(const EncodedCall& encoded) {
+  check_counts(encoded, 3, 2);
+  const auto [without_scratch, scratch] = split_off_scratch(encoded);
+  const Reduction call =
+      decode_segment_sum({encoded.words, encoded.inputs.first(2), without_scratch.outputs});
+  const Array& order = encoded.inputs[2];
   if (order.dtype != DType::kInt32 || order.shape.size() != 1 ||
       order.shape[0] != call.reduced.size) {
     refuse("the order must be a vector of int32, with an element for each id");
   }
   if (call.output_count() == 0) return plan_empty_call();
   return {reduction_kernel(call.op, call.route),
-          plan_teams(call, reinterpret_cast<const int32_t*>(order.data), outputs[1])};
-}
-
-Plan plan_scan(std::span<const int64_t> words, std::span<const Array> inputs,
-               std::span<const Array> outputs) {
-  check_buffers(inputs, 1, outputs);
-  const Scan call = decode_scan(words, inputs[0], outputs[0]);
-  const int64_t lines = call.outer.size * call.inner.size, length = call.along.size;
-  if (lines * length == 0) return plan_empty_call();
-  const int64_t needed = length / (kScanGroup - 1) * lines * size_of(call.route.working);
-  if (outputs[1].shape[0] < needed) refuse("the scratch must have ", needed, " bytes");
-
-  Plan plan;
-  plan.kernel = {route_key("cumsum", call.route), [route = call.route] {
-                   return write_kernel("cumsum", "scan", "ScanArguments", write_route(route),
-                                       route);
-                 }};
-  ScanArguments arguments{};
-  arguments.levels = call.levels();
-  arguments.input = first_element(call.input, call.route, call.outer);
-  arguments.output = call.output;
-  arguments.sums = outputs[1].data;
-  arguments.length = length;
-  arguments.stride = call.along.layouts[0].strides[0];
-  arguments.outer = to_strided(call.outer);
-  arguments.inner = to_strided(call.inner);
-  for (int level = call.levels() == 1; level <= call.levels(); ++level) {
-    const int64_t groups = ceil_div(length >> (kScanBits * (level % call.levels())), kScanGroup);
-    arguments.level = level;
-    arguments.groups = make_axis(groups, 64);
-    arguments.thread_count = groups * lines;
-    plan.launches.emplace_back(ceil_div(arguments.thread_count, kBlockThreads),
-                               to_words(arguments));
-  }
-  return plan;
+          plan_teams(call, reinterpret_cast<const int32_t*>(order.data), scratch)};
 }
 
 }  // namespace jax_ops::cuda

@@ -27,7 +27,7 @@ bool fits_32_bits(const Loop& loop) {
          });
 }
 
-uint64_t start_address(const Call& call, size_t input) {
+uint64_t start_address(const ElementwiseCall& call, size_t input) {
   const Array& array = call.inputs[input];
   return reinterpret_cast<uint64_t>(array.data) +
          call.loop.layouts[input].offset * size_of(array.dtype);
@@ -43,7 +43,7 @@ int code_size(const Program& program) {
   return size;
 }
 
-int choose_width(const Call& call) {
+int choose_width(const ElementwiseCall& call) {
   int widest = 1;
   for (const Array& input : call.inputs) {
     if (!input.shape.empty()) widest = std::max(widest, size_of(input.dtype));
@@ -54,7 +54,7 @@ int choose_width(const Call& call) {
   return std::min<int>(kWidestAccess / widest, std::bit_floor(affordable));
 }
 
-Variant choose_variant(const Call& call, int width) {
+Variant choose_variant(const ElementwiseCall& call, int width) {
   const Loop& loop = call.loop;
   uint64_t uniform_inputs = 0;
   bool contiguous = loop.rank == 1;
@@ -71,7 +71,7 @@ Variant choose_variant(const Call& call, int width) {
           width, uniform_inputs};
 }
 
-std::vector<uint64_t> pack_arguments(const Call& call, const Variant& variant) {
+std::vector<uint64_t> pack_arguments(const ElementwiseCall& call, const Variant& variant) {
   const Loop& loop = call.loop;
   std::vector<uint64_t> words = {uint64_t(loop.size), uint64_t(loop.rank)};
   for (int i = 0; i < variant.max_rank; ++i) {

@@ -27,13 +27,13 @@ struct Variant {
 Axis make_axis(int64_t extent, int index_bits);
 
 // How many elements a thread of an elementwise kernel takes.
-int choose_width(const Call& call);
+int choose_width(const ElementwiseCall& call);
 
 // For a kernel whose threads take `width` elements at a time. No address affects the choice.
-Variant choose_variant(const Call& call, int width);
+Variant choose_variant(const ElementwiseCall& call, int width);
 
 // As cuda/device/kernel.h lays them out.
-std::vector<uint64_t> pack_arguments(const Call& call, const Variant& variant);
+std::vector<uint64_t> pack_arguments(const ElementwiseCall& call, const Variant& variant);
 
 // Roughly, for one element: a cheap op or an array counts as 1.
 int code_size(const Program& program);

@@ -18,10 +18,10 @@ ffi::Error run_stage(Stream stream, ffi::Span<const int64_t> words, ffi::Remaini
                      ffi::RemainingRets results) {
   return catch_errors([&] {
     constexpr bool kInitializes = kStage == ffi::ExecutionStage::kInitialize;
-    std::vector<Array> inputs = to_arrays(operands), outputs = to_arrays(results);
+    ArrayList inputs(operands), outputs(results);
     // If XLA fused a slice into the call, the addresses mean nothing until it executes.
-    if constexpr (kInitializes) place_apart(inputs, outputs);
-    Plan plan = planner({words.begin(), words.size()}, inputs, outputs);
+    if constexpr (kInitializes) place_apart(inputs.arrays(), outputs.arrays());
+    Plan plan = planner({{words.begin(), words.size()}, inputs.arrays(), outputs.arrays()});
 
     const StreamScope scope(stream);
     if constexpr (kInitializes) {

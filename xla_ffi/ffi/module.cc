@@ -3,13 +3,14 @@
 #include <pybind11/stl.h>
 
 #include "calls/catalog.h"
-#include "calls/elementwise.h"
 #include "calls/overlap.h"
 #include "cpu/runtime/dispatch.h"
 #include "cuda/runtime/compiler.h"
 #include "cuda/runtime/cubins.h"
 #include "cuda/runtime/disk_cache.h"
 #include "cuda/runtime/queue.h"
+#include "ffi/cpu_handler.h"
+#include "ffi/cuda_handler.h"
 #include "ffi/targets.h"
 
 namespace py = pybind11;
@@ -17,6 +18,19 @@ namespace py = pybind11;
 namespace jax_ops {
 namespace {
 
+struct CallTarget {
+  const char* name;
+  XLA_FFI_Handler *cpu_execute, *cuda_initialize, *cuda_execute;
+  cuda::Planner* cuda_plan;
+};
+
+#define JAX_OPS_TARGET(name, decode, run, plan)                                            \
+  {name, cpu::handler<decode, run>, cuda::handler<ffi::ExecutionStage::kInitialize, plan>, \
+   cuda::handler<ffi::ExecutionStage::kExecute, plan>, plan},
+constexpr CallTarget kCallTargets[] = {JAX_OPS_EACH_TARGET(JAX_OPS_TARGET)};
+#undef JAX_OPS_TARGET
+
+// Maps each op's name to its code, its arity, whether it selects, and its result for each dtype.
 py::dict catalog() {
   py::dict ops;
   for (int code = 0; code < kOpCodeLimit; ++code) {
@@ -46,7 +60,7 @@ std::vector<Array> to_arrays(const std::vector<Buffer>& buffers) {
   return arrays;
 }
 
-// For each target, the CPU's handler, and CUDA's by stage.
+// Maps each target's name to its CPU handler, and to its CUDA handler for each stage.
 py::dict handlers() {
   const auto capsule = [](XLA_FFI_Handler* handler) {
     return py::capsule(reinterpret_cast<void*>(handler));
@@ -62,7 +76,7 @@ py::dict handlers() {
 }
 
 // The target's name, the words of the attribute, the inputs and the outputs.
-using EncodedCall =
+using PythonCall =
     std::tuple<std::string, std::vector<int64_t>, std::vector<Buffer>, std::vector<Buffer>>;
 
 cuda::Planner* find_planner(const std::string& name) {
@@ -72,9 +86,9 @@ cuda::Planner* find_planner(const std::string& name) {
   refuse("there is no target named ", name);
 }
 
-py::tuple plan_for_cuda(const EncodedCall& call) {
+py::tuple plan_for_cuda(const PythonCall& call) {
   const auto& [target, words, inputs, outputs] = call;
-  const cuda::Plan plan = find_planner(target)(words, to_arrays(inputs), to_arrays(outputs));
+  const cuda::Plan plan = find_planner(target)({words, to_arrays(inputs), to_arrays(outputs)});
   const cuda::Source source = plan.kernel.write_source();
   py::list launches;
   for (const cuda::Launch& launch : plan.launches) {
@@ -84,18 +98,18 @@ py::tuple plan_for_cuda(const EncodedCall& call) {
 }
 
 // The addresses of the buffers are ignored.
-cuda::Kernel kernel_of(const EncodedCall& call) {
+cuda::Kernel kernel_of(const PythonCall& call) {
   const auto& [target, words, input_buffers, output_buffers] = call;
   std::vector<Array> inputs = to_arrays(input_buffers), outputs = to_arrays(output_buffers);
   place_apart(inputs, outputs);
-  return find_planner(target)(words, inputs, outputs).kernel;
+  return find_planner(target)({words, inputs, outputs}).kernel;
 }
 
-void queue_for_cuda(uint64_t program, const EncodedCall& call) {
+void queue_for_cuda(uint64_t program, const PythonCall& call) {
   cuda::queue_kernel(program, kernel_of(call));
 }
 
-py::bytes find_cubin(const EncodedCall& call, int architecture) {
+py::bytes find_cubin(const PythonCall& call, int architecture) {
   const cuda::Cubin* cubin;
   {
     const py::gil_scoped_release release;

@@ -1,35 +1,28 @@
-// Every kind of call: its name in a program, and how each backend runs it.
+// The one table of targets, with a row for each kind of call. The extension makes its handlers from
+// it, and so do the programs of tests/native.
 #pragma once
 
+#include "cpu/elementwise/elementwise.h"
+#include "cpu/product/product.h"
+#include "cpu/reduce/reduce.h"
+#include "cpu/scan/scan.h"
 #include "cuda/elementwise.h"
 #include "cuda/product.h"
 #include "cuda/reduce.h"
-#include "ffi/cpu_handlers.h"
-#include "ffi/cuda_handler.h"
-#include "ffi/reduce_handlers.h"
+#include "cuda/scan.h"
 
-namespace jax_ops {
-
-struct CallTarget {
-  const char* name;  // Exported programs hold it, so it never changes.
-  XLA_FFI_Handler* cpu_execute;
-  cuda::Planner* cuda_plan;
-  XLA_FFI_Handler *cuda_initialize, *cuda_execute;
-};
-
-template <cuda::Planner* planner>
-constexpr CallTarget make_target(const char* name, XLA_FFI_Handler* cpu_execute) {
-  return {name, cpu_execute, planner, cuda::handler<ffi::ExecutionStage::kInitialize, planner>,
-          cuda::handler<ffi::ExecutionStage::kExecute, planner>};
-}
-
-inline constexpr CallTarget kCallTargets[] = {
-    make_target<cuda::plan_elementwise>("jax_ops_elementwise", cpu::elementwise_handler),
-    make_target<cuda::plan_product>("jax_ops_product", cpu::product_handler),
-    make_target<cuda::plan_reduction>("jax_ops_reduce", cpu::reduce_handler),
-    make_target<cuda::plan_map_reduce>("jax_ops_map_reduce", cpu::map_reduce_handler),
-    make_target<cuda::plan_segment_sum>("jax_ops_segment_sum", cpu::segment_sum_handler),
-    make_target<cuda::plan_scan>("jax_ops_cumsum", cpu::cumsum_handler),
-};
-
-}  // namespace jax_ops
+// Expands X(name, decode, run, plan) for each target:
+//
+//   name    is what a program calls it. Exported programs hold it, so it never changes.
+//   decode  checks an EncodedCall, and returns the decoded call.
+//   run     computes the decoded call on the CPU, given a ThreadPool. The call may be empty.
+//   plan    is the cuda::Planner, which takes the EncodedCall, since CUDA may add buffers to it.
+//
+// This is a macro so that a build without the CUDA backend can leave out the last column.
+#define JAX_OPS_EACH_TARGET(X)                                                               \
+  X("jax_ops_elementwise", decode_elementwise, cpu::run_elementwise, cuda::plan_elementwise) \
+  X("jax_ops_product", decode_product, cpu::run_product, cuda::plan_product)                 \
+  X("jax_ops_reduce", decode_reduction, cpu::run_reduction, cuda::plan_reduction)            \
+  X("jax_ops_map_reduce", decode_map_reduce, cpu::run_reduction, cuda::plan_map_reduce)      \
+  X("jax_ops_segment_sum", decode_segment_sum, cpu::run_reduction, cuda::plan_segment_sum)   \
+  X("jax_ops_cumsum", decode_scan, cpu::run_scan, cuda::plan_scan)

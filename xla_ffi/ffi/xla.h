@@ -1,4 +1,4 @@
-// What every FFI handler does: from XLA's buffers to a Call, and from exceptions to XLA's errors.
+// What every handler does: it turns XLA's buffers into arrays, and exceptions into XLA's errors.
 #pragma once
 
 #include <algorithm>
@@ -6,8 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "calls/elementwise.h"
-#include "calls/product.h"
+#include "calls/encoded_call.h"
 #include "xla/ffi/api/ffi.h"
 
 namespace jax_ops {
@@ -28,17 +27,26 @@ inline Array to_array(const ffi::AnyBuffer& buffer) {
 }
 inline Array to_array(ffi::Result<ffi::AnyBuffer> result) { return to_array(*result); }
 
-template <class Buffers>
-std::vector<Array> to_arrays(const Buffers& buffers) {
-  std::vector<Array> arrays;
-  arrays.reserve(buffers.size());
-  for (size_t i = 0; i < buffers.size(); ++i) {
-    auto buffer = buffers.template get<ffi::AnyBuffer>(i);
-    if (buffer.has_error()) refuse(buffer.error().message());
-    arrays.push_back(to_array(*buffer));
+// The inputs or the outputs of a call. Most calls have few, which then take no allocation.
+class ArrayList {
+ public:
+  template <class Buffers>
+  explicit ArrayList(const Buffers& buffers) : count_(buffers.size()) {
+    if (count_ > few_.size()) many_.resize(count_);
+    for (size_t i = 0; Array& array : arrays()) {
+      auto buffer = buffers.template get<ffi::AnyBuffer>(i++);
+      if (buffer.has_error()) refuse(buffer.error().message());
+      array = to_array(*buffer);
+    }
   }
-  return arrays;
-}
+
+  std::span<Array> arrays() { return {many_.empty() ? few_.data() : many_.data(), count_}; }
+
+ private:
+  size_t count_;
+  std::array<Array, 4> few_;
+  std::vector<Array> many_;
+};
 
 // An exception that left a handler would crash the process.
 template <class Run>
@@ -56,26 +64,6 @@ ffi::Error catch_errors(Run run) {
   } catch (const std::exception& cause) {
     return error(ffi::ErrorCode::kInternal, cause);
   }
-}
-
-template <class Run>
-ffi::Error run_call(ffi::Span<const int64_t> words, const ffi::RemainingArgs& inputs,
-                    const ffi::RemainingRets& outputs, Run run) {
-  return catch_errors([&] {
-    const Call call =
-        decode_call({words.begin(), words.size()}, to_arrays(inputs), to_arrays(outputs));
-    if (call.loop.size > 0) run(call);
-  });
-}
-
-template <class Run>
-ffi::Error run_product_call(ffi::Span<const int64_t> words, const ffi::RemainingArgs& inputs,
-                            const ffi::RemainingRets& outputs, Run run) {
-  return catch_errors([&] {
-    const Product product =
-        decode_product({words.begin(), words.size()}, to_arrays(inputs), to_arrays(outputs));
-    if (product.size() > 0) run(product);
-  });
 }
 
 }  // namespace jax_ops

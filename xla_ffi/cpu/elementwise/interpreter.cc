@@ -51,7 +51,7 @@ class Interpreter::Scratch {
   int64_t tile_row, row_begin;  // The current row of a tile, and its first element in the loop.
 };
 
-Interpreter::Interpreter(const Call& call, Use use)
+Interpreter::Interpreter(const ElementwiseCall& call, Use use)
     : call_(call),
       serial_number_(++interpreter_count),
       tiling_(use == Use::kPieces ? Tiling::choose(call) : std::nullopt) {

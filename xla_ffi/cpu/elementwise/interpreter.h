@@ -20,7 +20,7 @@ class Interpreter {
   // Below this many elements, the calls for each block would cost more than L2 does.
   static constexpr int kShortestBlock = 256;
 
-  Interpreter(const Call& call, Use use);
+  Interpreter(const ElementwiseCall& call, Use use);
 
   // A rough cost of an element, in the time that it takes to move a byte.
   int element_cost() const { return element_cost_; }
@@ -67,7 +67,7 @@ class Interpreter {
   void run_range(int64_t begin, int64_t end, Scratch& scratch) const;
   void run_tile(const TransposedTile& tile, Scratch& scratch) const;
 
-  const Call& call_;
+  const ElementwiseCall& call_;
   const uint64_t serial_number_;
   const std::optional<Tiling> tiling_;
   std::array<Input, kMaxArrays> inputs_;

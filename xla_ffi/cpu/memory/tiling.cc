@@ -63,7 +63,7 @@ void copy_tile(const std::byte* from, int64_t row_step, int64_t column_step,
 
 }  // namespace
 
-std::optional<Tiling> Tiling::choose(const Call& call) {
+std::optional<Tiling> Tiling::choose(const ElementwiseCall& call) {
   const Loop& loop = call.loop;
   // With shorter rows than this, a plain block spans many of them anyway.
   if (loop.extents[0] < kPadding) return std::nullopt;

@@ -16,7 +16,7 @@ struct TransposedTile {
 class Tiling {
  public:
   // None, unless the innermost axis of the loop jumps through an input that another walks closely.
-  static std::optional<Tiling> choose(const Call& call);
+  static std::optional<Tiling> choose(const ElementwiseCall& call);
 
   int64_t count() const;
   TransposedTile tile(int64_t index) const;

@@ -50,7 +50,7 @@ bool is_plain_and_shallow(const Product& product) {
 }
 
 char* Buffer::reserve(int64_t count, DType dtype) {
-  const size_t needed = divide_up((count + kPadding) * size_of(dtype), sizeof(Line));
+  const size_t needed = ceil_div((count + kPadding) * size_of(dtype), sizeof(Line));
   if (lines_.size() < needed) lines_.assign(needed, {});
   return reinterpret_cast<char*>(lines_.data());
 }

@@ -9,9 +9,6 @@
 
 namespace jax_ops::cpu {
 
-constexpr int64_t divide_up(int64_t count, int64_t unit) { return (count + unit - 1) / unit; }
-constexpr int64_t round_up(int64_t count, int64_t unit) { return divide_up(count, unit) * unit; }
-
 const AccumulatorKernels& kernels_for(DType accumulator);
 
 // Grows to the largest size that was asked of it.

@@ -59,14 +59,14 @@ constexpr Axis kNoAxis = {1, {}};
 
 // The size that cuts `extent` into `count` blocks of whole units, as evenly as can be.
 int even_block(int64_t extent, int64_t count, int unit) {
-  return static_cast<int>(round_up(divide_up(extent, count), unit));
+  return static_cast<int>(round_up(ceil_div(extent, count), unit));
 }
 
 Plan plan_tiles(const Product& product, int64_t threads) {
   const int size = size_of(product.accumulator());
   const AccumulatorKernels& kernels = kernels_for(product.accumulator());
   const int64_t rows = product.rows.extent, row_bytes = product.columns.extent * size;
-  int64_t down = divide_up(rows, kBlockRows), across = divide_up(row_bytes, kBlockRowBytes);
+  int64_t down = ceil_div(rows, kBlockRows), across = ceil_div(row_bytes, kBlockRowBytes);
   const auto starves = [&] {
     const int64_t blocks = product.batch_size() * down * across;
     return blocks < threads || (blocks < 4 * threads && blocks % threads != 0);
@@ -93,11 +93,11 @@ Plan plan_lanes(const Product& product, const Axis& lanes, std::vector<Axis> ins
   int count;
   if (has_adjacent_lanes(lanes)) {
     // Long runs of adjacent lanes stream best.
-    const int64_t blocks = round_up(divide_up(lanes.extent, kMaxChainLanes), threads);
+    const int64_t blocks = round_up(ceil_div(lanes.extent, kMaxChainLanes), threads);
     count = even_block(lanes.extent, blocks, kPadding);
   } else {
     // Each lane is a stream of its own, and prefetchers follow few.
-    const int64_t wanted = std::min<int64_t>(divide_up(4096, product.inner.extent + 1), 256);
+    const int64_t wanted = std::min<int64_t>(ceil_div(4096, product.inner.extent + 1), 256);
     count = round_up(wanted, kWidestRegisterBytes / size_of(product.accumulator()));
   }
   return {
@@ -161,7 +161,7 @@ Block find_block(const Plan& plan, Product::PerRole offsets, int64_t index) {
   // Moves to the block's place along an axis, and gives its length there.
   const auto place = [&](const Axis& axis, int block_size) {
     if (axis.extent <= block_size) return static_cast<int>(axis.extent);
-    const int64_t count = divide_up(axis.extent, block_size), start = index % count * block_size;
+    const int64_t count = ceil_div(axis.extent, block_size), start = index % count * block_size;
     index /= count;
     offsets = axis.moved(offsets, start);
     return static_cast<int>(std::min<int64_t>(block_size, axis.extent - start));
@@ -174,20 +174,20 @@ Block find_block(const Plan& plan, Product::PerRole offsets, int64_t index) {
 }
 
 // The number of tasks that the product is worth.
-double worth(const Product& product) {
+double tasks_worth_of(const Product& product) {
   const bool skinny = std::min(product.rows.extent, product.columns.extent) < 4;
   const double bytes = double(product.size()) * size_of(product.accumulator());
   const double steps = double(product.inner.extent) * (is_complex(product.accumulator()) ? 2 : 1);
   return bytes * (steps * (skinny ? kLaneCost : 1) + kFinishCost) / kTaskCost;
 }
 
-void run_blocks(const Team& team, Product product) {
-  const double tasks_worth = std::max(worth(product), 1.0);
-  const int64_t threads = std::min<double>(team.threads, tasks_worth);
+void run_blocks(const ThreadPool& pool, Product product) {
+  const double tasks_worth = std::max(tasks_worth_of(product), 1.0);
+  const int64_t threads = std::min<double>(pool.size(), tasks_worth);
   const Plan plan = make_plan(product, threads);
   const int64_t repeats = count_positions(plan.inside);
-  const int64_t blocks = repeats * divide_up(plan.down.extent, plan.block_rows) *
-                         divide_up(plan.across.extent, plan.block_columns) *
+  const int64_t blocks = repeats * ceil_div(plan.down.extent, plan.block_rows) *
+                         ceil_div(plan.across.extent, plan.block_columns) *
                          count_positions(plan.outer);
   const auto run = [&](int64_t begin, int64_t end) {
     const DefaultFloatMode keep_subnormals;
@@ -199,9 +199,10 @@ void run_blocks(const Team& team, Product product) {
   };
   if (threads == 1) return run(0, blocks);
   const int64_t tasks = std::min<double>(tasks_worth, 16.0 * threads);
-  const int64_t share = round_up(std::max<int64_t>(blocks / tasks, 1), repeats);
-  team.for_each(divide_up(blocks, share),
-                [&](int64_t task) { run(task * share, std::min(blocks, (task + 1) * share)); });
+  const int64_t blocks_per_task = round_up(std::max<int64_t>(blocks / tasks, 1), repeats);
+  pool.for_each_chunk(ceil_div(blocks, blocks_per_task), [&](int64_t task) {
+    run(task * blocks_per_task, std::min(blocks, (task + 1) * blocks_per_task));
+  });
 }
 
 // The batch of products whose results are `count` chains of `depth` terms, laid out in `sums`.
@@ -221,7 +222,7 @@ Product chains_of(const Product& product, Product::PerRole offsets, int64_t coun
 }
 
 // Computes waves of chains side by side, and adds each wave to the totals in order.
-void run_in_waves(const Team& team, const Product& product, const Product::PerRole& offsets) {
+void run_in_waves(const ThreadPool& pool, const Product& product, const Product::PerRole& offsets) {
   const DType accumulator = product.accumulator();
   const int rows = product.rows.extent, columns = product.columns.extent, results = rows * columns;
   const int64_t longest_wave = kWaveBytes / size_of(accumulator) / results;
@@ -233,7 +234,7 @@ void run_in_waves(const Team& team, const Product& product, const Product::PerRo
     const int64_t depth = std::min<int64_t>(left, kChainLength);
     const int64_t count = std::min(left / depth, longest_wave);
     char* sums = sums_buffer.reserve(count * results, accumulator);
-    run_blocks(team, chains_of(product, product.inner.moved(offsets, start), count, depth, sums));
+    run_blocks(pool, chains_of(product, product.inner.moved(offsets, start), count, depth, sums));
     kernels_for(accumulator).add_rows(sums, count, results << is_complex(accumulator), totals);
     start += count * depth;
   }
@@ -243,15 +244,16 @@ void run_in_waves(const Team& team, const Product& product, const Product::PerRo
 
 }  // namespace
 
-void run_product_on(const Team& team, const Product& product) {
+void run_product(const Product& product, const ThreadPool& pool) {
+  if (product.size() == 0) return;
   const int64_t matrices = product.batch_size(), results = product.size() / matrices;
   // A long row of results already has lanes and blocks enough.
   const bool few = results <= kFewResults &&
                    std::max(product.rows.extent, product.columns.extent) <= kFewResults / 16;
   if (!few || matrices >= kFewMatrices || product.inner.extent < kManyChains * kChainLength) {
-    return run_blocks(team, product);
+    return run_blocks(pool, product);
   }
-  for (int64_t item = 0; item < matrices; ++item) run_in_waves(team, product, product.locate(item));
+  for (int64_t item = 0; item < matrices; ++item) run_in_waves(pool, product, product.locate(item));
 }
 
 }  // namespace jax_ops::cpu

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "cpu/runtime/parallel.h"
+#include "cpu/runtime/scratch.h"
 
 namespace jax_ops::cpu {
 namespace {
@@ -83,7 +83,7 @@ class Mapper::Packer {
   int64_t count_ = 0;
 };
 
-Mapper::Mapper(const Call& call)
+Mapper::Mapper(const ElementwiseCall& call)
     : call_(call),
       ranges_(call, Interpreter::Use::kRanges),
       element_bytes_(size_of(call.program.output_dtype(0))),
@@ -104,13 +104,13 @@ std::optional<Mapper::Window> Mapper::compute_window(const Rows& rows) const {
       rows.across.layouts[0].strides[0] == 1 &&
       std::min(rows.across.extents[0], rows.columns.count) >= kLongRun * parts_;
   if (count * parts_ > wanted * (has_long_runs ? 1 : kMostWaste)) return std::nullopt;
-  std::byte* const buffer = threads_own<Buffer>().bytes;
+  std::byte* const buffer = thread_scratch<Buffer>().bytes;
   ranges_.evaluate(Run{first, count}, buffer);
   return Window{buffer, first * parts_};
 }
 
 const std::byte* Mapper::compute_rows(const Rows& rows) const {
-  std::byte* const buffer = threads_own<Buffer>().bytes;
+  std::byte* const buffer = thread_scratch<Buffer>().bytes;
   const int64_t stride = rows.across.layouts[0].strides[0];
   bool has_whole_runs = stride == 1;
   if (parts_ == 2) {

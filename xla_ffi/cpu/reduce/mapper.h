@@ -29,7 +29,7 @@ class Mapper {
   // Shorter runs are packed into blocks, at the price of gathering their inputs.
   static constexpr int kLongRun = 192;
 
-  explicit Mapper(const Call& call);
+  explicit Mapper(const ElementwiseCall& call);
 
   int element_cost() const { return ranges_.element_cost(); }
 
@@ -45,7 +45,7 @@ class Mapper {
   // Few calls need it.
   const Interpreter& for_runs() const;
 
-  const Call& call_;
+  const ElementwiseCall& call_;
   const Interpreter ranges_;
   mutable std::optional<Interpreter> runs_;
   mutable std::once_flag runs_planned_;

@@ -107,7 +107,7 @@ void add_terms(LongAccumulator& sum, const void* const* rows, int row_count) {
 class Plan {
  public:
   // A segment sum writes only the segments that are listed.
-  Plan(const Reduction& call, const Workers& workers, Segments segments = {});
+  Plan(const Reduction& call, const ThreadPool& pool, Segments segments = {});
   void run() const;
 
  private:
@@ -131,7 +131,7 @@ class Plan {
   void compute(const Block& block, int64_t parts, Scratch& scratch) const;
 
   const Reduction& call_;
-  const Workers& workers_;
+  const ThreadPool& pool_;
   const ReduceKernels& kernels_;
   const TileReader reader_;
   const Method method_;
@@ -144,9 +144,9 @@ class Plan {
   const int64_t divisor_;
 };
 
-Plan::Plan(const Reduction& call, const Workers& workers, Segments segments)
+Plan::Plan(const Reduction& call, const ThreadPool& pool, Segments segments)
     : call_(call),
-      workers_(workers),
+      pool_(pool),
       kernels_(choose_kernels(call)),
       reader_(call.input, call.route, call.map),
       method_(choose_method(call)),
@@ -190,9 +190,9 @@ Block Plan::block(int64_t index) const {
 }
 
 int64_t Plan::task_count(int64_t work) const {
-  return workers_.count() > 1
+  return pool_.size() > 1
              ? std::min(work / std::max<int64_t>(kTermsPerTask / reader_.term_cost(), 1),
-                        4 * kTasksPerThread * workers_.count())
+                        4 * kTasksPerThread * pool_.size())
              : 1;
 }
 
@@ -315,11 +315,11 @@ void Plan::add_exactly(const Block& block, std::span<const int> outputs, LongAcc
 template <class Run>
 void Plan::for_each_part(const Block& block, int64_t parts, const Run& run) const {
   std::mutex mutex;
-  parts = std::min(parts, kTasksPerThread * workers_.count());  // Each costs a merge.
-  workers_.for_each_range(block.end - block.begin, parts, [&](int64_t begin, int64_t end) {
+  parts = std::min(parts, kTasksPerThread * pool_.size());  // Each costs a merge.
+  pool_.for_each_range(block.end - block.begin, parts, [&](int64_t begin, int64_t end) {
     Block part = block;
     part.begin = block.begin + begin, part.end = block.begin + end;
-    run(part, threads_own<Scratch>(), mutex);
+    run(part, thread_scratch<Scratch>(), mutex);
   });
 }
 
@@ -390,27 +390,26 @@ void Plan::run() const {
   const int64_t count = segments * blocks_.count();
   const int64_t work = call_.kept.size * (rows + segments * kOutputCost);
   const bool share_terms =
-      count < kTasksPerThread * workers_.count() && task_count(work / count) >= kTasksPerThread;
-  workers_.for_each_range(count, share_terms ? 1 : task_count(work),
-                          [&](int64_t begin, int64_t end) {
-                            Scratch& scratch = threads_own<Scratch>();
-                            for (int64_t index = begin; index < end; ++index) {
-                              const Block next = block(index);
-                              // A segment may hold most of the terms.
-                              const int64_t terms = next.width * (next.end - next.begin);
-                              const bool large = share_terms || terms > work / workers_.count();
-                              compute(next, large ? task_count(terms) : 1, scratch);
-                            }
-                          });
+      count < kTasksPerThread * pool_.size() && task_count(work / count) >= kTasksPerThread;
+  pool_.for_each_range(count, share_terms ? 1 : task_count(work), [&](int64_t begin, int64_t end) {
+    Scratch& scratch = thread_scratch<Scratch>();
+    for (int64_t index = begin; index < end; ++index) {
+      const Block next = block(index);
+      // A segment may hold most of the terms.
+      const int64_t terms = next.width * (next.end - next.begin);
+      const bool large = share_terms || terms > work / pool_.size();
+      compute(next, large ? task_count(terms) : 1, scratch);
+    }
+  });
 }
 
 // Zeroes the outputs of the segments that have no rows.
-void clear_empty_segments(const Reduction& call, const Segments& segments, const Workers& workers) {
+void clear_empty_segments(const Reduction& call, const Segments& segments, const ThreadPool& pool) {
   const int64_t row_bytes = call.kept.size * size_of(call.route.result);
   const int64_t empty_outputs = (call.segment_count - segments.count()) * call.kept.size;
   if (empty_outputs == 0) return;
-  const int64_t tasks = std::min(empty_outputs / kTermsPerTask, workers.count());
-  workers.for_each_range(segments.count() + 1, tasks, [&](int64_t begin, int64_t end) {
+  const int64_t tasks = std::min(empty_outputs / kTermsPerTask, pool.size());
+  pool.for_each_range(segments.count() + 1, tasks, [&](int64_t begin, int64_t end) {
     for (int64_t gap = begin; gap < end; ++gap) {
       const int64_t first = gap == 0 ? 0 : segments.number(gap - 1) + 1;
       const int64_t next = gap == segments.count() ? call.segment_count : segments.number(gap);
@@ -421,19 +420,19 @@ void clear_empty_segments(const Reduction& call, const Segments& segments, const
 
 }  // namespace
 
-void run_reduction(const Reduction& reduction, const Workers& workers) {
+void run_reduction(const Reduction& reduction, const ThreadPool& pool) {
   if (reduction.output_count() == 0) return;
   if (reduction.reduced.size == 0) {
     std::memset(reduction.output, 0, reduction.output_count() * size_of(reduction.route.result));
   } else if (can_scatter(reduction)) {
-    const std::vector<int64_t> in_doubt = scatter(reduction, workers);
-    if (!in_doubt.empty()) Plan(reduction, workers, sort_into_segments(reduction, in_doubt)).run();
+    const std::vector<int64_t> in_doubt = scatter(reduction, pool);
+    if (!in_doubt.empty()) Plan(reduction, pool, sort_into_segments(reduction, in_doubt)).run();
   } else if (reduction.ids) {
     Segments segments = sort_into_segments(reduction);
-    clear_empty_segments(reduction, segments, workers);
-    Plan(reduction, workers, std::move(segments)).run();
+    clear_empty_segments(reduction, segments, pool);
+    Plan(reduction, pool, std::move(segments)).run();
   } else {
-    Plan(reduction, workers).run();
+    Plan(reduction, pool).run();
   }
 }
 

@@ -1,4 +1,4 @@
-// Reductions and scans on a thread pool.
+// Runs a reduction, a map-reduce or a segment sum on the CPU.
 #pragma once
 
 #include "calls/reduction.h"
@@ -6,7 +6,6 @@
 
 namespace jax_ops::cpu {
 
-void run_reduction(const Reduction& reduction, const Workers& workers);
-void run_scan(const Scan& scan, const Workers& workers);
+void run_reduction(const Reduction& reduction, const ThreadPool& pool);
 
 }  // namespace jax_ops::cpu

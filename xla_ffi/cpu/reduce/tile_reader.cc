@@ -66,7 +66,8 @@ Blocks::Range Blocks::operator[](int64_t block) const {
   return {block / per_run_ * run_ + start, int(std::min<int64_t>(width_, run_ - start))};
 }
 
-TileReader::TileReader(const Elements& input, Route route, const std::optional<Call>& map)
+TileReader::TileReader(const Elements& input, Route route,
+                       const std::optional<ElementwiseCall>& map)
     : input_(input),
       dtype_(route.input),
       input_bytes_(size_of(route.input)),

@@ -57,7 +57,7 @@ class Blocks {
 
 class TileReader {
  public:
-  TileReader(const Elements& input, Route route, const std::optional<Call>& map = {});
+  TileReader(const Elements& input, Route route, const std::optional<ElementwiseCall>& map = {});
 
   // What it takes to bring and to add a term, against one that lies in an array.
   int term_cost() const;

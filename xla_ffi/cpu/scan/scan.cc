@@ -1,9 +1,11 @@
 // Threads share the lines of a cumulative sum; each line is read once, from start to end.
+#include "cpu/scan/scan.h"
+
 #include <cstring>
 
-#include "cpu/reduce/reduce.h"
 #include "cpu/reduce/tile_reader.h"
 #include "cpu/runtime/per_isa.h"
+#include "cpu/runtime/scratch.h"
 
 namespace jax_ops {
 JAX_OPS_PER_ISA(ScanTable, scan_table)
@@ -94,15 +96,15 @@ class Scanner {
 
 }  // namespace
 
-void run_scan(const Scan& scan, const Workers& workers) {
+void run_scan(const Scan& scan, const ThreadPool& pool) {
   const int64_t size = scan.outer.size * scan.along.size * scan.inner.size;
   if (size == 0) return;
   const Scanner scanner(scan);
   const Blocks blocks(scan.inner, kWidestBlock);
   const int64_t count = scan.outer.size * blocks.count();
-  const int64_t tasks = workers.count() > 1 ? size / kElementsPerTask : 1;
-  workers.for_each_range(count, tasks, [&](int64_t begin, int64_t end) {
-    Scratch& scratch = threads_own<Scratch>();
+  const int64_t tasks = pool.size() > 1 ? size / kElementsPerTask : 1;
+  pool.for_each_range(count, tasks, [&](int64_t begin, int64_t end) {
+    Scratch& scratch = thread_scratch<Scratch>();
     if (scan.inner.size == 1) return scanner.scan_rows(begin, end, scratch);
     for (int64_t index = begin; index < end; ++index) {
       scanner.scan_columns(index / blocks.count(), blocks[index % blocks.count()], scratch);

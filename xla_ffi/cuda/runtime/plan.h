@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "calls/array.h"
+#include "calls/encoded_call.h"
 
 namespace jax_ops::cuda {
 
@@ -51,8 +51,7 @@ struct Plan {
 
 // Decodes a call and plans it, without touching its buffers. Throws std::invalid_argument on any
 // fault. The kernel must not depend on an address: it is loaded before the addresses are known.
-using Planner = Plan(std::span<const int64_t> words, std::span<const Array> inputs,
-                     std::span<const Array> outputs);
+using Planner = Plan(const EncodedCall& encoded);
 
 // For a call with no results to compute. It launches a kernel that does nothing, since XLA may
 // refuse a call that adds nothing to the CUDA graph which is being captured.

@@ -9,7 +9,7 @@
 #include "cpu/memory/packet.h"
 #include "cpu/memory/pages.h"
 #include "cpu/reduce/table.h"
-#include "cpu/runtime/parallel.h"
+#include "cpu/runtime/scratch.h"
 #include "math/common/sum_estimate.h"
 
 namespace jax_ops {
@@ -131,7 +131,7 @@ void Accumulators<Term>::merge(const Accumulators& other) {
 template <class Term>
 void Accumulators<Term>::round_all(const Reduction& call, int64_t first, int64_t count,
                                    std::vector<int64_t>& in_doubt) const {
-  Batch& batch = threads_own<Batch>();
+  Batch& batch = thread_scratch<Batch>();
   const int width = width_, rows_at_once = kTileWidth / width;
   const int64_t row_bytes = width * size_of(call.route.result);
   for (int64_t begin = 0; begin < count; begin += rows_at_once) {
@@ -163,7 +163,7 @@ template <class Term>
 void Accumulators<Term>::round_and_clear(const Reduction& call, int64_t first,
                                          std::span<const uint16_t> ids,
                                          std::vector<int64_t>& in_doubt) {
-  Batch& batch = threads_own<Batch>();
+  Batch& batch = thread_scratch<Batch>();
   const int width = width_, rows_at_once = kTileWidth / width;
   for (auto id = ids.begin(); id != ids.end();) {
     uint16_t taken[kTileWidth];

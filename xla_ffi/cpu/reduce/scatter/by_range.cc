@@ -47,9 +47,9 @@ void prefetch_next_line(const void* address) {
 template <class Term>
 class Ranges {
  public:
-  Ranges(const Reduction& call, const Workers& workers)
+  Ranges(const Reduction& call, const ThreadPool& pool)
       : call_(call),
-        workers_(workers),
+        pool_(pool),
         width_(call.kept.size),
         bits_(choose_bits()),
         count_(((call.segment_count - 1) >> bits_) + 1) {
@@ -59,15 +59,15 @@ class Ranges {
   // Returns the segments that are in doubt.
   std::vector<int64_t> add_up() const {
     const int64_t work = call_.reduced.size * width_ + call_.output_count();
-    const int64_t most_tasks = workers_.count() > 1 ? kTasksPerThread * workers_.count() : 1;
+    const int64_t most_tasks = pool_.size() > 1 ? kTasksPerThread * pool_.size() : 1;
     std::vector<int64_t> in_doubt;
     std::mutex mutex;
-    workers_.for_each_range(count_, std::min(work / kWorkPerTask, most_tasks),
-                            [&](int64_t begin, int64_t end) {
-                              const std::vector<int64_t> found = add_up(begin, end);
-                              const std::lock_guard lock(mutex);
-                              in_doubt.insert(in_doubt.end(), found.begin(), found.end());
-                            });
+    pool_.for_each_range(count_, std::min(work / kWorkPerTask, most_tasks),
+                         [&](int64_t begin, int64_t end) {
+                           const std::vector<int64_t> found = add_up(begin, end);
+                           const std::lock_guard lock(mutex);
+                           in_doubt.insert(in_doubt.end(), found.begin(), found.end());
+                         });
     return in_doubt;
   }
 
@@ -84,13 +84,13 @@ class Ranges {
   // each range.
   void group_rows() {
     const int64_t rows = call_.reduced.size;
-    const int64_t parts = std::clamp<int64_t>(rows * width_ / kWorkPerTask, 1, workers_.count());
+    const int64_t parts = std::clamp<int64_t>(rows * width_ / kWorkPerTask, 1, pool_.size());
     const auto first_row = [&](int64_t part) {
       return std::min(ceil_div(rows, parts) * part, rows);
     };
 
     std::vector<std::vector<int64_t>> places(parts);
-    workers_.for_each_range(parts, parts, [&](int64_t part, int64_t) {
+    pool_.for_each_range(parts, parts, [&](int64_t part, int64_t) {
       places[part] = with_ids(call_, [&](const auto* ids) {
         return count_rows(ids + first_row(part), ids + first_row(part + 1));
       });
@@ -105,7 +105,7 @@ class Ranges {
     ids_ = allocate<LocalId>(total);
     terms_ = allocate<Term>(total * width_);
     const RowReader reader(call_, call_.route);
-    workers_.for_each_range(parts, parts, [&](int64_t part, int64_t) {
+    pool_.for_each_range(parts, parts, [&](int64_t part, int64_t) {
       reader.read<Term>(first_row(part), first_row(part + 1), [&](auto... rows) {
         width_ == 1 ? copy_rows<1>(rows..., places[part].data())
                     : copy_rows<0>(rows..., places[part].data());
@@ -173,7 +173,7 @@ class Ranges {
   }
 
   const Reduction& call_;
-  const Workers& workers_;
+  const ThreadPool& pool_;
   const int width_;
   const int bits_;  // A range has 2^bits segments.
   const int64_t count_;
@@ -187,11 +187,11 @@ class Ranges {
 }  // namespace
 
 template <class Term>
-std::vector<int64_t> scatter_by_range(const Reduction& call, const Workers& workers) {
-  return Ranges<Term>(call, workers).add_up();
+std::vector<int64_t> scatter_by_range(const Reduction& call, const ThreadPool& pool) {
+  return Ranges<Term>(call, pool).add_up();
 }
 
-template std::vector<int64_t> scatter_by_range<float>(const Reduction&, const Workers&);
-template std::vector<int64_t> scatter_by_range<double>(const Reduction&, const Workers&);
+template std::vector<int64_t> scatter_by_range<float>(const Reduction&, const ThreadPool&);
+template std::vector<int64_t> scatter_by_range<double>(const Reduction&, const ThreadPool&);
 
 }  // namespace jax_ops::cpu

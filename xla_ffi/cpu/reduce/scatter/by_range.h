@@ -12,6 +12,6 @@ namespace jax_ops::cpu {
 
 // As `scatter`. Term is float or double.
 template <class Term>
-std::vector<int64_t> scatter_by_range(const Reduction& call, const Workers& workers);
+std::vector<int64_t> scatter_by_range(const Reduction& call, const ThreadPool& pool);
 
 }  // namespace jax_ops::cpu

@@ -5,7 +5,7 @@
 
 #include "cpu/reduce/segments.h"
 #include "cpu/reduce/tile_reader.h"
-#include "cpu/runtime/parallel.h"
+#include "cpu/runtime/scratch.h"
 
 namespace jax_ops::cpu {
 
@@ -19,7 +19,7 @@ class RowReader {
   template <class Term, class Take>
   void read(int64_t begin, int64_t end, const Take& take) const {
     const int width = call_.kept.size, rows_at_once = kTileSize / width;
-    Tile& tile = threads_own<Tile>();
+    Tile& tile = thread_scratch<Tile>();
     tile.offsets[0] = 0;
     for (; begin < end; begin += rows_at_once) {
       const int count = std::min<int64_t>(rows_at_once, end - begin);

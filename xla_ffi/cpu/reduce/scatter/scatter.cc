@@ -30,24 +30,24 @@ constexpr int64_t kTermsPerThread = 1 << 15;
 constexpr int64_t kMostCachedBytes = 256 << 10;
 constexpr int kIdsAhead = 32;
 
-int64_t thread_count(const Reduction& call, const Workers& workers, int64_t bytes_per_output) {
+int64_t thread_count(const Reduction& call, const ThreadPool& pool, int64_t bytes_per_output) {
   const int64_t outputs = call.output_count(), terms = call.reduced.size * call.kept.size;
-  return std::min({workers.count(), kMostAccumulatorBytes / bytes_per_output / outputs,
+  return std::min({pool.size(), kMostAccumulatorBytes / bytes_per_output / outputs,
                    terms / std::max(outputs * kTermsPerAccumulator, kTermsPerThread)});
 }
 
 template <class Term>
-std::vector<int64_t> scatter_floats(const Reduction& call, const Workers& workers) {
+std::vector<int64_t> scatter_floats(const Reduction& call, const ThreadPool& pool) {
   using Sums = Accumulators<Term>;
   if (call.output_count() > kMostAccumulatorBytes / Sums::kBytesPerOutput ||
       call.segment_count / kMostSegmentsPerRow > call.reduced.size) {
-    return scatter_by_range<Term>(call, workers);
+    return scatter_by_range<Term>(call, pool);
   }
   const RowReader reader(call, call.route);
   std::optional<Sums> merged;
   std::mutex mutex;
-  const int64_t threads = thread_count(call, workers, Sums::kBytesPerOutput);
-  workers.for_each_range(call.reduced.size, threads, [&](int64_t begin, int64_t end) {
+  const int64_t threads = thread_count(call, pool, Sums::kBytesPerOutput);
+  pool.for_each_range(call.reduced.size, threads, [&](int64_t begin, int64_t end) {
     Sums sums(call.segment_count, call.kept.size);
     reader.read<Term>(begin, end, [&](auto... rows) { sums.add(rows...); });
     const std::lock_guard lock(mutex);
@@ -99,7 +99,7 @@ template <int kWidth, bool kPrefetches, class Op, class T, class Id>
 
 // Nothing is rounded, so the output serves as the accumulators.
 template <class Op, class T>
-void scatter_integers(const Reduction& call, const Workers& workers) {
+void scatter_integers(const Reduction& call, const ThreadPool& pool) {
   Route route = call.route;
   route.working = route.result;
   const RowReader reader(call, route);
@@ -115,10 +115,10 @@ void scatter_integers(const Reduction& call, const Workers& workers) {
   };
   T* const output = reinterpret_cast<T*>(call.output);
   std::memset(output, 0, outputs * sizeof(T));
-  const int64_t threads = thread_count(call, workers, sizeof(T));
+  const int64_t threads = thread_count(call, pool, sizeof(T));
   if (threads <= 1) return add_part(0, call.reduced.size, output);
   std::mutex mutex;
-  workers.for_each_range(call.reduced.size, threads, [&](int64_t begin, int64_t end) {
+  pool.for_each_range(call.reduced.size, threads, [&](int64_t begin, int64_t end) {
     std::vector<T> sums(outputs);
     add_part(begin, end, sums.data());
     const std::lock_guard lock(mutex);
@@ -135,16 +135,16 @@ bool can_scatter(const Reduction& call) {
          call.kept.rank + call.reduced.rank <= kMaxRank;
 }
 
-std::vector<int64_t> scatter(const Reduction& call, const Workers& workers) {
+std::vector<int64_t> scatter(const Reduction& call, const ThreadPool& pool) {
   const DType working = call.route.working, result = call.route.result;
-  if (working == DType::kFloat32) return scatter_floats<float>(call, workers);
-  if (working == DType::kFloat64) return scatter_floats<double>(call, workers);
+  if (working == DType::kFloat32) return scatter_floats<float>(call, pool);
+  if (working == DType::kFloat64) return scatter_floats<double>(call, pool);
   const auto add_up = result == DType::kBool ? scatter_integers<AnyNonzero, uint8_t>
                       : size_of(result) == 1 ? scatter_integers<Wrapping, uint8_t>
                       : size_of(result) == 2 ? scatter_integers<Wrapping, uint16_t>
                       : size_of(result) == 4 ? scatter_integers<Wrapping, uint32_t>
                                              : scatter_integers<Wrapping, uint64_t>;
-  add_up(call, workers);
+  add_up(call, pool);
   return {};
 }
 

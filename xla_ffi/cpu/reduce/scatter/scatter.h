@@ -12,6 +12,6 @@ namespace jax_ops::cpu {
 bool can_scatter(const Reduction& call);
 
 // Writes every output. Returns the segments whose rounding is in doubt, and may be wrong.
-std::vector<int64_t> scatter(const Reduction& call, const Workers& workers);
+std::vector<int64_t> scatter(const Reduction& call, const ThreadPool& pool);
 
 }  // namespace jax_ops::cpu
