@@ -19,7 +19,13 @@ constexpr bool is_float(DType dtype) {
   return dtype >= DType::kFloat8E4M3FN && dtype <= DType::kFloat64;
 }
 
-// The dtypes that an element passes through, all of them real.
+// Only a sum or mean into a float is rounded, so no other result can be in doubt.
+constexpr bool is_rounded_sum(ReduceOp op, DType result) {
+  return (op == ReduceOp::kSum || op == ReduceOp::kMean) && is_float(result);
+}
+
+// The dtypes that an element passes through, all of them real. A sum of float16 into int8
+// has float16, int8, int32 and int8; one of float16 into float16 works in float32.
 struct Route {
   DType input;
   DType term;     // What it stands for: a sum into an integer converts each element first.

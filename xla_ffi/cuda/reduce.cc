@@ -70,10 +70,10 @@ std::vector<Launch> plan_teams(const Reduction& call, const int32_t* term_order,
   arguments.team_is_adjacent = adjacent;
   arguments.team_bits = std::countr_zero(uint64_t(choose_team_size(call, adjacent)));
 
-  const bool rounds = call.op <= ReduceOp::kMean && is_float(call.route.result);
+  const bool rounds = is_rounded_sum(call.op, call.route.result);
   const int64_t doubt_bytes = rounds ? kDoubtBytes : 0;
   const int64_t tiles = ceil_div(outputs, kBlockThreads >> arguments.team_bits);
-  const int64_t shares =
+  const int64_t parts =
       std::min({kBlocksWanted / tiles, (call.reduced.size >> arguments.team_bits) / kTermsPerThread,
                 (scratch.shape[0] / outputs - doubt_bytes) / kTotalBytes});
   std::vector<Launch> launches;
@@ -81,18 +81,18 @@ std::vector<Launch> plan_teams(const Reduction& call, const int32_t* term_order,
     arguments.stage = stage;
     launches.emplace_back(blocks, to_words(arguments));
   };
-  if (shares < 2) {
+  if (parts < 2) {
     launch(ReduceStage::kWhole, tiles);
     return launches;
   }
-  arguments.shares = shares;
+  arguments.parts = parts;
   arguments.doubts = scratch.data;
   arguments.totals = scratch.data + outputs * doubt_bytes;
-  launch(ReduceStage::kShare, tiles * shares);
-  launch(ReduceStage::kCombine, tiles);
+  launch(ReduceStage::kAccumulate, tiles * parts);
+  launch(ReduceStage::kMergeAndFinish, tiles);
   if (rounds) {
-    launch(ReduceStage::kShareExactly, tiles * shares);
-    launch(ReduceStage::kRoundExactly, tiles);
+    launch(ReduceStage::kAccumulateExactly, tiles * parts);
+    launch(ReduceStage::kFinishExactly, tiles);
   }
   return launches;
 }

@@ -43,10 +43,6 @@ void list_offsets(const Loop& loop, int64_t begin, int count, int64_t start, int
   }
 }
 
-Kernel find_cast(DType from, DType to) {
-  return from == to ? nullptr : find_kernel(static_cast<int>(to), from);
-}
-
 const std::byte* apply_cast(Kernel cast, const void* from, TileBuffer& to, int64_t count) {
   if (!cast) return static_cast<const std::byte*>(from);
   cast(&from, to.bytes, count);

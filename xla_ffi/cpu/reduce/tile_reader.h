@@ -30,9 +30,6 @@ inline int64_t offset_of(const Loop& loop, int64_t index) {
   return offset_of(loop, loop.layouts[0], index);
 }
 
-// Null if the dtypes are the same.
-Kernel find_cast(DType from, DType to);
-
 // `from`, cast into `to` unless there is nothing to do.
 const std::byte* apply_cast(Kernel cast, const void* from, TileBuffer& to, int64_t count);
 

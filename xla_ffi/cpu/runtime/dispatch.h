@@ -17,4 +17,10 @@ std::string_view active_isa();
 // For an op code and a dtype that the catalog lists.
 Kernel find_kernel(int code, DType dtype);
 
+// Returns null if the dtypes are the same. The op code of a cast is the number of its result's
+// dtype.
+inline Kernel find_cast(DType from, DType to) {
+  return from == to ? nullptr : find_kernel(static_cast<int>(to), from);
+}
+
 }  // namespace jax_ops::cpu

@@ -18,13 +18,15 @@ struct Strided {
 // Each output has a team of threads in a block: one thread alone, or at least this many.
 inline constexpr int kSmallestTeam = 8;
 
-// One launch does it all, unless several blocks share the terms of each output.
+// One launch does it all, unless the terms of each output are split into parts, each with a block
+// of its own. Blocks cannot wait for each other, so the other four stages are then launched in
+// turn.
 enum class ReduceStage : int64_t {
   kWhole,
-  kShare,         // Each block leaves the total of its share.
-  kCombine,       // One team combines those, and gives the result or else notes its doubt.
-  kShareExactly,  // Where there is doubt, each block adds its share to an exact accumulator.
-  kRoundExactly,
+  kAccumulate,         // Each block leaves the total of its part.
+  kMergeAndFinish,     // One team merges those, and writes the result or notes that it is in doubt.
+  kAccumulateExactly,  // For a result in doubt, each block adds its part to an exact accumulator.
+  kFinishExactly,      // The leader of the team rounds that accumulator.
 };
 
 struct ReduceArguments {
@@ -34,8 +36,8 @@ struct ReduceArguments {
   int64_t output_count;
   int64_t team_bits;          // A team has 2^team_bits threads,
   int64_t team_is_adjacent;   // which are neighbours, or else alternate with the other teams.
-  int64_t shares;             // Blocks to an output.
-  void* totals;               // `shares` for each output.
+  int64_t parts;              // Blocks to an output.
+  void* totals;               // `parts` for each output.
   void* doubts;               // One for each output.
   const void* sorted_ids;     // Null, unless it is a segment sum.
   int64_t ids_are_long;       // Of 64 bits, rather than 32.

@@ -1,9 +1,10 @@
-// Device code: a team of threads reduces each output, and redoes a sum exactly if it is in doubt.
+// Device code: the kernel of a reduction. A team of threads takes each output through the steps of
+// reduce_steps.h. With a team of 8, member 3 accumulates terms 3, 11, 19 and so on. The members
+// then merge their totals, and member 0, the leader, finishes the output.
 #pragma once
 
+#include "cuda/device/reduce_steps.h"
 #include "cuda/device/terms.h"
-#include "math/common/long_accumulator.h"
-#include "math/common/reducers.h"
 
 namespace jax_ops::JAX_OPS_ISA {
 
@@ -14,16 +15,17 @@ class Team {
  public:
   __forceinline__ Team(const cuda::ReduceArguments& arguments, Read read)
       : call_(arguments), read_(read) {
-    const bool is_shared = call_.stage == Stage::kShare || call_.stage == Stage::kShareExactly;
-    const unsigned shares = is_shared ? unsigned(call_.shares) : 1;
+    const bool is_split =
+        call_.stage == Stage::kAccumulate || call_.stage == Stage::kAccumulateExactly;
+    const unsigned parts = is_split ? unsigned(call_.parts) : 1;
     const int bits = int(call_.team_bits), team_count = cuda::kBlockThreads >> bits;
     size_ = 1 << bits;
     spacing_ = call_.team_is_adjacent ? 1 : team_count;
     member_ = call_.team_is_adjacent ? threadIdx.x & (size_ - 1) : threadIdx.x / team_count;
     team_ = call_.team_is_adjacent ? threadIdx.x >> bits : threadIdx.x & (team_count - 1);
-    share_ = blockIdx.x % shares;
-    step_ = int64_t(shares) << bits;
-    output_ = int64_t(blockIdx.x / shares) * team_count + team_;
+    part_ = blockIdx.x % parts;
+    step_ = int64_t(parts) << bits;
+    output_ = int64_t(blockIdx.x / parts) * team_count + team_;
     has_output_ = output_ < call_.output_count;
     if (has_output_) find_terms();
   }
@@ -32,34 +34,36 @@ class Team {
   __forceinline__ void run() const {
     const Stage stage = call_.stage;
     [[maybe_unused]] bool in_doubt = false;
-    if (stage == Stage::kWhole || stage == Stage::kShare || stage == Stage::kCombine) {
-      const Total total = combine_team(stage == Stage::kCombine ? add_shares() : add_terms());
-      if (stage == Stage::kShare) {
-        if (leads()) totals()[share_] = total;
+    if (stage == Stage::kWhole || stage == Stage::kAccumulate || stage == Stage::kMergeAndFinish) {
+      const Total total = merge_in_team(stage == Stage::kMergeAndFinish ? merge_partial_totals()
+                                                                        : accumulate_own_terms());
+      if (stage == Stage::kAccumulate) {
+        if (leads()) totals()[part_] = total;
         return;
       }
-      in_doubt = leads() && !give(total);
+      in_doubt = leads() && write_result(total);
     }
     if constexpr (kRounds) {
-      if (stage == Stage::kCombine) {
+      if (stage == Stage::kMergeAndFinish) {
         if (leads()) doubt().is_open = in_doubt;
-        if (in_doubt) clear(doubt().sum);
+        if (in_doubt) doubt().sum.clear();
         return;
       }
       if (stage != Stage::kWhole) in_doubt = leads() && doubt().is_open;
       LongAccumulator own;
       LongAccumulator& sum =
-          stage == Stage::kRoundExactly ? doubt().sum : redo_exactly(in_doubt, own);
+          stage == Stage::kFinishExactly ? doubt().sum : redo_exactly(in_doubt, own);
       if (!in_doubt) return;
-      stage == Stage::kShareExactly ? merge(doubt().sum, sum) : give_exactly(sum);
+      if (stage == Stage::kAccumulateExactly) return merge_atomically(doubt().sum, sum);
+      write_exact_result(sum);
     }
   }
 
  private:
   using Stage = cuda::ReduceStage;
   using Total = typename R::Total;
+  using Result = typename Io::Result;
   static constexpr bool kRounds = kSame<Total, SumEstimate>;
-  static constexpr int kLoadsInFlight = 4;
   static constexpr int kMostTeams = cuda::kBlockThreads / cuda::kSmallestTeam;
 
   struct Doubt {
@@ -68,11 +72,12 @@ class Team {
   };
 
   __forceinline__ bool leads() const { return has_output_ && member_ == 0; }
-  __forceinline__ int64_t divisor() const { return kOp == ReduceOp::kMean ? end_ - begin_ : 1; }
-  __forceinline__ int64_t first_term() const { return begin_ + int64_t(share_) * size_ + member_; }
+  __forceinline__ TermRange own_terms() const {
+    return {begin_ + int64_t(part_) * size_ + member_, end_, step_};
+  }
   __forceinline__ Doubt& doubt() const { return static_cast<Doubt*>(call_.doubts)[output_]; }
   __forceinline__ Total* totals() const {
-    return static_cast<Total*>(call_.totals) + output_ * call_.shares;
+    return static_cast<Total*>(call_.totals) + output_ * call_.parts;
   }
 
   __forceinline__ int64_t count_ids_below(int64_t segment) const {
@@ -101,38 +106,23 @@ class Team {
     return read_(start_ + offset_in(call_.reduced, index));
   }
 
-  __forceinline__ Total add_terms() const {
-    Total total = R().total();
-    for (int64_t index = first_term(); index < end_;) {
-      R reducer;
-      JAX_OPS_KEEP_LOOP
-      for (int taken = 0; taken < kLongestRun; taken += kLoadsInFlight) {
-        if (index >= end_) break;
-        typename R::Term terms[kLoadsInFlight];
-        JAX_OPS_UNROLL
-        for (int i = 0; i < kLoadsInFlight; ++i, index += step_) {
-          terms[i] = index < end_ ? term(index) : R::neutral();
-        }
-        JAX_OPS_UNROLL
-        for (int i = 0; i < kLoadsInFlight; ++i) reducer.add(terms[i]);
-      }
-      total = R::combine(total, reducer.total());
-    }
-    return total;
+  __forceinline__ Total accumulate_own_terms() const {
+    return accumulate<R>(own_terms(), [&](int64_t index) { return term(index); });
   }
 
-  __forceinline__ Total add_shares() const {
+  // Merges this thread's part of the totals that the blocks of an earlier launch left.
+  __forceinline__ Total merge_partial_totals() const {
     Total total = R().total();
-    const int64_t shares = has_output_ ? call_.shares : 0;
+    const int64_t parts = has_output_ ? call_.parts : 0;
     JAX_OPS_KEEP_LOOP
-    for (int64_t share = member_; share < shares; share += size_) {
-      total = R::combine(total, totals()[share]);
+    for (int64_t part = member_; part < parts; part += size_) {
+      total = R::combine(total, totals()[part]);
     }
     return total;
   }
 
   // The leader gets the total of the team.
-  __forceinline__ Total combine_team(Total total) const {
+  __forceinline__ Total merge_in_team(Total total) const {
     __shared__ Total posted[cuda::kBlockThreads];
     JAX_OPS_KEEP_LOOP
     for (int half = size_ >> 1; half > 0; half >>= 1) {
@@ -143,58 +133,15 @@ class Team {
     return total;
   }
 
-  // Writes the result, and tells whether it is certain.
-  __forceinline__ bool give(Total total) const {
-    if constexpr (kRounds) {
-      if (begin_ >= end_) total.hi = 0.0;
-      if constexpr (kOp == ReduceOp::kMean) total = total / double(divisor());
-      const auto rounding =
-          round_estimate<typename Io::Result>(total, kSame<typename R::Term, F64>);
-      Io::write(call_.output, output_, rounding.value);
-      return !any(rounding.in_doubt);
-    } else {
-      Io::write(call_.output, output_, total);
-      return true;
-    }
+  // Returns whether the result is in doubt.
+  __forceinline__ bool write_result(Total total) const {
+    const Finished<Result> result = finish<Result, R, kOp>(total, end_ - begin_);
+    Io::write(call_.output, output_, result.value);
+    return result.in_doubt;
   }
 
-  __forceinline__ void give_exactly(LongAccumulator& sum) const {
-    Io::write(call_.output, output_, F64(sum.round(divisor(), !kSame<typename Io::Result, F64>)));
-  }
-
-  __forceinline__ static void clear(LongAccumulator& sum) {
-    JAX_OPS_KEEP_LOOP
-    for (int i = 0; i < LongAccumulator::kWords; ++i) sum.words[i] = 0;
-  }
-
-  // LongAccumulator::carry, as a loop. Unrolled, it doubles the time to compile the whole kernel.
-  __forceinline__ static void carry(LongAccumulator& sum) {
-    JAX_OPS_KEEP_LOOP
-    for (int i = 0; i < LongAccumulator::kLimbs - 1; ++i) {
-      sum.words[i + 1] += sum.words[i] >> 32;
-      sum.words[i] = uint32_t(sum.words[i]);
-    }
-  }
-
-  // Integers add up to the same in any order.
-  __forceinline__ static void merge(LongAccumulator& into, LongAccumulator& from) {
-    carry(from);
-    JAX_OPS_KEEP_LOOP
-    for (int i = 0; i < LongAccumulator::kWords; ++i) {
-      if (from.words[i] == 0) continue;
-      atomicAdd(reinterpret_cast<unsigned long long*>(into.words + i),
-                static_cast<unsigned long long>(from.words[i]));
-    }
-  }
-
-  __forceinline__ void add_exactly(LongAccumulator& sum) const {
-    clear(sum);
-    int taken = 0;
-    JAX_OPS_KEEP_LOOP
-    for (int64_t index = first_term(); index < end_; index += step_) {
-      sum.add(term(index).reg);
-      if (++taken % kLongestRun == 0) carry(sum);
-    }
+  __forceinline__ void write_exact_result(LongAccumulator& sum) const {
+    Io::write(call_.output, output_, finish_exactly<Result, kOp>(sum, end_ - begin_));
   }
 
   // Only a leader can be in doubt, and then it gets the team's exact sum. `own` is room for this
@@ -204,12 +151,12 @@ class Team {
     const bool alone = size_ == 1;
     if (!alone) {
       if (member_ == 0) doubts[team_].is_open = in_doubt;
-      if (in_doubt) clear(doubts[team_].sum);
+      if (in_doubt) doubts[team_].sum.clear();
       __syncthreads();
     }
     if (alone ? in_doubt : doubts[team_].is_open) {
-      add_exactly(own);
-      if (!alone) merge(doubts[team_].sum, own);
+      accumulate_exactly(own_terms(), [&](int64_t index) { return term(index); }, own);
+      if (!alone) merge_atomically(doubts[team_].sum, own);
     }
     if (!alone) __syncthreads();
     return alone ? own : doubts[team_].sum;
@@ -217,15 +164,20 @@ class Team {
 
   const cuda::ReduceArguments& call_;
   const Read read_;
-  int size_, spacing_, member_, team_, share_;
+  int size_;     // The number of threads in a team.
+  int spacing_;  // From one member's thread index to the next one's.
+  int member_, team_,
+      part_;  // This thread's place in its team, its block, and its output's blocks.
   bool has_output_;
-  int64_t output_, step_;
-  int64_t start_ = 0, begin_ = 0, end_ = 0;
+  int64_t output_;
+  int64_t step_;                 // From one of this thread's terms to the next.
+  int64_t start_ = 0;            // The output's offset in the kept loop.
+  int64_t begin_ = 0, end_ = 0;  // The positions of all the output's terms.
 };
 
 template <ReduceOp kOp, class Io, class Read>
 __forceinline__ void reduce_terms(const cuda::ReduceArguments& arguments, Read read) {
-  if constexpr (kOp <= ReduceOp::kMean && is_float(dtype_of<typename Io::Result>())) {
+  if constexpr (is_rounded_sum(kOp, dtype_of<typename Io::Result>())) {
     Team<Io, RoundedSum<typename Io::Working>, kOp, Read>(arguments, read).run();
   } else {
     Team<Io, Fold<typename Io::Working, kOp>, kOp, Read>(arguments, read).run();

@@ -8,7 +8,8 @@
 
 #include "cpu/memory/packet.h"
 #include "cpu/memory/pages.h"
-#include "cpu/reduce/table.h"
+#include "cpu/reduce/finish.h"
+#include "cpu/runtime/per_isa.h"
 #include "cpu/runtime/scratch.h"
 #include "math/common/sum_estimate.h"
 
@@ -51,8 +52,7 @@ ScatterKernel<Term, Id> choose_kernel() {
 // Totals on their way to the output.
 struct Batch {
   Totals totals;
-  alignas(64) std::byte results[(kTileWidth + kOverrun) * sizeof(double)];
-  int doubts[kTileWidth];
+  Results results;
 
   void set(int index, double hi, double lo, double error) {
     auto& [his, los, errors] = totals.planes;
@@ -63,9 +63,7 @@ struct Batch {
 
   // Rounds the first `count` totals, and lists those that are in doubt.
   std::span<const int> round(Route route, int count) {
-    const bool may_overflow = route.working == DType::kFloat64;
-    const RoundKernel kernel = reduce_table().round[int(route.result)];
-    return {doubts, size_t(kernel(totals, count, 1, may_overflow, results, doubts))};
+    return Finisher(ReduceOp::kSum, route, 1).finish(totals, count, results);
   }
 };
 
@@ -155,7 +153,7 @@ void Accumulators<Term>::round_all(const Reduction& call, int64_t first, int64_t
       const int64_t segment = first + begin + doubt / width;
       if (in_doubt.empty() || in_doubt.back() != segment) in_doubt.push_back(segment);
     }
-    std::memcpy(call.output + (first + begin) * row_bytes, batch.results, rows * row_bytes);
+    std::memcpy(call.output + (first + begin) * row_bytes, batch.results.values, rows * row_bytes);
   }
 }
 
@@ -185,7 +183,7 @@ void Accumulators<Term>::round_and_clear(const Reduction& call, int64_t first,
       if (in_doubt.empty() || in_doubt.back() != segment) in_doubt.push_back(segment);
     }
     with_size(size_of(call.route.result), [&]<int kSize> {
-      const std::byte* result = batch.results;
+      const std::byte* result = batch.results.values;
       for (const uint16_t segment : std::span(taken, rows)) {
         std::byte* const row = call.output + (first + segment) * width * kSize;
         for (int column = 0; column < width; ++column, result += kSize) {
