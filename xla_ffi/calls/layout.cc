@@ -6,8 +6,10 @@ namespace jax_ops {
 
 Layout read_layout(Reader& reader, const Array& array, std::span<const int64_t> shape, bool empty) {
   const int array_rank = static_cast<int>(array.shape.size());
-  PerAxis dense, backwards, forwards;
-  int64_t stride = element_count(array.shape) > 0;
+  PerAxis dense;  // The strides of the array itself.
+  PerAxis backwards,
+      forwards;  // How far the loop gets from its start, along each axis of the array.
+  int64_t stride = element_count(array.shape) > 0 ? 1 : 0;  // Those of an empty one could overflow.
   for (int axis = array_rank - 1; axis >= 0; stride *= array.shape[axis--]) {
     dense[axis] = stride;
     backwards[axis] = forwards[axis] = 0;

@@ -1,4 +1,17 @@
-// Where each input's elements lie, for a loop over the outputs in row-major order.
+// A layout says where an input's elements lie, for a loop over the outputs in row-major order.
+//
+// A call encodes it without extents or strides, which would be wrong on a shard. For each axis of
+// the loop, two words give the axis of the array that it moves along (or -1, to broadcast) and the
+// step. Then one word for each axis of the array gives the index to start at.
+//
+// For example, let x have shape (4, 6), and read x[1:, ::2].T, whose shape is (3, 3):
+//
+//   words    1 2    0 1    1 0
+//            |      |      start at x[1, 0]
+//            |      loop axis 1 moves along array axis 0, by 1
+//            loop axis 0 moves along array axis 1, by 2
+//
+// That decodes to an offset of 6, and to strides of 2 and 6 for the two axes of the loop.
 #pragma once
 
 #include <array>
@@ -12,14 +25,18 @@ namespace jax_ops {
 
 using PerAxis = std::array<int64_t, kMaxRank>;
 
-// In elements.
+// The offset and the strides count elements.
 struct Layout {
   int64_t offset;
   PerAxis strides;
 };
 
-// Axes run from the innermost outwards. Those of length 1 are gone, and neighbours that every input
-// walks as one are merged; there is at least one, unless `size` is 0.
+// The axes of a loop run from the innermost outwards, the reverse of a shape's. Axes of length 1
+// are dropped, and neighbours are merged if every input steps through them as through one. At least
+// one axis is left, unless `size` is 0.
+//
+// Adding arrays of shapes (2, 3, 4) and (4,) gives extents (4, 6), with strides (1, 4) for the
+// first and (1, 0) for the second. The second has a period of 4.
 struct Loop {
   int64_t size;
   int rank;
@@ -32,16 +49,14 @@ struct Loop {
   int64_t period(const Layout& layout) const;
 };
 
-// One input's part of `read_loop`, with strides that follow the axes of `shape`. If `empty`,
-// nothing will be read, so any bounds will do.
+// Reads one layout, whose strides follow the axes of `shape`. Throws std::invalid_argument if any
+// element lies outside the array. If `empty`, nothing will be read, so any bounds will do.
 Layout read_layout(Reader& reader, const Array& array, std::span<const int64_t> shape, bool empty);
 
-// Reads for each input: the axis of its array (or -1) and the step that each axis of `shape` moves
-// by, then where each axis of its array starts. The call holds no extents or strides, which would
-// be wrong on a shard. Throws std::invalid_argument if any element lies outside its array.
+// Reads the layout of each input, and makes a loop of them.
 Loop read_loop(Reader& reader, std::span<const Array> inputs, std::span<const int64_t> shape);
 
-// From layouts whose strides follow the axes of `shape`.
+// Makes a loop from layouts whose strides follow the axes of `shape`.
 Loop make_loop(std::span<const int64_t> shape, std::vector<Layout> layouts);
 
 }  // namespace jax_ops

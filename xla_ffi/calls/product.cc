@@ -24,7 +24,7 @@ void check_buffers(std::span<const Array> inputs, std::span<const Array> outputs
   }
 }
 
-// Makes `outer` a part of `inner`, if every array walks the two as one.
+// Makes `outer` a part of `inner`, if every array steps through the two as it would through one.
 bool merge(Axis& inner, const Axis& outer) {
   if (inner.extent == 1) {
     inner = outer;
@@ -89,16 +89,17 @@ Product decode_product(const EncodedCall& encoded) {
   axes[inner].extent = inputs.back().shape[1];
 
   for (int role = 0; role + 1 < static_cast<int>(inputs.size()); ++role) {
-    const auto walked = [&](int axis) -> Axis& {
+    // In a, the inner axis takes the place of the columns, and in b that of the rows.
+    const auto axis_for = [&](int axis) -> Axis& {
       return axes[(role == kA && axis == columns) || (role == kB && axis == rows) ? inner : axis];
     };
     PerAxis shape;
-    for (int axis = 0; axis < rank; ++axis) shape[axis] = walked(axis).extent;
+    for (int axis = 0; axis < rank; ++axis) shape[axis] = axis_for(axis).extent;
     const bool unread = no_result || (role <= kB && axes[inner].extent == 0);
     const Array& input = product.arrays[role] = inputs[role];
     const Layout layout = read_layout(reader, input, {shape.data(), size_t(rank)}, unread);
     product.offsets[role] = layout.offset;
-    for (int axis = 0; axis < rank; ++axis) walked(axis).strides[role] = layout.strides[axis];
+    for (int axis = 0; axis < rank; ++axis) axis_for(axis).strides[role] = layout.strides[axis];
   }
   reader.expect_end();
   check_overlap(inputs, outputs);

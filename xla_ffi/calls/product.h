@@ -35,10 +35,10 @@ struct Product {
   int64_t size() const { return batch_size() * rows.extent * columns.extent; }
   double step_count() const { return double(size()) * (1 + inner.extent / 4); }
 
-  // The offsets of one matrix of the batch.
+  // Returns the offset of one matrix of the batch in each array.
   PerRole locate(int64_t item) const;
 
-  // Computes the same result as the transpose of b.T @ a.T.
+  // Rewrites a @ b as the transpose of b.T @ a.T, which has the same bits.
   void exchange_operands();
 };
 

@@ -1,4 +1,4 @@
-// What to compute for each element, whatever the device and the layout.
+// A program says what to compute for each element, whatever the device and the layout.
 #pragma once
 
 #include <array>
@@ -26,7 +26,8 @@ struct Instruction {
   }
 };
 
-// Values are numbered: first the inputs, then the result of each instruction.
+// Values are numbered: first the inputs, then the result of each instruction. In exp(x) * y, x is
+// value 0, y is 1, exp(0) is 2, and multiply(2, 1) is 3, which is the one output.
 struct Program {
   int input_count;
   std::vector<Instruction> instructions;

@@ -23,12 +23,13 @@ void put_in_memory_order(StridedAxes& axes, int64_t& offset) {
                     [](StridedAxis axis) { return uint64_t(axis.stride) - 1; });
 }
 
-// For a sum that is rounded. No float holds every 64-bit integer, so those stay as they are.
+// Chooses the working dtype of a rounded sum. No float holds every 64-bit integer, so those stay as
+// they are.
 DType exact_holder(DType dtype) {
   return dtype == kInt32 || dtype == kUint32 ? kFloat64 : size_of(dtype) < 4 ? kFloat32 : dtype;
 }
 
-Route choose_route(ReduceOp op, DType input, DType result) {
+ReduceTypes choose_types(ReduceOp op, DType input, DType result) {
   if (op == ReduceOp::kMax || op == ReduceOp::kMin) {
     if (input != result || is_complex(input)) {
       refuse("there is no extremum of ", name_of(input), " as ", name_of(result));
@@ -58,37 +59,38 @@ Reduction make_reduction(ReduceOp op, DType input, RealView view, size_t reduced
   auto& [array, offset, axes] = view;
   StridedAxes terms = take_axes(axes, output.shape.size(), reduced_rank);
   put_in_memory_order(terms, offset);
-  const Route route = choose_route(op, input, output.dtype);
-  Reduction reduction{op, route, array, output.data, loop_over(axes, offset), loop_over(terms)};
+  const ReduceTypes types = choose_types(op, input, output.dtype);
+  Reduction reduction{op, types, array, output.data, loop_over(axes, offset), loop_over(terms)};
   if (reduction.reduced.size == 0 && op != ReduceOp::kSum) refuse("only a sum can have no terms");
   return reduction;
 }
 
-// The order in which a program's loop takes the axes, from the outermost. The input that walks the
-// most elements is read as it lies. If even that is broadcast, as in the distances between all
-// pairs of points, a few terms go outermost instead, which leaves long rows.
+// Chooses the order in which a program's loop takes the axes, from the outermost. The input with
+// the most distinct elements is read in the order of its memory. If even that is broadcast, as in
+// the distances between all pairs of points, a few terms go outermost instead, which leaves long
+// rows.
 std::vector<size_t> choose_axis_order(Shape shape, size_t kept_rank,
                                       std::span<const Layout> layouts) {
   constexpr int64_t kFewTerms = 32;
   std::vector<size_t> order(shape.size());
   std::iota(order.begin(), order.end(), 0);
-  const auto elements_walked = [&](const Layout& layout) {
+  const auto elements_read = [&](const Layout& layout) {
     int64_t count = 1;
     for (const size_t axis : order) count *= layout.strides[axis] != 0 ? shape[axis] : 1;
     return count;
   };
-  const Layout& largest = *std::ranges::max_element(layouts, {}, elements_walked);
-  if (elements_walked(largest) < element_count(shape) &&
+  const Layout& largest = *std::ranges::max_element(layouts, {}, elements_read);
+  if (elements_read(largest) < element_count(shape) &&
       element_count(shape.subspan(kept_rank)) < kFewTerms) {
     std::rotate(order.begin(), order.begin() + kept_rank, order.end());
     return order;
   }
-  std::vector<size_t> walked = order;
-  std::erase_if(walked, [&](size_t axis) { return largest.strides[axis] == 0; });
-  std::ranges::stable_sort(walked, std::greater(),
+  std::vector<size_t> moving = order;
+  std::erase_if(moving, [&](size_t axis) { return largest.strides[axis] == 0; });
+  std::ranges::stable_sort(moving, std::greater(),
                            [&](size_t axis) { return std::abs(largest.strides[axis]); });
   for (size_t next = 0; size_t& axis : order) {
-    if (largest.strides[axis] != 0) axis = walked[next++];
+    if (largest.strides[axis] != 0) axis = moving[next++];
   }
   return order;
 }
@@ -172,7 +174,7 @@ Reduction decode_segment_sum(const EncodedCall& encoded) {
   auto [array, offset, axes] = read_view(reader, input, ids.shape, output.shape.subspan(1), output);
   const StridedAxes terms = take_axes(axes, 0, ids.shape.size());
   return {ReduceOp::kSum,
-          choose_route(ReduceOp::kSum, input.dtype, output.dtype),
+          choose_types(ReduceOp::kSum, input.dtype, output.dtype),
           array,
           output.data,
           loop_over(axes, offset),

@@ -17,7 +17,7 @@ namespace jax_ops {
 // lie at 13, 17 and 21. Offsets count real numbers: see calls/real_view.h.
 struct Reduction {
   ReduceOp op;
-  Route route;
+  ReduceTypes types;
   Elements input;
   std::byte* output;
   Loop kept, reduced;  // Each has one layout.

@@ -9,7 +9,7 @@ namespace jax_ops {
 // that differ only in their position along the summed axis. Summing a (2, 3, 4, 5) array along
 // axis 1 gives sizes of 2, 3 and 20, and so 40 lines of length 3.
 struct Scan {
-  Route route;
+  ReduceTypes types;
   Elements input;
   std::byte* output;
   Loop outer, along, inner;  // Each has one layout.

@@ -26,7 +26,7 @@ constexpr bool is_rounded_sum(ReduceOp op, DType result) {
 
 // The dtypes that an element passes through, all of them real. A sum of float16 into int8
 // has float16, int8, int32 and int8; one of float16 into float16 works in float32.
-struct Route {
+struct ReduceTypes {
   DType input;
   DType term;     // What it stands for: a sum into an integer converts each element first.
   DType working;  // What the kernels take. It holds every term exactly.

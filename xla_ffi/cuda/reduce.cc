@@ -27,8 +27,8 @@ constexpr int64_t kTermsPerThread = 16;
 constexpr int64_t kTotalBytes = 3 * sizeof(double);
 constexpr int64_t kDoubtBytes = sizeof(int64_t) + sizeof(LongAccumulator);
 
-std::string write_parameters(ReduceOp op, Route route) {
-  return "ReduceOp(" + std::to_string(int(op)) + "), " + write_route(route);
+std::string write_parameters(ReduceOp op, ReduceTypes types) {
+  return "ReduceOp(" + std::to_string(int(op)) + "), " + write_types(types);
 }
 
 int64_t choose_team_size(const Reduction& call, bool adjacent) {
@@ -42,20 +42,21 @@ int64_t choose_team_size(const Reduction& call, bool adjacent) {
 }
 
 // A segment sum runs the kernel of a plain sum.
-Kernel reduction_kernel(ReduceOp op, Route route) {
+Kernel reduction_kernel(ReduceOp op, ReduceTypes types) {
   const char* name = kOpNames[int(op)];
-  return {route_key(name, route), [=] {
-            return write_kernel(name, "reduce", "ReduceArguments", write_parameters(op, route),
-                                route);
+  return {kernel_key(name, types), [=] {
+            return write_kernel(name, "reduce", "ReduceArguments", write_parameters(op, types),
+                                types);
           }};
 }
 
-// For a call that has outputs.
+// Plans the launches of a call that has outputs. Summing a (4, 10^6) matrix over axis 1 takes teams
+// of 256 threads. That would fill only 4 blocks, so each output's terms are split into parts.
 std::vector<Launch> plan_teams(const Reduction& call, const int32_t* term_order,
                                const Array& scratch) {
   const int64_t outputs = call.output_count();
   ReduceArguments arguments{};
-  arguments.input = first_element(call.input, call.route, call.kept);
+  arguments.input = first_element(call.input, call.types, call.kept);
   arguments.output = call.output;
   arguments.output_count = outputs;
   arguments.kept = to_strided(call.kept);
@@ -70,29 +71,29 @@ std::vector<Launch> plan_teams(const Reduction& call, const int32_t* term_order,
   arguments.team_is_adjacent = adjacent;
   arguments.team_bits = std::countr_zero(uint64_t(choose_team_size(call, adjacent)));
 
-  const bool rounds = is_rounded_sum(call.op, call.route.result);
+  const bool rounds = is_rounded_sum(call.op, call.types.result);
   const int64_t doubt_bytes = rounds ? kDoubtBytes : 0;
-  const int64_t tiles = ceil_div(outputs, kBlockThreads >> arguments.team_bits);
-  const int64_t parts =
-      std::min({kBlocksWanted / tiles, (call.reduced.size >> arguments.team_bits) / kTermsPerThread,
-                (scratch.shape[0] / outputs - doubt_bytes) / kTotalBytes});
+  const int64_t output_blocks = ceil_div(outputs, kBlockThreads >> arguments.team_bits);
+  const int64_t parts = std::min({kBlocksWanted / output_blocks,
+                                  (call.reduced.size >> arguments.team_bits) / kTermsPerThread,
+                                  (scratch.shape[0] / outputs - doubt_bytes) / kTotalBytes});
   std::vector<Launch> launches;
   const auto launch = [&](ReduceStage stage, int64_t blocks) {
     arguments.stage = stage;
     launches.emplace_back(blocks, to_words(arguments));
   };
   if (parts < 2) {
-    launch(ReduceStage::kWhole, tiles);
+    launch(ReduceStage::kWhole, output_blocks);
     return launches;
   }
   arguments.parts = parts;
   arguments.doubts = scratch.data;
   arguments.totals = scratch.data + outputs * doubt_bytes;
-  launch(ReduceStage::kAccumulate, tiles * parts);
-  launch(ReduceStage::kMergeAndFinish, tiles);
+  launch(ReduceStage::kAccumulate, output_blocks * parts);
+  launch(ReduceStage::kMergeAndFinish, output_blocks);
   if (rounds) {
-    launch(ReduceStage::kAccumulateExactly, tiles * parts);
-    launch(ReduceStage::kFinishExactly, tiles);
+    launch(ReduceStage::kAccumulateExactly, output_blocks * parts);
+    launch(ReduceStage::kFinishExactly, output_blocks);
   }
   return launches;
 }
@@ -103,7 +104,7 @@ Plan plan_reduction(const EncodedCall& encoded) {
   const auto [without_scratch, scratch] = split_off_scratch(encoded);
   const Reduction call = decode_reduction(without_scratch);
   if (call.output_count() == 0) return plan_empty_call();
-  return {reduction_kernel(call.op, call.route), plan_teams(call, nullptr, scratch)};
+  return {reduction_kernel(call.op, call.types), plan_teams(call, nullptr, scratch)};
 }
 
 Plan plan_map_reduce(const EncodedCall& encoded) {
@@ -120,10 +121,10 @@ Plan plan_map_reduce(const EncodedCall& encoded) {
   }
   const char* name = kOpNames[int(call.op)];
   plan.kernel.key =
-      route_key(std::string("map ") + name, call.route) + program_key(call.map->program, variant);
-  plan.kernel.write_source = [name, variant, op = call.op, route = call.route,
+      kernel_key(std::string("map ") + name, call.types) + program_key(call.map->program, variant);
+  plan.kernel.write_source = [name, variant, op = call.op, types = call.types,
                               program = std::move(call.map->program)] {
-    return write_source(name, write_parameters(op, route), program, variant);
+    return write_source(name, write_parameters(op, types), program, variant);
   };
   return plan;
 }
@@ -139,7 +140,7 @@ Plan plan_segment_sum(const EncodedCall& encoded) {
     refuse("the order must be a vector of int32, with an element for each id");
   }
   if (call.output_count() == 0) return plan_empty_call();
-  return {reduction_kernel(call.op, call.route),
+  return {reduction_kernel(call.op, call.types),
           plan_teams(call, reinterpret_cast<const int32_t*>(order.data), scratch)};
 }
 

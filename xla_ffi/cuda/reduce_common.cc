@@ -24,27 +24,28 @@ Strided to_strided(const Loop& loop) {
   return strided;
 }
 
-const void* first_element(const Elements& input, Route route, const Loop& loop) {
-  return input.data + loop.layouts[0].offset * size_of(route.input);
+const void* first_element(const Elements& input, ReduceTypes types, const Loop& loop) {
+  return input.data + loop.layouts[0].offset * size_of(types.input);
 }
 
-std::string write_route(Route route) {
+std::string write_types(ReduceTypes types) {
   std::string text;
-  for (const DType dtype : {route.input, route.term, route.working, route.result}) {
+  for (const DType dtype : {types.input, types.term, types.working, types.result}) {
     text += (text.empty() ? "DType(" : ", DType(") + std::to_string(int(dtype)) + ")";
   }
   return text;
 }
 
-std::string route_key(std::string kind, Route route) {
-  add_to_key(kind, route.input, route.term, route.working, route.result);
+std::string kernel_key(std::string kind, ReduceTypes types) {
+  add_to_key(kind, types.input, types.term, types.working, types.result);
   return kind;
 }
 
 Source write_kernel(const std::string& op, const std::string& function,
-                    const std::string& arguments, const std::string& parameters, Route route) {
+                    const std::string& arguments, const std::string& parameters,
+                    ReduceTypes types) {
   const std::string name =
-      "jax_ops_" + op + "_" + name_of(route.input) + "_to_" + name_of(route.result);
+      "jax_ops_" + op + "_" + name_of(types.input) + "_to_" + name_of(types.result);
   return {name, "#include \"cuda/device/" + function + "_kernel.h\"\n" +
                     "namespace jax_ops::JAX_OPS_ISA {\n"
                     "extern \"C\" __global__ void __launch_bounds__(cuda::kBlockThreads)\n" +

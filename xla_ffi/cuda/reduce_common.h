@@ -22,17 +22,17 @@ CallAndScratch split_off_scratch(const EncodedCall& encoded);
 Strided to_strided(const Loop& loop);
 
 // Returns the address at which the loop starts.
-const void* first_element(const Elements& input, Route route, const Loop& loop);
+const void* first_element(const Elements& input, ReduceTypes types, const Loop& loop);
 
 // Spells the four dtypes as template arguments.
-std::string write_route(Route route);
+std::string write_types(ReduceTypes types);
 
 // Returns the key of the kernel of this kind and these dtypes.
-std::string route_key(std::string kind, Route route);
+std::string kernel_key(std::string kind, ReduceTypes types);
 
 // Writes a kernel that is named for `op` and the dtypes. It takes the struct named `arguments`, and
 // passes that to `function<parameters>`, from cuda/device/FUNCTION_kernel.h.
 Source write_kernel(const std::string& op, const std::string& function,
-                    const std::string& arguments, const std::string& parameters, Route route);
+                    const std::string& arguments, const std::string& parameters, ReduceTypes types);
 
 }  // namespace jax_ops::cuda

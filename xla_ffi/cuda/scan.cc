@@ -11,17 +11,17 @@ Plan plan_scan(const EncodedCall& encoded) {
   const Scan call = decode_scan(without_scratch);
   const int64_t lines = call.outer.size * call.inner.size, length = call.along.size;
   if (lines * length == 0) return plan_empty_call();
-  const int64_t needed = length / (kScanGroup - 1) * lines * size_of(call.route.working);
+  const int64_t needed = length / (kScanGroup - 1) * lines * size_of(call.types.working);
   if (scratch.shape[0] < needed) refuse("the scratch must have ", needed, " bytes");
 
   Plan plan;
-  plan.kernel = {route_key("cumsum", call.route), [route = call.route] {
-                   return write_kernel("cumsum", "scan", "ScanArguments", write_route(route),
-                                       route);
+  plan.kernel = {kernel_key("cumsum", call.types), [types = call.types] {
+                   return write_kernel("cumsum", "scan", "ScanArguments", write_types(types),
+                                       types);
                  }};
   ScanArguments arguments{};
   arguments.levels = call.levels();
-  arguments.input = first_element(call.input, call.route, call.outer);
+  arguments.input = first_element(call.input, call.types, call.outer);
   arguments.output = call.output;
   arguments.sums = scratch.data;
   arguments.length = length;

@@ -23,22 +23,23 @@ struct Variant {
   bool is_uniform(int input) const { return uniform_inputs >> input & 1; }
 };
 
-// For a positive extent, and indices of 32 or 64 bits.
+// Prepares the division by a positive extent, for indices of 32 or 64 bits.
 Axis make_axis(int64_t extent, int index_bits);
 
-// How many elements a thread of an elementwise kernel takes.
+// Chooses how many elements a thread of an elementwise kernel takes.
 int choose_width(const ElementwiseCall& call);
 
-// For a kernel whose threads take `width` elements at a time. No address affects the choice.
+// Chooses the loop of a kernel whose threads take `width` elements at a time. No address affects
+// the choice.
 Variant choose_variant(const ElementwiseCall& call, int width);
 
-// As cuda/device/kernel.h lays them out.
+// Packs the arguments as cuda/device/kernel.h lays them out.
 std::vector<uint64_t> pack_arguments(const ElementwiseCall& call, const Variant& variant);
 
-// Roughly, for one element: a cheap op or an array counts as 1.
+// Estimates the size of the code for one element. A cheap op or an array counts as 1.
 int code_size(const Program& program);
 
-// Tells the loops of programs apart as their sources would.
+// Two keys are equal only if the sources of the two kernels would be.
 std::string program_key(const Program& program, const Variant& variant);
 
 }  // namespace jax_ops::cuda

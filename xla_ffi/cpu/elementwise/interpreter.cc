@@ -116,7 +116,7 @@ void Interpreter::plan_blocks(Use use) {
 }
 
 int64_t Interpreter::piece_count() const {
-  return tiling_ ? tiling_->count() : (call_.loop.size + block_size_ - 1) / block_size_;
+  return tiling_ ? tiling_->count() : ceil_div(call_.loop.size, block_size_);
 }
 
 int64_t Interpreter::padded(int64_t count) const {

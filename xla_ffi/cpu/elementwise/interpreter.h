@@ -14,8 +14,12 @@ namespace jax_ops::cpu {
 
 class Interpreter {
  public:
-  // Which of the three ways to compute, below, it is planned for.
-  enum class Use { kPieces, kRanges, kRuns };
+  // An interpreter is planned for one of its three entry points.
+  enum class Use {
+    kPieces,  // `run` writes the outputs of an elementwise call.
+    kRanges,  // `evaluate` computes one range of terms for a reduction.
+    kRuns,    // `evaluate` computes many short runs of terms.
+  };
 
   // Below this many elements, the calls for each block would cost more than L2 does.
   static constexpr int kShortestBlock = 256;
@@ -32,12 +36,13 @@ class Interpreter {
   // Computes pieces `first` to `last`, exclusive. Threads may run disjoint ranges at once.
   void run(int64_t first, int64_t last) const;
 
-  // These give a program's one output to `to`, and may write kWidestGroup elements more. They need
+  // These write a program's one output to `to`, and may write kWidestGroup elements more. They need
   // the default floating-point mode. The runs are laid end to end, and fit in a block.
   void evaluate(Run range, std::byte* to) const;
   void evaluate(std::span<const Run> runs, std::byte* to) const;
 
  private:
+  // How the elements of an input reach a block.
   enum class Access {
     kScalar,       // Read where it lies.
     kScalarInRow,  // Likewise, since no block spans two rows.
@@ -72,8 +77,9 @@ class Interpreter {
   const std::optional<Tiling> tiling_;
   std::array<Input, kMaxArrays> inputs_;
   std::shared_ptr<const Schedule> schedule_;
-  bool keeps_to_rows_ = false, overwrites_ = false;
-  int64_t block_size_;  // In elements.
+  bool keeps_to_rows_ = false;  // Whether each block ends with its row.
+  bool overwrites_ = false;     // Whether an output lies on an input.
+  int64_t block_size_;          // In elements.
   int element_cost_ = 0;
 };
 

@@ -38,7 +38,8 @@ class Scheduler {
     bool is_output = false, is_ordered = false;
     bool is_wide_mask = false;  // A bool that is kept as its comparison left it.
     size_t reads_left = 0;
-    int place = -1, spreads[2] = {-1, -1};  // A short spread, and one over a block.
+    int place = -1;
+    int short_broadcast = -1, block_broadcast = -1;  // The places of its copies, if it has any.
 
     bool is_live() const { return is_output || !readers.empty(); }
   };
@@ -61,7 +62,7 @@ class Scheduler {
   std::vector<int> choose_order();
 
   int add_slot(int element_size, bool is_short);
-  int spread(int value, bool is_short);
+  int broadcast(int value, bool is_short);
   int as_array(int value);
   void release_operands(int value);
   int place_result(int value);
@@ -109,7 +110,7 @@ void Scheduler::find_chains() {
     for (const int operand : operands(index)) {
       value.rate = std::max(value.rate, values_[operand].rate);
     }
-    varying_count_ += value.rate == Rate::kPerElement;
+    if (value.rate == Rate::kPerElement) ++varying_count_;
     const ChainKernels* chain = chain_table().by_dtype[int(instruction(index).dtype)];
     if (value.rate == Rate::kPerElement && chain && chain->has_op(instruction(index).code)) {
       value.chain = chain;
@@ -124,7 +125,7 @@ void Scheduler::find_chains() {
   }
 }
 
-// The program's order, except that a step follows at once the step that it was waiting for.
+// Keeps the program's order, except that a step follows at once the step that it was waiting for.
 std::vector<int> Scheduler::choose_order() {
   std::vector<int> order;
   const auto is_ordered = [&](int value) { return values_[value].is_ordered; };
@@ -150,21 +151,23 @@ int Scheduler::add_slot(int element_size, bool is_short) {
   return int(schedule_.slots.size()) - 1;
 }
 
-int Scheduler::spread(int value, bool is_short) {
-  int& place = values_[value].spreads[!is_short];
+// Returns the place of copies of a value that does not vary, for a kernel that needs an array.
+int Scheduler::broadcast(int value, bool is_short) {
+  int& place = is_short ? values_[value].short_broadcast : values_[value].block_broadcast;
   if (place < 0) {
     place = add_slot(element_size(value), is_short);
     schedule_.stages[int(values_[value].rate)].push_back(
-        {Kind::kSpread, nullptr, nullptr, 0, {values_[value].place}, place});
+        {Kind::kBroadcast, nullptr, nullptr, 0, {values_[value].place}, place});
   }
   return place;
 }
 
 int Scheduler::as_array(int value) {
-  return values_[value].rate == Rate::kPerElement ? values_[value].place : spread(value, false);
+  return values_[value].rate == Rate::kPerElement ? values_[value].place : broadcast(value, false);
 }
 
-// Before the result has its place, which may then be an operand's.
+// Frees the places of operands that nothing else reads. This comes before the result is placed, so
+// that the result can take one of them.
 void Scheduler::release_operands(int value) {
   for (const int index : operands(value)) {
     Value& operand = values_[index];
@@ -252,7 +255,8 @@ void Scheduler::add_chain(std::span<const int> run) {
     i += chain.merge_steps(&steps[i], steps.size() - i);
 }
 
-// If the value is a float64 sine or cosine, and the other of the two is still to come.
+// Computes a float64 sine and cosine together, if the value is one and the other is still to come.
+// Returns whether it did.
 bool Scheduler::add_sincos(int value) {
   const auto name_of_op = [&](int index) {
     return std::string_view(find_op(instruction(index).code)->name);
@@ -282,7 +286,8 @@ void Scheduler::add_kernel(int value) {
   const Rate rate = values_[value].rate;
   Schedule::Stage stage{Kind::kKernel, find_kernel(code, dtype), nullptr, 0, {}, 0};
   for (int k = 0; k < arity; ++k) {
-    stage.operands[k] = rate == Rate::kPerElement ? as_array(inputs[k]) : spread(inputs[k], true);
+    stage.operands[k] =
+        rate == Rate::kPerElement ? as_array(inputs[k]) : broadcast(inputs[k], true);
   }
   release_operands(value);
   stage.result = place_result(value);

@@ -11,7 +11,7 @@ namespace {
 // Shorter runs are copied element by element, which beats a call to memcpy.
 constexpr int64_t kLongRun = 16;
 
-// Reversal and every other element, the commonest steps. Returns how many elements it copied.
+// Handles the commonest strides, which are -1 and 2. Returns how many elements it copied.
 template <int kSize>
 int64_t copy_by_shuffles(const std::byte* from, int64_t stride, int64_t count, std::byte* to) {
   using P = Packet<kSize>;

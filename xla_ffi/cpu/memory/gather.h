@@ -10,7 +10,7 @@ struct Run {
   int64_t begin, count;
 };
 
-// Where an element of the loop lies in its array.
+// Returns where an element of the loop lies in its array.
 inline int64_t offset_of(const Loop& loop, const Layout& layout, int64_t index) {
   int64_t offset = layout.offset;
   for (int axis = 0; axis < loop.rank - 1; index /= loop.extents[axis++]) {
@@ -19,9 +19,10 @@ inline int64_t offset_of(const Loop& loop, const Layout& layout, int64_t index) 
   return offset + index * layout.strides[loop.rank - 1];
 }
 
+// Copies one run of the elements that the loop reads from `array`.
 void gather(const Array& array, const Loop& loop, const Layout& layout, Run run, std::byte* to);
 
-// Lays the runs end to end.
+// Copies several runs, and lays them end to end.
 void gather(const Array& array, const Loop& loop, const Layout& layout, std::span<const Run> runs,
             std::byte* to);
 

@@ -2,6 +2,7 @@
 
 #include <cstdlib>
 
+#include "cpu/memory/gather.h"
 #include "cpu/memory/packet.h"
 #include "cpu/runtime/kernel.h"
 
@@ -83,8 +84,8 @@ std::optional<Tiling> Tiling::choose(const ElementwiseCall& call) {
 Tiling::Tiling(const Loop& loop, int axis, int64_t rows)
     : loop_(loop), axis_(axis), rows_(rows), tiles_along_(loop.extents) {
   for (int inner = 0; inner < axis; ++inner) row_distance_ *= loop.extents[inner];
-  tiles_along_[0] = (loop.extents[0] + kColumns - 1) / kColumns;
-  tiles_along_[axis] = (loop.extents[axis] + rows - 1) / rows;
+  tiles_along_[0] = ceil_div(loop.extents[0], kColumns);
+  tiles_along_[axis] = ceil_div(loop.extents[axis], rows);
 }
 
 int64_t Tiling::count() const {
@@ -115,10 +116,7 @@ bool Tiling::transposes(const Layout& layout) const {
 
 void Tiling::gather(const Array& array, const Layout& layout, const TransposedTile& tile,
                     std::byte* to) const {
-  int64_t offset = layout.offset, position = tile.begin;
-  for (int axis = 0; axis < loop_.rank; position /= loop_.extents[axis++]) {
-    offset += position % loop_.extents[axis] * layout.strides[axis];
-  }
+  const int64_t offset = offset_of(loop_, layout, tile.begin);
   with_size(size_of(array.dtype), [&]<int kSize> {
     copy_tile<kSize>(array.data + offset * kSize, layout.strides[axis_] * kSize,
                      layout.strides[0] * kSize, tile, to);

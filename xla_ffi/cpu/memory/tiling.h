@@ -1,4 +1,9 @@
 // Reads a transposed input in tiles, so that each cache line of it is fetched once.
+//
+// Take x.T + y on float32 matrices of shape (1000, 1000). Along a row of the output, the elements
+// of x lie 4000 bytes apart, so a plain loop would use 4 bytes of each cache line that it fetches.
+// The output is therefore cut into tiles of 32 rows and 256 columns. Each column of a tile is 128
+// adjacent bytes of x. The tile is transposed into scratch, and its rows are then computed in turn.
 #pragma once
 
 #include <optional>
@@ -15,13 +20,14 @@ struct TransposedTile {
 
 class Tiling {
  public:
-  // None, unless the innermost axis of the loop jumps through an input that another walks closely.
+  // Returns a tiling if some input's stride is a cache line or more along the innermost axis, but
+  // less along another.
   static std::optional<Tiling> choose(const ElementwiseCall& call);
 
   int64_t count() const;
   TransposedTile tile(int64_t index) const;
 
-  // From one row of a tile to the next, in the loop's order.
+  // The number of elements of the loop from one row of a tile to the next.
   int64_t row_distance() const { return row_distance_; }
 
   bool transposes(const Layout& layout) const;

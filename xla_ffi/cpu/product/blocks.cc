@@ -115,7 +115,7 @@ Grid BlockWorker::stage(Role role, const Block& block, int pitch, Buffer& buffer
   return {staged, pitch, 1};
 }
 
-// The block as accumulators with adjacent columns.
+// Returns the block as accumulators with adjacent columns.
 Grid BlockWorker::read_rows(Role role, const Block& block, Buffer& buffer) {
   const Grid grid = find(role, block);
   if (!needs_cast(role) && (grid.column_stride == 1 || block.columns == 1)) {
@@ -128,7 +128,7 @@ Grid BlockWorker::read_rows(Role role, const Block& block, Buffer& buffer) {
   return {stage(role, first_row, pitch, buffer).data, 0, 1};
 }
 
-// The block as accumulators with any strides.
+// Returns the block as accumulators with any strides.
 Grid BlockWorker::read(Role role, const Block& block, Buffer& buffer) {
   const Grid grid = find(role, block);
   if (!needs_cast(role)) return grid;

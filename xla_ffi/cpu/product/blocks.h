@@ -44,14 +44,14 @@ class BlockWorker {
  public:
   explicit BlockWorker(const Product& product);
 
-  // Rows by columns of the product, in register tiles.
+  // Computes rows by columns of the product, in tiles that stay in registers.
   void multiply_tiles(const Block& block);
 
-  // One row along any axis, with a SIMD lane for each element. At most kMaxChainLanes.
+  // Computes one row along any axis, with a SIMD lane for each of up to kMaxChainLanes elements.
   void multiply_lanes(const Block& block);
 
-  // Whole rows of the matrices along a batch axis, which is the block's `across`. The product must
-  // be plain and shallow.
+  // Computes whole rows of the matrices along a batch axis, which is the block's `across`. The
+  // product must be plain and shallow.
   void multiply_small(const Block& block);
 
   // Scales the totals of a block, rounds them and writes them to the result.

@@ -57,7 +57,7 @@ struct Plan {
 
 constexpr Axis kNoAxis = {1, {}};
 
-// The size that cuts `extent` into `count` blocks of whole units, as evenly as can be.
+// Returns the size that cuts `extent` into `count` blocks of whole units, as evenly as can be.
 int even_block(int64_t extent, int64_t count, int unit) {
   return static_cast<int>(round_up(ceil_div(extent, count), unit));
 }
@@ -67,13 +67,13 @@ Plan plan_tiles(const Product& product, int64_t threads) {
   const AccumulatorKernels& kernels = kernels_for(product.accumulator());
   const int64_t rows = product.rows.extent, row_bytes = product.columns.extent * size;
   int64_t down = ceil_div(rows, kBlockRows), across = ceil_div(row_bytes, kBlockRowBytes);
-  const auto starves = [&] {
+  const auto leaves_threads_idle = [&] {
     const int64_t blocks = product.batch_size() * down * across;
     return blocks < threads || (blocks < 4 * threads && blocks % threads != 0);
   };
   // Cutting the columns costs least, since each block packs its own part of b.
-  while (starves() && row_bytes / (across + 1) >= kFewestBlockRowBytes) ++across;
-  while (starves() && rows / (down + 1) >= kFewestBlockRows) ++down;
+  while (leaves_threads_idle() && row_bytes / (across + 1) >= kFewestBlockRowBytes) ++across;
+  while (leaves_threads_idle() && rows / (down + 1) >= kFewestBlockRows) ++down;
   const int tile_columns = kernels.tile_columns / (is_complex(product.accumulator()) ? 2 : 1);
   return {&BlockWorker::multiply_tiles,
           product.rows,
@@ -110,8 +110,8 @@ std::vector<Axis> without(const std::vector<Axis>& axes, std::vector<Axis>::cons
   return others;
 }
 
-// For a batch of small matrices, or many short rows times one. Lanes do better where the terms can
-// be loaded as vectors, and for single dot products. May exchange the operands.
+// Plans a batch of small matrices, or many short rows times one. Lanes do better where the terms
+// can be loaded as vectors, and for single dot products. May exchange the operands.
 std::optional<Plan> plan_small(Product& product) {
   if (!is_plain_and_shallow(product)) return {};
   const Axis &rows = product.rows, &columns = product.columns;
@@ -130,7 +130,7 @@ std::optional<Plan> plan_small(Product& product) {
   return Plan{&BlockWorker::multiply_small, rows, kNoAxis, kSmallBlockRows, 1, {}, product.batch};
 }
 
-// May exchange the operands.
+// This may exchange the operands.
 Plan make_plan(Product& product, int64_t threads) {
   if (std::optional<Plan> plan = plan_small(product)) return std::move(*plan);
   const Axis &rows = product.rows, &columns = product.columns;
@@ -173,7 +173,7 @@ Block find_block(const Plan& plan, Product::PerRole offsets, int64_t index) {
   return {offsets, plan.down, rows, plan.across, columns};
 }
 
-// The number of tasks that the product is worth.
+// Returns the number of tasks that the product is worth.
 double tasks_worth_of(const Product& product) {
   const bool skinny = std::min(product.rows.extent, product.columns.extent) < 4;
   const double bytes = double(product.size()) * size_of(product.accumulator());
@@ -205,7 +205,8 @@ void run_blocks(const ThreadPool& pool, Product product) {
   });
 }
 
-// The batch of products whose results are `count` chains of `depth` terms, laid out in `sums`.
+// Returns the batch of products whose results are `count` chains of `depth` terms, laid out in
+// `sums`.
 Product chains_of(const Product& product, Product::PerRole offsets, int64_t count, int64_t depth,
                   char* sums) {
   Product chains = product;
@@ -226,6 +227,7 @@ void run_in_waves(const ThreadPool& pool, const Product& product, const Product:
   const DType accumulator = product.accumulator();
   const int rows = product.rows.extent, columns = product.columns.extent, results = rows * columns;
   const int64_t longest_wave = kWaveBytes / size_of(accumulator) / results;
+  const int real_numbers = is_complex(accumulator) ? 2 * results : results;
   static thread_local Buffer totals_buffer, sums_buffer;
   char* totals = totals_buffer.zeros(results, accumulator);
   const DefaultFloatMode keep_subnormals;
@@ -235,7 +237,7 @@ void run_in_waves(const ThreadPool& pool, const Product& product, const Product:
     const int64_t count = std::min(left / depth, longest_wave);
     char* sums = sums_buffer.reserve(count * results, accumulator);
     run_blocks(pool, chains_of(product, product.inner.moved(offsets, start), count, depth, sums));
-    kernels_for(accumulator).add_rows(sums, count, results << is_complex(accumulator), totals);
+    kernels_for(accumulator).add_rows(sums, count, real_numbers, totals);
     start += count * depth;
   }
   BlockWorker(product).finish({offsets, product.rows, rows, product.columns, columns}, totals,

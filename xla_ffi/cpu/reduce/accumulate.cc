@@ -31,8 +31,8 @@ void add_terms(LongAccumulator& sum, const void* const* rows, int row_count) {
 
 BlockAccumulator::BlockAccumulator(const Reduction& call, Segments segments)
     : call_(call),
-      kernels_(find_reduce_kernels(call.op, call.route)),
-      reader_(call.input, call.route, call.map),
+      kernels_(find_reduce_kernels(call.op, call.types)),
+      reader_(call.input, call.types, call.map),
       method_(choose_method()),
       stream_(make_stream()),
       segments_(std::move(segments)),
@@ -109,7 +109,7 @@ int64_t BlockAccumulator::term_count() const {
 // Lists the offsets of `count` terms from `begin` on, each plus `start`.
 void BlockAccumulator::list_terms(int64_t begin, int count, int64_t start, int64_t* offsets) const {
   if (!call_.ids) return list_offsets(call_.reduced, begin, count, start, offsets);
-  const int64_t size = size_of(call_.route.input), first = call_.kept.layouts[0].offset;
+  const int64_t size = size_of(call_.types.input), first = call_.kept.layouts[0].offset;
   const int64_t last_row = segments_.starts.back() - 1;
   for (int i = 0; i < count; ++i) {
     offsets[i] = start + segments_.rows[begin + i].offset;
@@ -158,7 +158,7 @@ void BlockAccumulator::add_packed(const OutputBlock& block, Tile& tile, Totals& 
 // the 3 outputs. The 192 totals are then folded in half until 3 are left.
 void BlockAccumulator::add_interleaved(const OutputBlock& block, Tile& tile, Totals& totals) const {
   const int per_row = std::bit_floor(unsigned(4 * kNarrow / block.width));
-  const int length = per_row * block.width, row_bytes = length * size_of(call_.route.working);
+  const int length = per_row * block.width, row_bytes = length * size_of(call_.types.working);
   OutputBlock rest = block;
   const int64_t start = offset_of(call_.kept, block.first);
   const int capacity =
@@ -202,7 +202,7 @@ void BlockAccumulator::accumulate(const OutputBlock& block, Tile& tile, Totals& 
 void BlockAccumulator::accumulate_exactly(const OutputBlock& block, std::span<const int> outputs,
                                           Tile& tile, LongAccumulator* sums) const {
   std::fill_n(sums, outputs.size(), LongAccumulator{});
-  const DType working = call_.route.working;
+  const DType working = call_.types.working;
   const auto add_all = working == DType::kFloat32   ? add_terms<float>
                        : working == DType::kFloat64 ? add_terms<double>
                        : working == DType::kInt64   ? add_terms<int64_t>

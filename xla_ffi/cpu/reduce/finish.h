@@ -23,7 +23,7 @@ struct alignas(64) Results {
 class Finisher {
  public:
   // A mean is divided by `term_count`, which the other ops ignore.
-  Finisher(ReduceOp op, Route route, int64_t term_count);
+  Finisher(ReduceOp op, ReduceTypes types, int64_t term_count);
 
   // Sets the first `count` results, and lists those that are in doubt, whose values may be wrong.
   std::span<const int> finish(const Totals& totals, int count, Results& results) const;
@@ -32,7 +32,7 @@ class Finisher {
   void finish_exactly(LongAccumulator* sums, std::span<const int> outputs, Results& results) const;
 
  private:
-  Route route_;
+  ReduceTypes types_;
   int64_t divisor_;
   RoundKernel round_;  // It is null unless the op is a rounded sum.
 };

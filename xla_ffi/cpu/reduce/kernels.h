@@ -1,4 +1,4 @@
-// The SIMD loops of reductions and scans. They read and write whole vectors, so every row must be
+// The SIMD loops of reductions. They read and write whole vectors, so every row must be
 // followed by kOverrun elements that may be touched.
 #pragma once
 
@@ -13,8 +13,8 @@ inline constexpr int kOverrun = 16;
 // The most outputs that a kernel works on at once.
 inline constexpr int kTileWidth = 1024;
 
-// A total for each output. Only a rounded sum has all three planes: hi, lo and the error. Other
-// totals are an array of the working dtype, at the start of the first.
+// A total is the partial result of one output. That of a rounded sum is a SumEstimate, whose hi, lo
+// and error have a plane each. Other totals are an array of the working dtype, in the first plane.
 struct alignas(64) Totals {
   double planes[3][kTileWidth + 3 * kOverrun / 2];
 };
@@ -39,34 +39,12 @@ struct ReduceKernels {
 using RoundKernel = int (*)(const Totals& totals, int count, double divisor, bool may_overflow,
                             void* results, int* doubts);
 
-// Where a scan has got to. For each of its lines and each level, `carries` has the sum so far in
-// the current group of that level.
-struct ScanState {
-  int64_t position;
-  int levels;  // kScanGroup^levels is at least the length of a line.
-  void* carries;
-};
-
-// Both write `row_count` rows of `length` results, with no gaps.
-struct ScanKernels {
-  // Each row is a line. One that is longer than a call takes whole groups in each, and comes alone.
-  void (*rows)(const void* const* rows, int row_count, int length, ScanState state, void* results);
-
-  // Each column is a line. `carries` has room for `levels` rows.
-  void (*columns)(const void* const* rows, int row_count, int length, ScanState state,
-                  void* results);
-};
-
 // Each array is indexed by the working dtype, except for `round`, which is by the result's.
 struct ReduceTable {
   int lanes;
   ReduceKernels rounded_sum[kDTypeCount], wrapping_sum[kDTypeCount];
   ReduceKernels max[kDTypeCount], min[kDTypeCount];
   RoundKernel round[kDTypeCount];
-};
-
-struct ScanTable {
-  ScanKernels by_dtype[kDTypeCount];
 };
 
 }  // namespace jax_ops::cpu

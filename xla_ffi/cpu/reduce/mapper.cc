@@ -15,7 +15,7 @@ struct alignas(64) Buffer {
   std::byte bytes[(kMostWaste * Mapper::kMostTerms + 2 * kWidestGroup + 2) * sizeof(double)];
 };
 
-// Bounds on the offsets of a run, for strides that are not negative.
+// Returns bounds on the offsets of a run. The strides must not be negative.
 std::pair<int64_t, int64_t> bound_offsets(const Loop& loop, Run run) {
   const auto& [start, strides] = loop.layouts[0];
   int64_t low = start, high = start, first = run.begin, last = run.begin + run.count - 1;

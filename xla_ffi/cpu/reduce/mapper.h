@@ -33,16 +33,16 @@ class Mapper {
 
   int element_cost() const { return ranges_.element_cost(); }
 
-  // A window that holds the rows, unless they lie too far apart for that to pay.
+  // Computes a window that holds the rows, unless they lie too far apart for that to pay.
   std::optional<Window> compute_window(const Rows& rows) const;
 
-  // The rows, laid end to end.
+  // Computes the rows alone, and lays them end to end.
   const std::byte* compute_rows(const Rows& rows) const;
 
  private:
   class Packer;
 
-  // Few calls need it.
+  // Few calls need this second interpreter, so it is planned on first use.
   const Interpreter& for_runs() const;
 
   const ElementwiseCall& call_;

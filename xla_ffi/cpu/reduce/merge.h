@@ -11,8 +11,8 @@
 namespace jax_ops::cpu {
 
 // Merges the first `count` totals. The caller must be keeping subnormals.
-inline void merge(ReduceOp op, Route route, Totals& into, const Totals& from, int count) {
-  find_reduce_kernels(op, route).combine(into, from, 0, count);
+inline void merge(ReduceOp op, ReduceTypes types, Totals& into, const Totals& from, int count) {
+  find_reduce_kernels(op, types).combine(into, from, 0, count);
 }
 
 // Adds each exact sum of `from` to its counterpart.

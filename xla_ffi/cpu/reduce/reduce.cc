@@ -41,7 +41,7 @@ class ReductionRunner {
       : call_(call),
         pool_(pool),
         accumulator_(call, std::move(segments)),
-        finisher_(call.op, call.route, call.reduced.size) {}
+        finisher_(call.op, call.types, call.reduced.size) {}
 
   void run() const {
     const int64_t blocks = accumulator_.block_count();
@@ -81,7 +81,7 @@ class ReductionRunner {
       finisher_.finish_exactly(sums, outputs, scratch.results);
       doubts = doubts.subspan(outputs.size());
     }
-    const int size = size_of(call_.route.result);
+    const int size = size_of(call_.types.result);
     const int64_t first_output = block.segment * call_.kept.size + block.first;
     std::memcpy(call_.output + first_output * size, scratch.results.values, block.width * size);
   }
@@ -94,7 +94,7 @@ class ReductionRunner {
     for_each_part(block, parts, [&](const OutputBlock& part, Scratch& own) {
       accumulator_.accumulate(part, own.tile, own.totals);
       const std::lock_guard lock(mutex);
-      if (merged) return merge(call_.op, call_.route, *merged, own.totals, block.width);
+      if (merged) return merge(call_.op, call_.types, *merged, own.totals, block.width);
       merged = std::make_unique<Totals>(own.totals);
     });
     scratch.totals = *merged;
@@ -133,7 +133,7 @@ class ReductionRunner {
 
 // Zeroes the outputs of the segments that have no rows.
 void clear_empty_segments(const Reduction& call, const Segments& segments, const ThreadPool& pool) {
-  const int64_t row_bytes = call.kept.size * size_of(call.route.result);
+  const int64_t row_bytes = call.kept.size * size_of(call.types.result);
   const int64_t empty_outputs = (call.segment_count - segments.count()) * call.kept.size;
   if (empty_outputs == 0) return;
   const int64_t tasks = std::min(empty_outputs / kTermsPerTask, pool.size());
@@ -151,7 +151,7 @@ void clear_empty_segments(const Reduction& call, const Segments& segments, const
 void run_reduction(const Reduction& reduction, const ThreadPool& pool) {
   if (reduction.output_count() == 0) return;
   if (reduction.reduced.size == 0) {
-    std::memset(reduction.output, 0, reduction.output_count() * size_of(reduction.route.result));
+    std::memset(reduction.output, 0, reduction.output_count() * size_of(reduction.types.result));
   } else if (can_scatter(reduction)) {
     const std::vector<int64_t> in_doubt = scatter(reduction, pool);
     if (in_doubt.empty()) return;

@@ -175,9 +175,11 @@ template <class R>
     Reducers<R, kLanes> reducers;
     int count = row_count - first < kLanes ? row_count - first : kLanes;
     for (int i = 0; i < count; ++i) reducers.at[i] = reduce_row<R>(rows[first + i], length);
-    for (int spread = kLanes; spread > 1; spread /= 2, count = (count + 1) / 2) {
+    for (int lanes_per_row = kLanes; lanes_per_row > 1;
+         lanes_per_row /= 2, count = (count + 1) / 2) {
       for (int i = 0; i < count; i += 2) {
-        reducers.at[i / 2] = merge_neighbours(reducers.at[i], reducers.at[i + (i + 1 < count)]);
+        reducers.at[i / 2] =
+            merge_neighbours(reducers.at[i], reducers.at[i + 1 < count ? i + 1 : i]);
       }
     }
     deposit(reducers.at[0], totals, first, resume);

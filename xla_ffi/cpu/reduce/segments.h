@@ -1,4 +1,10 @@
-// Sorts the terms of a segment sum by their segments.
+// Sorts the terms of a segment sum by their segments, so that each can be reduced like a plain sum.
+//
+// Take 4 segments, rows of 10 elements, and ids [2, 0, 2, 7, 0]. Id 7 is out of range, and segments
+// 1 and 3 have no rows. The result is:
+//
+//   rows    (segment 0, offset 10) (0, 40) (2, 0) (2, 20)
+//   starts  0, 2, 4
 #pragma once
 
 #include <memory>

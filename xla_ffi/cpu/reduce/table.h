@@ -10,12 +10,12 @@ JAX_OPS_PER_ISA(ReduceTable, reduce_table)
 
 namespace jax_ops::cpu {
 
-inline const ReduceKernels& find_reduce_kernels(ReduceOp op, Route route) {
+inline const ReduceKernels& find_reduce_kernels(ReduceOp op, ReduceTypes types) {
   const ReduceTable& table = reduce_table();
-  const int working = int(route.working);
+  const int working = int(types.working);
   if (op == ReduceOp::kMax) return table.max[working];
   if (op == ReduceOp::kMin) return table.min[working];
-  return is_rounded_sum(op, route.result) ? table.rounded_sum[working]
+  return is_rounded_sum(op, types.result) ? table.rounded_sum[working]
                                           : table.wrapping_sum[working];
 }
 

@@ -62,13 +62,13 @@ Blocks::Range Blocks::operator[](int64_t block) const {
   return {block / per_run_ * run_ + start, int(std::min<int64_t>(width_, run_ - start))};
 }
 
-TileReader::TileReader(const Elements& input, Route route,
+TileReader::TileReader(const Elements& input, ReduceTypes types,
                        const std::optional<ElementwiseCall>& map)
     : input_(input),
-      dtype_(route.input),
-      input_bytes_(size_of(route.input)),
-      working_bytes_(size_of(route.working)),
-      casts_{find_cast(route.input, route.term), find_cast(route.term, route.working)} {
+      dtype_(types.input),
+      input_bytes_(size_of(types.input)),
+      working_bytes_(size_of(types.working)),
+      casts_{find_cast(types.input, types.term), find_cast(types.term, types.working)} {
   if (map) mapper_.emplace(*map);
 }
 
@@ -92,7 +92,7 @@ void TileReader::read(Tile& tile, int row_count, const Loop& across, int64_t beg
   if (!mapper_) return read_array(input_, 0, tile, row_count, across, begin, length);
   const Mapper::Rows rows{{tile.offsets, size_t(row_count)}, across, {begin, length}};
   if (const auto window = mapper_->compute_window(rows)) {
-    // Its end is never too near.
+    // A window is followed by readable elements, so no row needs a copy for lying near its end.
     read_array({window->data, INT64_MAX}, window->first, tile, row_count, across, begin, length);
   } else {
     cast_rows(mapper_->compute_rows(rows), tile, row_count, length);
@@ -142,7 +142,8 @@ void TileReader::read_array(const Elements& input, int64_t first, Tile& tile, in
 
 void TileReader::cast_rows(const std::byte* rows, Tile& tile, int row_count, int length) const {
   for (const Kernel cast : casts_) {
-    rows = apply_cast(cast, rows, tile.buffers[rows == tile.buffers[0].bytes], row_count * length);
+    TileBuffer& unused = rows == tile.buffers[0].bytes ? tile.buffers[1] : tile.buffers[0];
+    rows = apply_cast(cast, rows, unused, row_count * length);
   }
   for (int row = 0; row < row_count; ++row) tile.rows[row] = rows + row * length * working_bytes_;
 }

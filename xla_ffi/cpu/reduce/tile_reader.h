@@ -1,5 +1,7 @@
-// Brings rows of a reduction's input to its kernels, adjacent and in the working dtype. This is the
-// only stage that reads the input, or has a program compute it.
+// Brings the input of a reduction or a scan to its kernels, a tile at a time. A tile is a list of
+// rows, each of adjacent elements in the working dtype. A row points into the input if it lies
+// there in that form, and otherwise into a copy. Nothing else reads the input, or has a program
+// compute it.
 #pragma once
 
 #include "calls/reduction.h"
@@ -23,18 +25,19 @@ struct Tile {
   TileBuffer buffers[2];
 };
 
-// The offsets of elements `begin` to `begin + count` of a loop with one layout, plus `start`.
+// Lists the offsets of elements `begin` to `begin + count` of a loop with one layout, plus `start`.
 void list_offsets(const Loop& loop, int64_t begin, int count, int64_t start, int64_t* offsets);
 
 inline int64_t offset_of(const Loop& loop, int64_t index) {
   return offset_of(loop, loop.layouts[0], index);
 }
 
-// `from`, cast into `to` unless there is nothing to do.
+// Casts `from` into `to`, and returns the result. If `cast` is null, it returns `from` itself.
 const std::byte* apply_cast(Kernel cast, const void* from, TileBuffer& to, int64_t count);
 
 // Cuts the elements of a loop into blocks of up to `widest`, which stay within its innermost axis
-// if that is long, so that they can be read in place.
+// if that is long, so that they can be read in place. Two rows of 1500 with a `widest` of 1024 give
+// blocks of 752, 748, 752 and 748.
 class Blocks {
  public:
   struct Range {
@@ -54,12 +57,13 @@ class Blocks {
 
 class TileReader {
  public:
-  TileReader(const Elements& input, Route route, const std::optional<ElementwiseCall>& map = {});
+  TileReader(const Elements& input, ReduceTypes types,
+             const std::optional<ElementwiseCall>& map = {});
 
   // What it takes to bring and to add a term, against one that lies in an array.
   int term_cost() const;
 
-  // How many rows of this length, taken from `across`, make a tile.
+  // Returns how many rows of this length, taken from `across`, make a tile.
   int capacity(const Loop& across, int64_t begin, int length) const;
 
   // Sets `tile.rows`. Row i is elements `begin` to `begin + length` of `across`, moved by offset i.

@@ -8,13 +8,14 @@
 
 namespace jax_ops::cpu {
 
-// Those that this build has and this CPU runs, from the narrowest.
+// Lists the instruction sets that this build has and this CPU runs, from the narrowest.
 std::vector<std::string_view> available_isas();
 
-// The widest of them that JAX_OPS_ISA allows. Throws std::invalid_argument if it names none.
+// Returns the widest of them that JAX_OPS_ISA allows. Throws std::invalid_argument if it names
+// none.
 std::string_view active_isa();
 
-// For an op code and a dtype that the catalog lists.
+// The catalog must list this op code and this dtype.
 Kernel find_kernel(int code, DType dtype);
 
 // Returns null if the dtypes are the same. The op code of a cast is the number of its result's

@@ -1,4 +1,4 @@
-// Threads share the lines of a cumulative sum; each line is read once, from start to end.
+// Threads take different lines of a cumulative sum. Each line is read once, from start to end.
 #include "cpu/scan/scan.h"
 
 #include <cstring>
@@ -6,6 +6,7 @@
 #include "cpu/reduce/tile_reader.h"
 #include "cpu/runtime/per_isa.h"
 #include "cpu/runtime/scratch.h"
+#include "cpu/scan/kernels.h"
 
 namespace jax_ops {
 JAX_OPS_PER_ISA(ScanTable, scan_table)
@@ -31,13 +32,13 @@ class Scanner {
  public:
   explicit Scanner(const Scan& call)
       : call_(call),
-        kernels_(scan_table().by_dtype[int(call.route.working)]),
-        reader_(call.input, call.route),
-        narrow_(find_cast(call.route.working, call.route.result)),
-        size_(size_of(call.route.result)),
+        kernels_(scan_table().by_dtype[int(call.types.working)]),
+        reader_(call.input, call.types),
+        narrow_(find_cast(call.types.working, call.types.result)),
+        size_(size_of(call.types.result)),
         levels_(call.levels()) {}
 
-  // Lines `begin` to `end`, where each is a row of the output.
+  // Scans lines `begin` to `end`, where each is a row of the output.
   void scan_rows(int64_t begin, int64_t end, Scratch& scratch) const {
     const int64_t length = call_.along.size;
     const int at_once = std::clamp<int64_t>(kScanTile / length, 1, kTileRows);
@@ -55,7 +56,7 @@ class Scanner {
     }
   }
 
-  // Some adjacent lines, which are columns of the output.
+  // Scans some adjacent lines, which are columns of the output.
   void scan_columns(int64_t outer, Blocks::Range columns, Scratch& scratch) const {
     const auto [first, width] = columns;
     const int at_once = std::min(kScanTile / width, kTileRows);

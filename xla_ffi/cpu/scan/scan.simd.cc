@@ -1,6 +1,6 @@
 // Cumulative sums, in the order that docs/reductions.md gives: a result is the running sum in its
 // group, plus the carry of each level in turn, from the lowest.
-#include "cpu/reduce/kernels.h"
+#include "cpu/scan/kernels.h"
 #include "lanes/memory.h"
 
 namespace jax_ops::JAX_OPS_ISA {

@@ -184,17 +184,17 @@ __forceinline__ void reduce_terms(const cuda::ReduceArguments& arguments, Read r
   }
 }
 
-template <ReduceOp kOp, DType... kRoute>
+template <ReduceOp kOp, DType... kTypes>
 __forceinline__ void reduce(const cuda::ReduceArguments& arguments) {
-  using Io = Terms<kRoute...>;
+  using Io = TermIo<kTypes...>;
   reduce_terms<kOp, Io>(arguments,
                         [&](int64_t offset) { return Io::read(arguments.input, offset); });
 }
 
 // `element(index)` computes an element of the program's output.
-template <ReduceOp kOp, DType... kRoute, class Element>
+template <ReduceOp kOp, DType... kTypes, class Element>
 __forceinline__ void map_reduce(const cuda::ReduceArguments& arguments, Element element) {
-  using Io = Terms<kRoute...>;
+  using Io = TermIo<kTypes...>;
   reduce_terms<kOp, Io>(
       arguments, [&](int64_t offset) { return Io::convert(real_number_at(offset, element)); });
 }

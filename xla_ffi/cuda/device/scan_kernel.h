@@ -89,7 +89,7 @@ template <DType kInput, DType kTerm, DType kWorking, DType kResult>
 __forceinline__ void scan(const cuda::ScanArguments& arguments) {
   const int64_t thread = int64_t(blockIdx.x) * cuda::kBlockThreads + threadIdx.x;
   if (thread < arguments.thread_count) {
-    ScanThread<Terms<kInput, kTerm, kWorking, kResult>>(arguments, thread).run();
+    ScanThread<TermIo<kInput, kTerm, kWorking, kResult>>(arguments, thread).run();
   }
 }
 

@@ -19,9 +19,9 @@ __forceinline__ int64_t offset_in(const cuda::Strided& loop, int64_t index) {
   return offset + index * loop.strides[axis];
 }
 
-// The dtypes of a Route.
+// Reads terms and writes results, for the four dtypes of a ReduceTypes.
 template <DType kInput, DType kTerm, DType kWorking, DType kResult>
-struct Terms {
+struct TermIo {
   using Working = LanesOf<kWorking>;
   using Result = LanesOf<kResult>;
 

@@ -55,14 +55,14 @@ class Claims {
     progress.changed.notify_all();
   }
 
-  // False if the job is finished, at once or by the thread that had claimed it.
+  // Returns false if the job is finished, at once or by the thread that had claimed it.
   bool wait_and_claim(const Job& job) {
     std::unique_lock lock(progress.mutex);
     progress.changed.wait(lock, [&] { return !progress.claimed.contains(job.key); });
     return claim_if_free(job);
   }
 
-  // False if the job is finished or claimed.
+  // Returns false if the job is finished or claimed.
   bool try_to_claim(const Job& job) {
     const std::lock_guard lock(progress.mutex);
     return claim_if_free(job);
@@ -83,7 +83,7 @@ void finish(const Job& job, const Cubin& cubin) {
   progress.finished[job.key] = &cubin;
 }
 
-// Null if the job is not finished.
+// Returns null if the job is not finished.
 const Cubin* result_of(const Job& job) {
   const std::lock_guard lock(progress.mutex);
   const auto found = progress.finished.find(job.key);

@@ -14,7 +14,7 @@ struct Cubin {
   std::string image;
 };
 
-// A cubin that holds the kernel, and lasts as long as the process. If the kernel has to be
+// Returns a cubin that holds the kernel, and lasts as long as the process. If the kernel has to be
 // compiled, so are the others of its program (cuda/runtime/queue.h), in parallel. Devices of one
 // architecture share the work. Throws std::runtime_error if this kernel does not compile.
 const Cubin& find_cubin(const Kernel& kernel, Target target);

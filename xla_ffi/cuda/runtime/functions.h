@@ -9,7 +9,8 @@ namespace jax_ops::cuda {
 // Compiles and loads the kernel, unless the scope's context has it already.
 void load_function(const StreamScope& scope, const Kernel& kernel);
 
-// What `load_function` loaded. This never compiles or loads, so it is safe during a capture.
+// Returns what `load_function` loaded. This never compiles or loads, so it is safe during a
+// capture.
 Function loaded_function(const StreamScope& scope, const Kernel& kernel);
 
 }  // namespace jax_ops::cuda

@@ -37,7 +37,7 @@ struct Launch {
   std::vector<uint64_t> arguments;  // The kernel's one parameter.
 };
 
-// A parameter all of whose fields have 64 bits.
+// Copies a parameter, all of whose fields must have 64 bits.
 std::vector<uint64_t> to_words(const auto& arguments) {
   std::vector<uint64_t> words(sizeof arguments / sizeof(uint64_t));
   std::memcpy(words.data(), &arguments, sizeof arguments);
@@ -53,7 +53,7 @@ struct Plan {
 // fault. The kernel must not depend on an address: it is loaded before the addresses are known.
 using Planner = Plan(const EncodedCall& encoded);
 
-// For a call with no results to compute. It launches a kernel that does nothing, since XLA may
+// Plans a call with no results to compute. It launches a kernel that does nothing, since XLA may
 // refuse a call that adds nothing to the CUDA graph which is being captured.
 Plan plan_empty_call();
 

@@ -62,32 +62,32 @@ struct Batch {
   }
 
   // Rounds the first `count` totals, and lists those that are in doubt.
-  std::span<const int> round(Route route, int count) {
-    return Finisher(ReduceOp::kSum, route, 1).finish(totals, count, results);
+  std::span<const int> round(ReduceTypes types, int count) {
+    return Finisher(ReduceOp::kSum, types, 1).finish(totals, count, results);
   }
 };
 
 }  // namespace
 
 template <class Term>
-Accumulators<Term>::Accumulators(int64_t segment_count, int width)
+SegmentAccumulators<Term>::SegmentAccumulators(int64_t segment_count, int width)
     : segment_count_(segment_count), width_(width), sums_(negative_zeros(size() * kLevels)) {}
 
 template <class Term>
-double* Accumulators<Term>::errors() {
+double* SegmentAccumulators<Term>::errors() {
   if (!errors_) errors_ = negative_zeros(size());
   return errors_.get();
 }
 
 template <class Term>
-void Accumulators<Term>::clear() {
+void SegmentAccumulators<Term>::clear() {
   fill_with_negative_zeros(sums_.get(), size() * kLevels);
   if (errors_) fill_with_negative_zeros(errors_.get(), size());
 }
 
 template <class Term>
 template <class Id>
-void Accumulators<Term>::add(const Term* terms, const Id* ids, int64_t count) {
+void SegmentAccumulators<Term>::add(const Term* terms, const Id* ids, int64_t count) {
   const ScatterKernel<Term, Id> kernel = choose_kernel<Term, Id>();
   const int width = width_, rows_at_once = kScatterChunk / width;
   const ScatterTarget target{sums_.get(), uint64_t(segment_count_), width,
@@ -107,7 +107,7 @@ void Accumulators<Term>::add(const Term* terms, const Id* ids, int64_t count) {
 }
 
 template <class Term>
-void Accumulators<Term>::merge(const Accumulators& other) {
+void SegmentAccumulators<Term>::merge(const SegmentAccumulators& other) {
   for (int64_t segment = 0; segment < segment_count_; ++segment) {
     double* const own = sums_of(segment);
     const double* const theirs = other.sums_of(segment);
@@ -127,11 +127,11 @@ void Accumulators<Term>::merge(const Accumulators& other) {
 }
 
 template <class Term>
-void Accumulators<Term>::round_all(const Reduction& call, int64_t first, int64_t count,
-                                   std::vector<int64_t>& in_doubt) const {
+void SegmentAccumulators<Term>::round_all(const Reduction& call, int64_t first, int64_t count,
+                                          std::vector<int64_t>& in_doubt) const {
   Batch& batch = thread_scratch<Batch>();
   const int width = width_, rows_at_once = kTileWidth / width;
-  const int64_t row_bytes = width * size_of(call.route.result);
+  const int64_t row_bytes = width * size_of(call.types.result);
   for (int64_t begin = 0; begin < count; begin += rows_at_once) {
     const int rows = std::min<int64_t>(rows_at_once, count - begin);
     const double* const sums = sums_of(begin);
@@ -149,7 +149,7 @@ void Accumulators<Term>::round_all(const Reduction& call, int64_t first, int64_t
           set(i, sums[start + i], sums[start + i + width]);
       }
     }
-    for (const int doubt : batch.round(call.route, rows * width)) {
+    for (const int doubt : batch.round(call.types, rows * width)) {
       const int64_t segment = first + begin + doubt / width;
       if (in_doubt.empty() || in_doubt.back() != segment) in_doubt.push_back(segment);
     }
@@ -158,9 +158,9 @@ void Accumulators<Term>::round_all(const Reduction& call, int64_t first, int64_t
 }
 
 template <class Term>
-void Accumulators<Term>::round_and_clear(const Reduction& call, int64_t first,
-                                         std::span<const uint16_t> ids,
-                                         std::vector<int64_t>& in_doubt) {
+void SegmentAccumulators<Term>::round_and_clear(const Reduction& call, int64_t first,
+                                                std::span<const uint16_t> ids,
+                                                std::vector<int64_t>& in_doubt) {
   Batch& batch = thread_scratch<Batch>();
   const int width = width_, rows_at_once = kTileWidth / width;
   for (auto id = ids.begin(); id != ids.end();) {
@@ -178,11 +178,11 @@ void Accumulators<Term>::round_and_clear(const Reduction& call, int64_t first,
       }
       taken[rows++] = *id;
     }
-    for (const int doubt : batch.round(call.route, rows * width)) {
+    for (const int doubt : batch.round(call.types, rows * width)) {
       const int64_t segment = first + taken[doubt / width];
       if (in_doubt.empty() || in_doubt.back() != segment) in_doubt.push_back(segment);
     }
-    with_size(size_of(call.route.result), [&]<int kSize> {
+    with_size(size_of(call.types.result), [&]<int kSize> {
       const std::byte* result = batch.results.values;
       for (const uint16_t segment : std::span(taken, rows)) {
         std::byte* const row = call.output + (first + segment) * width * kSize;
@@ -194,13 +194,13 @@ void Accumulators<Term>::round_and_clear(const Reduction& call, int64_t first,
   }
 }
 
-template class Accumulators<float>;
-template void Accumulators<float>::add(const float*, const int32_t*, int64_t);
-template void Accumulators<float>::add(const float*, const int64_t*, int64_t);
-template void Accumulators<float>::add(const float*, const uint16_t*, int64_t);
-template class Accumulators<double>;
-template void Accumulators<double>::add(const double*, const int32_t*, int64_t);
-template void Accumulators<double>::add(const double*, const int64_t*, int64_t);
-template void Accumulators<double>::add(const double*, const uint16_t*, int64_t);
+template class SegmentAccumulators<float>;
+template void SegmentAccumulators<float>::add(const float*, const int32_t*, int64_t);
+template void SegmentAccumulators<float>::add(const float*, const int64_t*, int64_t);
+template void SegmentAccumulators<float>::add(const float*, const uint16_t*, int64_t);
+template class SegmentAccumulators<double>;
+template void SegmentAccumulators<double>::add(const double*, const int32_t*, int64_t);
+template void SegmentAccumulators<double>::add(const double*, const int64_t*, int64_t);
+template void SegmentAccumulators<double>::add(const double*, const uint16_t*, int64_t);
 
 }  // namespace jax_ops::cpu

@@ -16,18 +16,18 @@ namespace jax_ops::cpu {
 //
 // Term is float or double. The caller must be keeping subnormals.
 template <class Term>
-class Accumulators {
+class SegmentAccumulators {
  public:
   static constexpr int kLevels = sizeof(Term) / sizeof(float);
   static constexpr int64_t kBytesPerOutput = kLevels * sizeof(double);
 
-  Accumulators(int64_t segment_count, int width);
+  SegmentAccumulators(int64_t segment_count, int width);
 
   // Drops the rows whose ids are out of range. Id is int32_t, int64_t or uint16_t.
   template <class Id>
   void add(const Term* terms, const Id* ids, int64_t count);
 
-  void merge(const Accumulators& other);
+  void merge(const SegmentAccumulators& other);
   void clear();
 
   // Each of these two writes segment i as segment `first + i` of the call, and appends to

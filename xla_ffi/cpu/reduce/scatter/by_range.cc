@@ -73,7 +73,7 @@ class Ranges {
 
  private:
   int choose_bits() const {
-    const int64_t segment_bytes = width_ * Accumulators<Term>::kBytesPerOutput;
+    const int64_t segment_bytes = width_ * SegmentAccumulators<Term>::kBytesPerOutput;
     const int64_t segments =
         std::clamp(call_.segment_count / kRangesWanted, kRangeBytes / segment_bytes,
                    kLargestRangeBytes / segment_bytes);
@@ -104,7 +104,7 @@ class Ranges {
 
     ids_ = allocate<LocalId>(total);
     terms_ = allocate<Term>(total * width_);
-    const RowReader reader(call_, call_.route);
+    const RowReader reader(call_, call_.types);
     pool_.for_each_range(parts, parts, [&](int64_t part, int64_t) {
       reader.read<Term>(first_row(part), first_row(part + 1), [&](auto... rows) {
         width_ == 1 ? copy_rows<1>(rows..., places[part].data())
@@ -150,8 +150,8 @@ class Ranges {
 
   std::vector<int64_t> add_up(int64_t first_range, int64_t end_range) const {
     const int64_t range_size = std::min(int64_t{1} << bits_, call_.segment_count);
-    const int64_t row_bytes = width_ * size_of(call_.route.result);
-    std::optional<Accumulators<Term>> sums;  // They are clear between ranges.
+    const int64_t row_bytes = width_ * size_of(call_.types.result);
+    std::optional<SegmentAccumulators<Term>> sums;  // They are clear between ranges.
     std::vector<int64_t> in_doubt;
     for (int64_t range = first_range; range < end_range; ++range) {
       const int64_t first = range * range_size;

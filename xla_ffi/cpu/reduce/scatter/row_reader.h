@@ -11,9 +11,9 @@ namespace jax_ops::cpu {
 
 class RowReader {
  public:
-  // The terms come in `route.working`.
-  RowReader(const Reduction& call, Route route)
-      : call_(call), reader_(call.input, route), elements_(all_elements(call)) {}
+  // The terms come in `types.working`.
+  RowReader(const Reduction& call, ReduceTypes types)
+      : call_(call), reader_(call.input, types), elements_(all_elements(call)) {}
 
   // Calls take(terms, ids, count) on rows `begin` to `end`, a tile at a time.
   template <class Term, class Take>

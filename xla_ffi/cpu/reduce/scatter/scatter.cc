@@ -38,12 +38,12 @@ int64_t thread_count(const Reduction& call, const ThreadPool& pool, int64_t byte
 
 template <class Term>
 std::vector<int64_t> scatter_floats(const Reduction& call, const ThreadPool& pool) {
-  using Sums = Accumulators<Term>;
+  using Sums = SegmentAccumulators<Term>;
   if (call.output_count() > kMostAccumulatorBytes / Sums::kBytesPerOutput ||
       call.segment_count / kMostSegmentsPerRow > call.reduced.size) {
     return scatter_by_range<Term>(call, pool);
   }
-  const RowReader reader(call, call.route);
+  const RowReader reader(call, call.types);
   std::optional<Sums> merged;
   std::mutex mutex;
   const int64_t threads = thread_count(call, pool, Sums::kBytesPerOutput);
@@ -100,9 +100,9 @@ template <int kWidth, bool kPrefetches, class Op, class T, class Id>
 // Nothing is rounded, so the output serves as the accumulators.
 template <class Op, class T>
 void scatter_integers(const Reduction& call, const ThreadPool& pool) {
-  Route route = call.route;
-  route.working = route.result;
-  const RowReader reader(call, route);
+  ReduceTypes types = call.types;
+  types.working = types.result;
+  const RowReader reader(call, types);
   const int64_t outputs = call.output_count(), width = call.kept.size;
   const bool is_cached = outputs * int64_t{sizeof(T)} <= kMostCachedBytes;
   const auto add_part = [&](int64_t begin, int64_t end, T* sums) {
@@ -129,14 +129,14 @@ void scatter_integers(const Reduction& call, const ThreadPool& pool) {
 }  // namespace
 
 bool can_scatter(const Reduction& call) {
-  const int64_t longest = is_float(call.route.result) ? kLongestFloatRow : kLongestIntegerRow;
+  const int64_t longest = is_float(call.types.result) ? kLongestFloatRow : kLongestIntegerRow;
   return call.ids && call.kept.size <= longest &&
-         is_float(call.route.working) == is_float(call.route.result) &&
+         is_float(call.types.working) == is_float(call.types.result) &&
          call.kept.rank + call.reduced.rank <= kMaxRank;
 }
 
 std::vector<int64_t> scatter(const Reduction& call, const ThreadPool& pool) {
-  const DType working = call.route.working, result = call.route.result;
+  const DType working = call.types.working, result = call.types.result;
   if (working == DType::kFloat32) return scatter_floats<float>(call, pool);
   if (working == DType::kFloat64) return scatter_floats<double>(call, pool);
   const auto add_up = result == DType::kBool ? scatter_integers<AnyNonzero, uint8_t>

@@ -1,4 +1,6 @@
-// Segment sums of short rows, which add each term to an accumulator of its output, unsorted.
+// Segment sums of short rows, for which sorting the ids would cost more than the additions. Each
+// term is instead added straight to an accumulator of its output. Only the segments that are left
+// in doubt are then sorted and summed again.
 #pragma once
 
 #include <vector>
@@ -8,7 +10,7 @@
 
 namespace jax_ops::cpu {
 
-// Whether this is a segment sum that would be quicker so.
+// Whether the call is a segment sum that is quicker to scatter than to sort.
 bool can_scatter(const Reduction& call);
 
 // Writes every output. Returns the segments whose rounding is in doubt, and may be wrong.
