@@ -1,4 +1,4 @@
-"""Builds the program of an elementwise call, and encodes it as xla_ffi/calls/elementwise.h reads it."""
+"""Builds the program of an elementwise call, and encodes it for xla_ffi/calls/elementwise.h."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -11,7 +11,7 @@ from jax_ops.core import dtypes, exponents
 from jax_ops.core.dtypes import DType
 from jax_ops.native.kernels import KERNELS
 
-# kMaxInstructions and kMaxArrays in xla_ffi/calls/program.h.
+# kMaxInstructions in xla_ffi/calls/program.h, and kMaxArrays in encoded_call.h beside it.
 MAX_INSTRUCTIONS = 1024
 MAX_ARRAYS = 64
 
