@@ -9,10 +9,12 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax
+from jax.extend.core import Literal
 
 from jax_ops.fusion import jaxprs
-from jax_ops.fusion.rules.rule import Declined
+from jax_ops.fusion.rules.rule import RULES_BY_NAME, Declined
 
 # Takes the earlier arrays and the later ones, all of one shape, and joins them element by element.
 Combine = Callable[[Sequence[Array], Sequence[Array]], Sequence[Array]]
@@ -20,15 +22,44 @@ Combine = Callable[[Sequence[Array], Sequence[Array]], Sequence[Array]]
 
 def combiner(body: Any, constants: Sequence[Any] = ()) -> Combine:
     """The jaxpr of a reducer, which takes scalars, as a function of arrays."""
-    jaxpr, own_constants = jaxprs.opened(body)
 
     def combine(earlier: Sequence[Array], later: Sequence[Array]) -> Sequence[Array]:
-        function: Any = lambda *xs: jaxprs.evaluate(jaxpr, [*own_constants, *constants, *xs])  # noqa: E731
+        function: Any = lambda *xs: _evaluate_anywhere(body, [*constants, *xs])  # noqa: E731
         for _ in earlier[0].shape:
             function = jax.vmap(function)
         return list(function(*earlier, *later))
 
     return combine
+
+
+def _evaluate_anywhere(body: Any, inputs: Sequence[Any]) -> list[Any]:
+    """As `jaxprs.evaluate`, but on the current mesh, and on values that may vary between shards.
+
+    A reducer was traced on scalars that do not vary, and on a mesh whose axes may be explicit.
+    """
+    jaxpr, constants = jaxprs.opened(body)
+    values = dict(zip(jaxpr.invars, [*constants, *inputs], strict=True))
+
+    def read(atom: Any) -> Any:
+        (aval,) = jaxprs.types([atom])
+        return np.asarray(atom.val, aval.dtype) if isinstance(atom, Literal) else values[atom]
+
+    for eqn in jaxpr.eqns:
+        operands, rule = list(map(read, eqn.invars)), RULES_BY_NAME.get(eqn.primitive.name)
+        if rule and rule.inline and (called := rule.inline(eqn, True)) is not None:
+            results = _evaluate_anywhere(called, operands)
+        else:
+            results = jaxprs.bind(eqn, _varying_alike(operands), eqn.params)
+        values.update(zip(eqn.outvars, results, strict=True))
+    return list(map(read, jaxpr.outvars))
+
+
+def _varying_alike(xs: Sequence[Any]) -> list[Any]:
+    varying = [jax.typeof(x).manual_axis_type.varying for x in xs]
+    missing = [tuple(frozenset().union(*varying) - own) for own in varying]
+    return [
+        lax.pcast(x, axes, to="varying") if axes else x for x, axes in zip(xs, missing, strict=True)
+    ]
 
 
 def binary(op: Callable[[Array, Array], Array]) -> Combine:
