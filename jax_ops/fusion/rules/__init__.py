@@ -12,16 +12,19 @@ from jax_ops.fusion.rules import (  # noqa: F401 - importing a module states its
     calls,
     collectives,
     comparisons,
+    convolution,
     elementwise,
     lacking,
     linalg,
     movement,
     ordering,
     products,
+    ragged,
     random,
     rearrangements,
     reductions,
     scatters,
+    windows,
 )
 from jax_ops.fusion.rules.rule import OWN_RULES, RULES_BY_NAME, Rule, never
 

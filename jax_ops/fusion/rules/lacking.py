@@ -2,23 +2,15 @@
 
 from jax_ops.fusion.rules.rule import rule
 
-_WINDOW = "window_dimensions window_strides padding base_dilation window_dilation"
-
 for _names, _parameters in {
     "approx_top_k": "k reduction_dimension recall_target is_max_k aggregate_to_topk "
     "reduction_input_size_override",
-    "conv_general_dilated": "window_strides padding lhs_dilation rhs_dilation dimension_numbers "
-    "feature_group_count batch_group_count precision preferred_element_type out_sharding",
     "cumlogsumexp cummax cummin cumprod": "axis reverse",
     "fft": "fft_type fft_lengths",
     "pmax pmin": "axes axis_index_groups",
     "random_gamma": "log_space out_sharding",
     "reduce": "computation jaxpr dimensions",
     "reduce_prod": "axes",
-    "reduce_window": f"{_WINDOW} jaxpr consts",
-    "reduce_window_max reduce_window_min reduce_window_sum": _WINDOW,
-    "select_and_gather_add select_and_scatter_add": f"{_WINDOW} select_prim",
-    "select_and_scatter": f"{_WINDOW} select_jaxpr select_consts scatter_jaxpr scatter_consts",
     "householder_product": "",
     "eigh": "lower sort_eigenvalues subset_by_index algorithm",
     "ormqr": "left transpose",
