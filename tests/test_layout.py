@@ -41,8 +41,10 @@ def names_from_the_root(path):
         match node:
             case ast.ImportFrom(module="jax_ops"):
                 yield from (alias.name for alias in node.names)
-            case ast.Attribute(value=ast.Name(id="jax_ops" | "jo")):
+            case ast.Attribute(value=ast.Name(id="jax_ops")):
                 yield node.attr
+            case ast.Import(names=[ast.alias(name="jax_ops", asname=str())]):
+                yield "*"  # Under another name, it may take any.
 
 
 def test_only_the_checks_and_commands_use_the_public_names():
