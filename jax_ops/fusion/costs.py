@@ -7,10 +7,18 @@ Times are rough nanoseconds for each element on the CPU, in float32 and in float
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from jax_ops.core import dtypes
+from jax_ops.core import dtypes, exponents
 from jax_ops.fusion.graph import Step
 from jax_ops.fusion.jaxprs import size_of
 from jax_ops.fusion.regions import Uses, inputs_of
+from jax_ops.ops.activations import sigmoid
+from jax_ops.ops.arithmetic import fmod
+from jax_ops.ops.exponential import exp, exp2, expm1, log, log1p, log2
+from jax_ops.ops.hyperbolic import acosh, asinh, atanh, cosh, sinh, tanh
+from jax_ops.ops.power import cbrt, power, rsqrt
+from jax_ops.ops.special import digamma, erf, erfc, erfinv, gammaln
+from jax_ops.ops.trigonometric import acos, asin, atan, atan2, cos, sin, tan
+from jax_ops.primitives.record import kernel_of
 
 # Below this XLA wins whatever the ops, since a custom call keeps it from compiling a loop whole.
 FEWEST_ELEMENTS = 256
@@ -23,14 +31,19 @@ _CACHED_ELEMENTS = 1 << 14  # Storing an array this small costs a sixteenth as m
 
 # XLA's time less ours.
 _SAVINGS = {
-    **dict.fromkeys(["atan2", "cbrt", "fmod", "tan"], (9.0, 9.0)),
-    **dict.fromkeys(["digamma", "gammaln", "pow", "whole_pow"], (3.0, 5.0)),
-    **dict.fromkeys(["acosh", "asinh", "atanh", "cos", "log2", "sin"], (0.4, 1.5)),
-    **dict.fromkeys(["acos", "asin", "erf"], (-0.35, 9.0)),
-    **dict.fromkeys(["cosh", "erfinv", "sinh"], (-0.1, 2.0)),
-    **dict.fromkeys(["atan", "erfc", "exp", "exp2", "expm1", "log", "log1p"], (-0.2, -0.1)),
-    **dict.fromkeys(["rsqrt", "sigmoid", "tanh"], (-0.15, -0.3)),
+    kernel_of(op): saving
+    for ops, saving in (
+        ([atan2, cbrt, fmod, tan], (9.0, 9.0)),
+        ([digamma, gammaln, power], (3.0, 5.0)),
+        ([acosh, asinh, atanh, cos, log2, sin], (0.4, 1.5)),
+        ([acos, asin, erf], (-0.35, 9.0)),
+        ([cosh, erfinv, sinh], (-0.1, 2.0)),
+        ([atan, erfc, exp, exp2, expm1, log, log1p], (-0.2, -0.1)),
+        ([rsqrt, sigmoid, tanh], (-0.15, -0.3)),
+    )
+    for op in ops
 }
+_SAVINGS[exponents.IN_PARTS[kernel_of(power)]] = _SAVINGS[kernel_of(power)]
 _NARROW_SAVING = 0.3
 _COMPLEX_SAVING = 5.0
 

@@ -22,7 +22,7 @@ class _StrictTrace(jax.core.Trace):
     """It has no tracers of its own: values are those of the trace below it."""
 
     def __init__(self, parent: Any) -> None:
-        super().__init__()
+        jax.core.Trace.__init__(self)
         self._parent = parent
         self.requires_low = False  # A fused call expands high-level primitives itself.
 

@@ -10,36 +10,20 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 from jax.extend import source_info_util
-from jax.extend.core import Primitive
-from jax.interpreters import mlir, xla
 
 from jax_ops.core import dtypes, sharding, views
 from jax_ops.fusion import as_bits, jaxprs
-from jax_ops.fusion.graph import Kind, Node, Read, Step
-from jax_ops.fusion.planning import Plan, Region
+from jax_ops.fusion.graph import Node, Read, Role, Step
+from jax_ops.fusion.planning import Closing, Plan, Region
 from jax_ops.fusion.rules.reductions import starts_from_zero
-from jax_ops.lowering import calls as lowering
 from jax_ops.lowering import partition
 from jax_ops.native.program import Program
-from jax_ops.primitives import elementwise as primitive
-from jax_ops.primitives import map_reduce
 from jax_ops.primitives.autodiff import sharded_like
+from jax_ops.primitives.programs import MAP_REDUCE, REGION
+from jax_ops.primitives.reduce import SUM
 
 # Takes a body, and the keywords `strict` and `known`: its inputs that are constants, by position.
 Enclose = Callable[..., Any]
-
-_REGION = Primitive("jax_ops_region")
-_REGION.multiple_results = True
-# Under `ensure_compile_time_eval`, a region of constants runs as it is bound.
-_REGION.def_impl(functools.partial(xla.apply_primitive, _REGION))
-_REGION.def_abstract_eval(lambda *_, avals, **__: avals)
-mlir.register_lowering(
-    _REGION,
-    lambda ctx, *operands, layouts, program, outputs, aliases, avals: lowering.lower_program(
-        ctx, operands, layouts, program, outputs, dict(aliases)
-    ),
-    cacheable=False,
-)
 
 
 def run(plan: Plan, ctx: Any, enclose: Enclose, *inputs: Any) -> list[Any]:
@@ -48,7 +32,7 @@ def run(plan: Plan, ctx: Any, enclose: Enclose, *inputs: Any) -> list[Any]:
     for unit in plan.units:
         if isinstance(unit, Region):
             with _at(unit.steps[-1]):
-                _run_region(unit, arrays, ctx)
+                _run_region(unit, arrays)
         else:
             with _at(unit):
                 arrays.store(unit.results, _run_step(unit, arrays, enclose))
@@ -104,11 +88,9 @@ def _at(step: Step) -> Iterator[None]:
 
 def _run_step(step: Step, arrays: _Arrays, enclose: Enclose) -> list[Any]:
     eqn, params = step.eqn, dict(step.eqn.params)
-    if "layouts" in params and step.required:
+    if step.kind:
         return [sharded_like(_run_our_op(step, arrays), step.results[0].aval)]
-    if step.kind is Kind.ELEMENTWISE:
-        if step.required:
-            lowering.warn_of_reference()
+    if step.role is Role.ELEMENTWISE:
         operands = [
             arrays.whole(read, step.results[0].aval)
             if aval.shape or read.node.aval.shape
@@ -140,19 +122,18 @@ def _known_inputs(scan: Step) -> dict[int, Any]:
 
 
 def _run_our_op(step: Step, arrays: _Arrays) -> Any:
-    """It reads views where they lie; all but the ids of segments."""
+    """It reads views where they lie."""
+    assert step.kind is not None
     params = dict(step.eqn.params)
     layouts = params.pop("layouts")
     reads = step.reads if step.fragment else list(map(Read.viewed, step.reads, layouts))
     operands = list(map(arrays.view, reads))
-    if step.name.startswith("jo.segment_"):
-        operands[1] = jnp.asarray(arrays.whole(reads[1], step.eqn.invars[1].aval))
     if "inplace" in params:
         params["inplace"] = None
-    return primitive.bind(step.eqn.primitive, operands, **params)
+    return step.kind.apply(operands, **params)
 
 
-def _run_region(region: Region, arrays: _Arrays, ctx: Any) -> None:
+def _run_region(region: Region, arrays: _Arrays) -> None:
     program = Program([read.node.aval.dtype for read in region.inputs])
     values = {read: number for number, read in enumerate(region.inputs)}
     for step in region.steps:
@@ -160,40 +141,37 @@ def _run_region(region: Region, arrays: _Arrays, ctx: Any) -> None:
         operands = [values[read] for read in step.reads]
         result = program.include(step.fragment.program, operands, step.fragment.result)
         values[Read(step.results[0])] = result
-    bases = [arrays.base(read.node) for read in region.inputs]
-    layouts = tuple(read.layout for read in region.inputs)
     outputs = tuple(values[Read(node)] for node in region.outputs)
-
-    closing, (platform, *others) = region.closing, lowering.platforms(ctx)
-    if closing and not others and arrays.devices == 1:
-        shape, aval = region.steps[0].shape, closing.step.results[0].aval
-        total = map_reduce.apply(
-            closing.name,
-            program,
-            outputs[0],
-            list(map(jnp.asarray, bases)),
-            layouts,
-            shape,
-            closing.axes,
-            aval.dtype,
-            platform == "cuda",
-        )
-        terms = math.prod(shape[axis] for axis in closing.axes)
-        if closing.step.rule.reduction == "sum" and starts_from_zero(terms):
-            total = _without_negative_zero(total)
-        arrays.store(closing.step.results, [_typed(total.reshape(aval.shape), aval)])
+    if region.closing:
+        total = _run_closed(region, region.closing, program, outputs[0], arrays)
+        arrays.store(region.closing.step.results, [total])
         return
-    results = _REGION.bind(
-        *bases,
-        layouts=layouts,
+    results = REGION.primitive.bind(
+        *(arrays.base(read.node) for read in region.inputs),
+        layouts=tuple(read.layout for read in region.inputs),
         program=program,
         outputs=outputs,
         aliases=tuple(region.aliases.items()),
         avals=tuple(node.aval for node in region.outputs),
     )
     arrays.store(region.outputs, results)
-    if closing:
-        arrays.store(closing.step.results, _run_step(closing.step, arrays, lambda body, **_: body))
+
+
+def _run_closed(
+    region: Region, closing: Closing, program: Program, output: int, arrays: _Arrays
+) -> Any:
+    shape, aval = region.steps[0].shape, closing.step.results[0].aval
+    total = MAP_REDUCE[closing.reduction].apply(
+        list(map(arrays.view, region.inputs)),
+        program=program,
+        output=output,
+        axes=closing.axes,
+        dtype=aval.dtype,
+    )
+    terms = math.prod(shape[axis] for axis in closing.axes)
+    if closing.step.rule.reduction is SUM and starts_from_zero(terms):
+        total = _without_negative_zero(total)
+    return _typed(sharding.reshape(total, aval.shape), aval)
 
 
 def _without_negative_zero(x: Any) -> Any:

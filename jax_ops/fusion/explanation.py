@@ -12,7 +12,7 @@ import jax
 from jax.extend.core import Jaxpr
 
 from jax_ops.fusion import function, jaxprs, planning
-from jax_ops.fusion.graph import Kind, Step
+from jax_ops.fusion.graph import Role, Step
 from jax_ops.fusion.planning import Region
 
 _MOST_SOURCES = 4
@@ -90,7 +90,7 @@ def explain(f: Callable[..., Any], *, strict: bool = False) -> Callable[..., Exp
         for within, unit, reason in _walk(jaxpr, strict, (), None):
             if isinstance(unit, Region):
                 regions.append(_describe_region(within, unit))
-            elif unit.kind is Kind.ARRAY_OP:
+            elif unit.role is Role.ARRAY_OP:
                 regions.append(_entry(within, [unit], unit.results[0].aval.str_short()))
             else:
                 left[within, reason].append(unit)
@@ -116,9 +116,9 @@ def _walk(
 
 
 def _reason(step: Step) -> str:
-    if step.kind is Kind.CONTROL_FLOW:
+    if step.role is Role.CONTROL_FLOW:
         return "control flow"
-    if step.kind is Kind.ELEMENTWISE:
+    if step.role is Role.ELEMENTWISE:
         return "we have no kernels for this platform"
     if not jaxprs.has_floats(step.eqn):
         return "exact work on integers"
@@ -134,7 +134,7 @@ def _describe_region(within: tuple[str, ...], region: Region) -> Entry:
     shape = ",".join(map(str, region.steps[0].shape))
     arrays = sum(bool(read.node.aval.shape) for read in region.inputs)
     results = (
-        f"closed by {region.closing.name}"
+        f"closed by {region.closing.reduction.name}"
         if region.closing
         else _counted(len(region.outputs), "result")
     )

@@ -13,8 +13,11 @@ from jax_ops.core import dtypes
 from jax_ops.core.dtypes import DType
 from jax_ops.fusion import jaxprs
 from jax_ops.fusion.rules.rule import Declined, Function, Rule, call
-from jax_ops.lowering import calls as lowering
 from jax_ops.native.program import MAX_ARRAYS, Program
+from jax_ops.ops.arithmetic import add, negative, subtract
+from jax_ops.primitives.elementwise import Elementwise
+from jax_ops.primitives.kind import KINDS
+from jax_ops.primitives.record import kernel_of
 
 Parameters = tuple[tuple[str, Any], ...]
 
@@ -22,7 +25,11 @@ Parameters = tuple[tuple[str, Any], ...]
 _PLACEMENT = ("layouts", "inplace", "sharding")
 
 # Enough to follow a constant exponent through the derivative of `pow`.
-_FOLDED_KERNELS: dict[str, Any] = {"add": np.add, "subtract": np.subtract, "negative": np.negative}
+_FOLDED_KERNELS: dict[str, Any] = {
+    kernel_of(add): np.add,
+    kernel_of(subtract): np.subtract,
+    kernel_of(negative): np.negative,
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +57,7 @@ def fragment_of(eqn: JaxprEqn, rule: Rule, strict: bool, known: Sequence[Any]) -
     Raises `Declined` if our kernels cannot compute it in these dtypes or with these parameters.
     """
     formula = rule.formula if strict else rule.fast_formula
-    is_ours = eqn.primitive in lowering.EMITTERS
+    is_ours = isinstance(KINDS.get(eqn.primitive), Elementwise)
     if not (is_ours or formula) or len(eqn.invars) > MAX_ARRAYS // 2:
         return None
     types = tuple(aval.dtype for aval in jaxprs.types(eqn.invars, eqn.outvars))
@@ -65,11 +72,17 @@ def fragment_of(eqn: JaxprEqn, rule: Rule, strict: bool, known: Sequence[Any]) -
     return found
 
 
+def _emit(primitive: Primitive, program: Program, inputs: Sequence[int], params: Any) -> int:
+    kind = KINDS[primitive]
+    assert isinstance(kind, Elementwise)
+    return kind.emit(program, inputs, **params)
+
+
 @functools.lru_cache(maxsize=4096)
 def _fragment_of_op(primitive: Primitive, params: Parameters, types: Sequence[DType]) -> Fragment:
     *given, wanted = types
     program = Program(given)
-    result = lowering.EMITTERS[primitive](program, range(len(given)), **dict(params))
+    result = _emit(primitive, program, range(len(given)), dict(params))
     return Fragment(program, (), program.cast(result, wanted))
 
 
@@ -120,6 +133,6 @@ def _fragment_of_jaxpr(jaxpr: Any, constants: Sequence[Any]) -> Fragment:
     for eqn in jaxpr.eqns:
         params = {name: value for name, value in eqn.params.items() if name not in _PLACEMENT}
         inputs = [read(atom, params["dtype"]) for atom in eqn.invars]
-        emitted = lowering.EMITTERS[eqn.primitive](program, inputs, **params)
+        emitted = _emit(eqn.primitive, program, inputs, params)
         values[eqn.outvars[0]] = program.cast(emitted, eqn.outvars[0].aval.dtype)
     return Fragment(program, tuple(numbers), values[jaxpr.outvars[0]])

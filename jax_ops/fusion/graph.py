@@ -23,10 +23,10 @@ from jax_ops.core.layout import Layout, Shape
 from jax_ops.fusion import fragments, jaxprs, rules
 from jax_ops.fusion.fragments import Fragment
 from jax_ops.fusion.rules.rule import Declined, Rule, call
-from jax_ops.lowering import calls as lowering
+from jax_ops.primitives.kind import KINDS, Kind
 
 
-class Kind(enum.Enum):
+class Role(enum.Enum):
     ELEMENTWISE = enum.auto()
     ARRAY_OP = enum.auto()  # One of our reductions or products.
     CONTROL_FLOW = enum.auto()
@@ -55,7 +55,7 @@ class Read(NamedTuple):
 
 @dataclass(eq=False, slots=True)
 class Step:
-    kind: Kind
+    role: Role
     eqn: JaxprEqn
     rule: Rule
     reads: list[Read]  # If it is elementwise, each has the shape of the result.
@@ -68,8 +68,13 @@ class Step:
     follows: "Step | None" = None  # The last step before it with effects, if it has any itself.
 
     @property
+    def kind(self) -> Kind | None:
+        """None unless it is one of our ops."""
+        return KINDS.get(self.eqn.primitive)
+
+    @property
     def name(self) -> str:
-        return self.eqn.primitive.name.replace("jax_ops_", "jo.")
+        return f"jo.{self.kind.name}" if self.kind else self.eqn.primitive.name
 
     @property
     def shape(self) -> Shape:
@@ -205,9 +210,9 @@ class _Builder:
             strict = strict or (is_fused and eqn.params["strict"])
             return self.add_jaxpr(body, reads, strict, site if is_hidden else None)
 
-        step = Step(Kind.OTHER, eqn, rule, reads, strict, site)
+        step = Step(Role.OTHER, eqn, rule, reads, strict, site)
         if rule.bodies:
-            step.kind = Kind.CONTROL_FLOW
+            step.role = Role.CONTROL_FLOW
             return self._add_unchanged(step)
         if jaxprs.has_partial_sums(eqn):
             if strict and jaxprs.has_floats(eqn):
@@ -220,8 +225,8 @@ class _Builder:
                 return results
         except Declined as declined:
             reason = str(declined)
-        if eqn.primitive.name.startswith("jax_ops_"):
-            step.kind, step.required = Kind.ARRAY_OP, True
+        if step.kind:
+            step.role, step.required = Role.ARRAY_OP, True
         elif strict and not rule.is_exact(eqn) and not _has_nothing_to_round(eqn, rule):
             step.refusal = reason
         return self._add_unchanged(step)
@@ -245,7 +250,7 @@ class _Builder:
     def _add_unchanged(self, step: Step) -> list[Read]:
         eqn, avals = step.eqn, jaxprs.types(step.eqn.outvars)
         # XLA merges repeats itself, but too late for us to merge the work that reads them.
-        may_merge = step.required or (step.rule.merges and step.kind is Kind.OTHER)
+        may_merge = step.required or (step.rule.merges and step.role is Role.OTHER)
         if eqn.effects:
             step.follows, self.last_effect = self.last_effect, step
         elif may_merge and len(avals) == 1 and isinstance(avals[0], jax.core.ShapedArray):
@@ -290,7 +295,7 @@ class _Builder:
 
     def _add_elementwise(self, step: Step, fragment: Fragment) -> Read:
         eqn, (aval,) = step.eqn, jaxprs.types(step.eqn.outvars)
-        is_ours = eqn.primitive in lowering.EMITTERS
+        is_ours = step.kind is not None
         reads = list(map(Read.viewed, step.reads, eqn.params["layouts"])) if is_ours else step.reads
         constants = [
             self._constant(x, jax.core.ShapedArray((), x.dtype)) for x in fragment.constants
@@ -312,7 +317,7 @@ class _Builder:
         if back:
             spec = jax.P(*(aval.sharding.spec[axis] for axis in kept))
             aval = aval.update(shape=back.base_shape, sharding=aval.sharding.update(spec=spec))
-        step.kind, step.reads, step.fragment = Kind.ELEMENTWISE, reads, fragment
+        step.role, step.reads, step.fragment = Role.ELEMENTWISE, reads, fragment
         step.required = is_ours or (step.strict and jaxprs.has_floats(eqn))
         node = self._append_once(step, aval, fragment, eqn.params.get("inplace"))
         if not aval.shape:

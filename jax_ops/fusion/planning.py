@@ -2,17 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from jax.extend import source_info_util
 from jax.extend.core import Jaxpr
 
-from jax_ops.core import dtypes, flags
+from jax_ops.core import dtypes, flags, sharding
 from jax_ops.fusion import costs, graph, jaxprs, regions
 from jax_ops.fusion.buffers import aliases
-from jax_ops.fusion.graph import Graph, Kind, Node, Read, Step
+from jax_ops.fusion.graph import Graph, Node, Read, Role, Step
 from jax_ops.fusion.regions import Uses
-from jax_ops.lowering import calls as lowering
-from jax_ops.primitives import reduce as reduction
+from jax_ops.lowering.platforms import WITH_KERNELS
+from jax_ops.primitives.reduce import SUM, Reduction
 
 
 @dataclass(frozen=True)
@@ -20,7 +21,7 @@ class Closing:
     """A reduction that takes a region's one result as it is computed."""
 
     step: Step
-    name: str
+    reduction: Reduction
     axes: tuple[int, ...]  # Of the region.
 
 
@@ -60,7 +61,7 @@ def plan(
         if step.strict:
             _check_strict(step, platforms)
 
-    candidates = {step for step in flat.steps if step.kind is Kind.ELEMENTWISE}
+    candidates = {step for step in flat.steps if step.role is Role.ELEMENTWISE}
     groups = regions.group(flat, uses, candidates)
     reasons = {}
     for steps in groups:
@@ -68,7 +69,7 @@ def plan(
             taken, reason = costs.choose(steps, uses, on_cpu)
             reasons.update(dict.fromkeys(set(steps).difference(taken), reason))
     chosen = candidates.difference(reasons)
-    if not set(platforms) <= set(lowering.PLATFORMS):
+    if not set(platforms) <= set(WITH_KERNELS):
         chosen = set()
     if chosen != candidates:
         groups = regions.group(flat, uses, chosen) if chosen else [[step] for step in flat.steps]
@@ -89,7 +90,7 @@ def plan(
 
 def _check_strict(step: Step, platforms: Sequence[str]) -> None:
     for platform in platforms:
-        if platform not in lowering.PLATFORMS:
+        if platform not in WITH_KERNELS:
             raise NotImplementedError(
                 f"jax_ops.fuse: strict mode needs our kernels, and there are none for {platform}. "
                 "Run it on a CPU or a CUDA GPU, or drop strict=True."
@@ -109,18 +110,23 @@ def _closing(outputs: Sequence[Node], uses: Uses) -> Closing | None:
     if others or node in uses.returned or len(uses.consumers[node.step]) != 1:
         return None
     (step,) = uses.consumers[node.step]
+    reduction = step.kind if isinstance(step.kind, Reduction) else step.rule.reduction
+    if reduction is None or jaxprs.has_partial_sums(step.eqn):
+        return None
+    if reduction is not SUM and not step.kind and node.aval.dtype in dtypes.COMPLEX:
+        return None
     params = step.eqn.params
-    name = step.name.removeprefix("jo.") if step.kind is Kind.ARRAY_OP else step.rule.reduction
-    if name not in reduction.NAMES or jaxprs.has_partial_sums(step.eqn):
-        return None
-    if name != "sum" and step.kind is Kind.OTHER and node.aval.dtype in dtypes.COMPLEX:
-        return None
-    layout = step.reads[0].viewed(params.get("layouts", [None])[0]).layout
-    if layout is None:
-        return Closing(step, name, tuple(sorted(map(int, params["axes"]))))
-    # Unit axes may have been added since.
-    moving = [walk for walk in layout.walks if walk.length != 1]
-    if moving != [(n, axis, 1) for axis, n in enumerate(node.aval.shape)]:
-        return None
-    axes = (layout.axes[axis] for axis in sorted(params["axes"]))
-    return Closing(step, name, tuple(axis for axis in axes if axis is not None))
+    axes: Any = sorted(map(int, params["axes"]))
+    if layout := step.reads[0].viewed(params.get("layouts", [None])[0]).layout:
+        # The reduction may read the result with more axes of length 1, but in no other way.
+        moving = [walk for walk in layout.walks if walk.length != 1]
+        if moving != [(n, axis, 1) for axis, n in enumerate(node.aval.shape)]:
+            return None
+        axes = [layout.axes[axis] for axis in axes if layout.axes[axis] is not None]
+    return None if _may_be_sharded(node.aval, axes) else Closing(step, reduction, tuple(axes))
+
+
+def _may_be_sharded(aval: Any, axes: Sequence[int]) -> bool:
+    """If the reduced axes are, one call would gather each operand, and repeat all the work."""
+    mesh, spec = aval.sharding.mesh, sharding.spec_of(aval)
+    return sharding.shard_count(mesh, mesh.auto_axes) > 1 or any(spec[axis] for axis in axes)

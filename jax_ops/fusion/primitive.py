@@ -18,7 +18,7 @@ from jax.interpreters import partial_eval as pe
 
 from jax_ops.fusion import execution, jaxprs, planning
 from jax_ops.fusion.rules.rule import OWN_RULES, Rule
-from jax_ops.lowering import calls as lowering
+from jax_ops.lowering import platforms
 from jax_ops.ops.define import INLINE
 from jax_ops.primitives.autodiff import is_zero
 from jax_ops.primitives.base import OpPrimitive
@@ -34,7 +34,9 @@ class _Fused(OpPrimitive):
     def to_lojax(self, *operands: Any, jaxpr: Jaxpr, strict: bool) -> list[Any]:
         """The same call, on the plain arrays that values such as unreduced ones consist of."""
         if strict:
-            planning.plan(jaxpr, strict, lowering.PLATFORMS)  # Its refusals name the user's types.
+            planning.plan(
+                jaxpr, strict, platforms.WITH_KERNELS
+            )  # Its refusals name the user's types.
         pairs = zip(jaxprs.types(jaxpr.invars), operands, strict=True)
         arrays = [
             part for aval, x in pairs for part in (aval.lower_val(x) if aval.is_high else [x])
@@ -232,9 +234,9 @@ def _run(*operands: Any, jaxpr: Jaxpr, strict: bool) -> Any:
 
 
 def _lower(ctx: Any, *operands: Any, jaxpr: Jaxpr, strict: bool) -> Any:
-    plan = planning.plan(jaxpr, strict, lowering.platforms(ctx))
+    plan = planning.plan(jaxpr, strict, platforms.of(ctx))
     if plan.calls_kernels:
-        lowering.refuse_reducer_body(_FUSED)
+        platforms.refuse_reducer_body(_FUSED)
     function = functools.partial(execution.run, plan, ctx, _enclose)
     return mlir.lower_fun(function, multiple_results=True)(ctx, *operands)
 
@@ -251,4 +253,4 @@ ad.primitive_transposes[_FUSED] = _transpose
 batching.fancy_primitive_batchers[_FUSED] = _batch
 batching.primitive_batchers[_UNWRAP] = _unwrap
 pe.dce_rules[_FUSED] = _drop_unused
-lowering.register_by_platform(_FUSED, _lower, _lower)
+platforms.register(_FUSED, _lower, _lower)

@@ -62,15 +62,18 @@ class Program:
             here[value] = self._emit(kernel, [here[operand] for operand in operands])
         return here[result]
 
-    def encode(self, outputs: Sequence[int], layouts: Sequence[list[int]]) -> NDArray[np.int64]:
+    def words(self, outputs: Sequence[int], layouts: Sequence[list[int]]) -> list[int]:
+        """The call's attribute, after the version. `layouts` has the words of each input's."""
         number = {value: i for i, value in enumerate([*self.inputs, *self.instructions.values()])}
-        parts = [
-            [_native.ENCODING_VERSION, len(self.instructions)],
-            *([KERNELS[name].code, *(number[x] for x in xs)] for name, xs in self.instructions),
-            [number[value] for value in outputs],
-            *layouts,
-        ]
-        return np.array([word for part in parts for word in part], np.int64)
+        words = [len(self.instructions)]
+        for kernel, operands in self.instructions:
+            words += [KERNELS[kernel].code, *(number[value] for value in operands)]
+        words += [number[value] for value in outputs]
+        return words + [word for layout in layouts for word in layout]
+
+    def encode(self, outputs: Sequence[int], layouts: Sequence[list[int]]) -> NDArray[np.int64]:
+        """The whole attribute."""
+        return np.array([_native.ENCODING_VERSION, *self.words(outputs, layouts)], np.int64)
 
     def _whole_power(self, kernel: str, base: int, exponent: int) -> int:
         dtype, integer = self.dtypes[base], self.dtypes[exponent]

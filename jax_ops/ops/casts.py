@@ -11,14 +11,14 @@ from jax_ops.core import promotion
 from jax_ops.core.dtypes import DType
 from jax_ops.core.views import ArrayOrView
 from jax_ops.ops.define import Family, documented_as, unchanged
-from jax_ops.primitives import elementwise as primitive
+from jax_ops.primitives import elementwise
 from jax_ops.primitives.record import elementwise_op
 
 __all__ = ["astype"]
 
 
 def _convert(x: ArrayOrView, *, dtype: DType, inplace: int | None = None) -> Array:
-    return primitive.apply(elementwise_op("astype"), [x], inplace, dtype)
+    return elementwise.apply(elementwise_op("astype"), [x], inplace, dtype)
 
 
 _astype = Family("casts").define(

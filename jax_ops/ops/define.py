@@ -30,8 +30,7 @@ from jax_ops.core.registry import RECORDS, Bound, Op, call, register
 from jax_ops.core.views import ArrayOrView
 from jax_ops.native.kernels import KERNELS
 from jax_ops.ops import docstrings
-from jax_ops.primitives import elementwise as primitive
-from jax_ops.primitives import tangent
+from jax_ops.primitives import elementwise, tangent
 from jax_ops.primitives.record import ElementwiseOp, Partial, elementwise_op
 
 # The families that are not elementwise ops in their own right.
@@ -92,14 +91,14 @@ class Family:
 
     def unary(self, name: str, doc: str, **fields: Unpack[Fields]) -> Unary:
         def function(x: ArrayOrView, *, inplace: int | None = None) -> Array:
-            return primitive.apply(elementwise_op(name), [x], inplace)
+            return elementwise.apply(elementwise_op(name), [x], inplace)
 
         doc = docstrings.with_arguments(doc, ["x"])
         return cast(Unary, self.define(name, doc, function, 1, fields))
 
     def binary(self, name: str, doc: str, **fields: Unpack[Fields]) -> Binary:
         def function(x: ArrayOrView, y: ArrayOrView, /, *, inplace: int | None = None) -> Array:
-            return primitive.apply(elementwise_op(name), [x, y], inplace)
+            return elementwise.apply(elementwise_op(name), [x, y], inplace)
 
         doc = docstrings.with_arguments(doc, ["x", "y"])
         return cast(Binary, self.define(name, doc, function, 2, fields))
@@ -108,7 +107,7 @@ class Family:
         def function(
             x: ArrayOrView, y: ArrayOrView, z: ArrayOrView, /, *, inplace: int | None = None
         ) -> Array:
-            return primitive.apply(elementwise_op(name), [x, y, z], inplace)
+            return elementwise.apply(elementwise_op(name), [x, y, z], inplace)
 
         doc = docstrings.with_arguments(doc, ["x", "y", "z"])
         return cast(Ternary, self.define(name, doc, function, 3, fields))

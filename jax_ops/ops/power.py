@@ -12,6 +12,7 @@ from jax.typing import ArrayLike
 
 from jax_ops.core import dtypes, exponents, promotion
 from jax_ops.core.dtypes import DType
+from jax_ops.core.operands import promoted
 from jax_ops.core.registry import BINARY, UNARY
 from jax_ops.core.views import OPERAND_TYPES, ArrayOrView, View
 from jax_ops.ops.arithmetic import absolute, add, divide, negative, square, subtract
@@ -30,7 +31,6 @@ from jax_ops.ops.define import (
 from jax_ops.ops.exponential import log
 from jax_ops.ops.logic import bitwise_and
 from jax_ops.ops.predicates import equal, less, where
-from jax_ops.primitives import elementwise as primitive
 
 __all__ = ["cbrt", "hypot", "pow", "power", "rsqrt"]
 
@@ -153,7 +153,7 @@ def pow(x: ArrayOrView, y: ArrayOrView, /, *, inplace: int | None = None) -> Arr
         if _is_concrete_integer(y):
             with jax.numpy_dtype_promotion("standard"):
                 return _pow(x, y, inplace=inplace)
-        primitive.promoted("pow", promotion.common, [x, y])
+        promoted("pow", promotion.common, [x, y])
     if not (is_constant or _would_wrap(y)):
         return _pow(x, y, inplace=inplace)
     dtype, _ = promotion.numeric([x.base if isinstance(x, View) else x])

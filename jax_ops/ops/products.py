@@ -12,10 +12,10 @@ from jax.typing import ArrayLike, DTypeLike
 
 from jax_ops.core import flags, promotion, sharding, views
 from jax_ops.core.layout import Shape
+from jax_ops.core.operands import check_supported, checked_operand
 from jax_ops.core.registry import ORDERED
 from jax_ops.core.views import ArrayOrView, Operand
 from jax_ops.ops.define import INLINE, array_op
-from jax_ops.primitives import elementwise as primitive
 from jax_ops.primitives import matmul as product
 
 __all__ = ["gemm", "matmul"]
@@ -73,8 +73,8 @@ def gemm(
 
 def _apply(name: str, given: Sequence[Any], given_scales: Sequence[Any], preferred: Any) -> Array:
     """`given` holds a, b and any c; `given_scales` holds alpha and beta, if they are used."""
-    arrays = [primitive.checked_operand(name, x) for x in given]
-    scales = [primitive.checked_operand(name, x) for x in given_scales]
+    arrays = [checked_operand(name, x) for x in given]
+    scales = [checked_operand(name, x) for x in given_scales]
     a, b, *addends = arrays
     shape = _result_shape(name, a.shape, b.shape)
     for label, scale in zip(("alpha", "beta"), scales, strict=False):
@@ -84,7 +84,7 @@ def _apply(name: str, given: Sequence[Any], given_scales: Sequence[Any], preferr
             )
     if preferred is not None:
         preferred = jax.dtypes.canonicalize_dtype(preferred)
-        primitive.check_supported(name, preferred)
+        check_supported(name, preferred)
     try:
         types = promotion.product(views.split(arrays)[0], views.split(scales)[0], preferred)
     except (TypeError, ValueError) as error:

@@ -14,18 +14,16 @@ import numpy as np
 from jax import Array, lax
 from jax.typing import ArrayLike, DTypeLike
 
-from jax_ops import _native
 from jax_ops.core import dtypes, promotion, views
 from jax_ops.core.dtypes import DType
+from jax_ops.core.operands import check_supported, checked_operand
 from jax_ops.core.registry import EXACT, ORDERED
 from jax_ops.core.views import ArrayOrView, Operand
 from jax_ops.ops.define import INLINE, array_op
-from jax_ops.primitives import cumsum as scan
-from jax_ops.primitives import elementwise as primitive
-from jax_ops.primitives import reduce as reduction
-from jax_ops.primitives import segment_sum as segments
 from jax_ops.primitives.autodiff import cast
-from jax_ops.primitives.reduce import Axes
+from jax_ops.primitives.cumsum import CUMSUM
+from jax_ops.primitives.reduce import REDUCTIONS, SUM, Axes
+from jax_ops.primitives.segment_sum import SEGMENT_SUM, as_ids
 
 __all__ = ["amax", "amin", "cumsum", "max", "mean", "min", "segment_sum", "sum"]
 
@@ -147,16 +145,6 @@ def _call(name: str, x: ArrayOrView, axis: Any, dtype: DTypeLike | None, keepdim
     return result
 
 
-def _checked(name: str, x: Any) -> Operand:
-    operand = primitive.checked_operand(name, x)
-    for array in (operand, views.view(operand).base):
-        if array.ndim > _native.MAX_RANK:
-            raise ValueError(
-                f"jax_ops.{name}: rank {array.ndim} is over the limit of {_native.MAX_RANK}"
-            )
-    return operand
-
-
 def _checked_axes(name: str, axes: Axes | None, rank: int) -> Axes:
     if axes is None:
         return tuple(range(rank))
@@ -176,7 +164,7 @@ def _default_integer(kind: type) -> DType:
 def _result_dtype(name: str, given: DType, wanted: DTypeLike | None) -> DType:
     if wanted is not None:
         dtype: DType = jax.dtypes.canonicalize_dtype(wanted)
-        primitive.check_supported(name, dtype)
+        check_supported(name, dtype)
         return dtype
     if name == "mean":
         return promotion.inexact([given])[0]
@@ -198,11 +186,11 @@ def _reduce_axes(name: str, x: Operand, axes: Axes, dtype: DType) -> Array:
     elif name == "mean" and dtype == dtypes.BOOL:
         raise TypeError("jax_ops.mean: there is no mean in bool")
     elif name == "mean" and (count == 0 or dtype in dtypes.INTEGERS):
-        total = reduction.apply("sum", x, axes, dtype)
+        total = SUM.apply([x], axes=axes, dtype=dtype)
         return lax.div(total, jnp.asarray(count).astype(dtype))
     elif dtype == dtypes.BOOL and x.dtype in dtypes.COMPLEX:
         x = cast(x, dtype)
-    return reduction.apply(name, x, axes, dtype)
+    return REDUCTIONS[name].apply([x], axes=axes, dtype=dtype)
 
 
 # `jit` makes an eager call cheap.
@@ -210,7 +198,7 @@ def _reduce_axes(name: str, x: Operand, axes: Axes, dtype: DType) -> Array:
 def _reduce(
     x: ArrayOrView, name: str, axis: Axes | None, dtype: DTypeLike | None, keepdims: bool
 ) -> Array:
-    x = _checked(name, x)
+    x = checked_operand(name, x)
     axes = _checked_axes(name, axis, x.ndim)
     result = _reduce_axes(name, x, axes, _result_dtype(name, x.dtype, dtype))
     return lax.expand_dims(result, axes) if keepdims else result
@@ -218,17 +206,18 @@ def _reduce(
 
 @functools.partial(jax.jit, static_argnums=1, inline=INLINE)
 def _cumsum(x: ArrayOrView, axis: int | None) -> Array:
-    x = _checked("cumsum", x)
+    x = checked_operand("cumsum", x)
     if axis is None or x.ndim == 0:
         x = views.view(x).reshape(x.size)
     (axis,) = _checked_axes("cumsum", (axis or 0,), x.ndim)
-    return scan.apply(x, axis, _default_integer(np.int64) if x.dtype == dtypes.BOOL else x.dtype)
+    dtype = _default_integer(np.int64) if x.dtype == dtypes.BOOL else x.dtype
+    return CUMSUM.apply([x], axis=axis, dtype=dtype)
 
 
 @functools.partial(jax.jit, static_argnums=2, inline=INLINE)
 def _segment_sum(data: ArrayOrView, segment_ids: ArrayLike, count: int) -> Array:
-    data = _checked("segment_sum", data)
-    ids = views.materialize(_checked("segment_sum", segment_ids))
+    data = checked_operand("segment_sum", data)
+    ids = views.materialize(checked_operand("segment_sum", segment_ids))
     if ids.dtype not in dtypes.INTEGERS:
         raise TypeError(f"jax_ops.segment_sum: segment_ids must be integers, not {ids.dtype}")
     if data.shape[: ids.ndim] != ids.shape:
@@ -238,4 +227,4 @@ def _segment_sum(data: ArrayOrView, segment_ids: ArrayLike, count: int) -> Array
         )
     if count < 0:
         raise ValueError(f"jax_ops.segment_sum: num_segments must not be negative, but is {count}")
-    return segments.apply(data, segments.as_ids(ids, count), count)
+    return SEGMENT_SUM.apply([data, as_ids(ids, count)], count=count, mapped=0)

@@ -14,9 +14,9 @@ from jax_ops.core.dtypes import DType
 from jax_ops.core.layout import Layout, Walk
 from jax_ops.core.registry import call
 from jax_ops.core.views import Layouts, Operand
-from jax_ops.primitives import scatter_view as placing
 from jax_ops.primitives.broadcasting import unbroadcast
 from jax_ops.primitives.record import ElementwiseOp
+from jax_ops.primitives.unview import unview
 
 
 def is_zero(tangent: Any) -> bool:
@@ -51,7 +51,7 @@ def pull_back(cotangent: Array, layout: Layout) -> Array:
         cotangent = call("segment_sum", terms, views.positions(layout, axis), length)
         moving = [Walk(length, axis, 1), *(walk for walk in moving if walk.axis != axis)]
         starts[axis] = 0
-    return placing.place(cotangent, Layout.of(layout.base_shape, moving, starts))
+    return unview(cotangent, Layout.of(layout.base_shape, moving, starts))
 
 
 def sharded_like(x: Array, aval: Any) -> Array:

@@ -1,34 +1,20 @@
-"""What the primitives of all our ops share: eager calls, and how they meet JAX's debugging aids."""
+"""What the primitives of all our ops share: eager calls, and how they meet `checkify`."""
 
 import functools
 import sys
-from collections.abc import Callable
 from typing import Any
 
 from jax.extend.core import Primitive
-from jax.interpreters import ad, batching, xla
-
-from jax_ops.core.flags import with_standard_promotion
+from jax.interpreters import xla
 
 
 class OpPrimitive(Primitive):
-    """`name` starts with `jax_ops_`. Its rules run whatever promotion flags the user has set."""
+    """`name` starts with `jax_ops_`."""
 
-    # Whether `checkify.index_checks` would have anything to check.
-    takes_indices = False
-
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, takes_indices: bool = False) -> None:
         super().__init__(name)
-        self.def_impl(functools.partial(xla.apply_primitive, self))
-
-    def def_jvp(self, rule: Callable[..., Any]) -> None:
-        ad.primitive_jvps[self] = with_standard_promotion(rule)
-
-    def def_transpose(self, rule: Callable[..., Any]) -> None:
-        ad.primitive_transposes[self] = with_standard_promotion(rule)
-
-    def def_batching(self, rule: Callable[..., Any]) -> None:
-        batching.primitive_batchers[self] = with_standard_promotion(rule)
+        self.takes_indices = takes_indices
+        Primitive.def_impl(self, functools.partial(xla.apply_primitive, self))
 
     def bind(self, *args: Any, **params: Any) -> Any:
         # `checkify` takes no rules from outside JAX, and passes over other primitives in silence.

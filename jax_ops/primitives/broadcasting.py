@@ -1,32 +1,23 @@
 """NumPy broadcasting for primitives: result shapes, batching, and cotangents."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jax_ops import _native
 from jax_ops.core import sharding, views
-from jax_ops.core.dtypes import DType
+from jax_ops.core.layout import Shape
 from jax_ops.core.registry import call
 from jax_ops.core.views import Layouts, Operand
 
 
-def result_aval(
-    name: str, bases: Sequence[Any], layouts: Layouts, dtype: DType, weak_type: bool
-) -> Any:
-    shapes = [(layout or base).shape for base, layout in zip(bases, layouts, strict=True)]
+def broadcast_shapes(name: str, shapes: Sequence[Shape]) -> Shape:
     try:
-        shape = lax.broadcast_shapes(*shapes)
+        return lax.broadcast_shapes(*shapes)
     except (TypeError, ValueError):
         shown = " and ".join(map(str, shapes))
         raise ValueError(f"jax_ops.{name}: shapes {shown} do not broadcast") from None
-    if (rank := max(len(shape), *(base.ndim for base in bases))) > _native.MAX_RANK:
-        raise ValueError(f"jax_ops.{name}: rank {rank} is over the limit of {_native.MAX_RANK}")
-    spec = sharding.broadcast_specs(name, list(map(sharding.spec_of, bases, layouts)))
-    return sharding.result(name, bases, shape, spec, dtype=dtype, weak_type=weak_type)
 
 
 def vary_alike(operands: Sequence[Array]) -> list[Array]:

@@ -1,71 +1,90 @@
-"""Makes an op's JAX primitive from its record.
+"""Elementwise calls, and the primitive of each elementwise op.
 
-A primitive takes arrays of any dtypes, whose `layouts` broadcast. Its `dtype` parameter is what
-they are promoted to; that happens inside the call, since XLA's casts flush subnormals.
+Such a primitive takes arrays of any dtypes, whose `layouts` broadcast. Its `dtype` parameter is
+what they are promoted to; that happens inside the call, since XLA's casts flush subnormals.
 """
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from jax import Array
-from jax.extend.core import Primitive
 
-from jax_ops.core import dtypes, flags, promotion, views
+from jax_ops.core import dtypes, flags, sharding, views
 from jax_ops.core.dtypes import DType
-from jax_ops.core.views import Layouts, Operand
-from jax_ops.lowering import calls as lowering
+from jax_ops.core.layout import Shape
+from jax_ops.core.operands import check_supported, checked_operand, promoted
+from jax_ops.core.views import Layouts, View
+from jax_ops.lowering import calls, platforms
+from jax_ops.lowering.calls import Encoded
+from jax_ops.native import targets
 from jax_ops.native.program import Program
 from jax_ops.primitives import autodiff, broadcasting
-from jax_ops.primitives.base import OpPrimitive
+from jax_ops.primitives.kind import Kind, Signature, layout_of
 from jax_ops.primitives.record import ElementwiseOp
-
-
-def bind(primitive: Primitive, operands: Sequence[Operand], **params: Any) -> Array:
-    bases, layouts = views.split(operands)
-    result: Array = primitive.bind(*broadcasting.vary_alike(bases), layouts=layouts, **params)
-    return result
-
 
 # jax.numpy refuses these in 8-bit floats, where going through float32 is exact.
 _WITHOUT_FLOAT8_TWIN = {"copysign", "signbit"}
 
 
-def broadcasting_primitive(name: str, abstract_eval: Callable[..., Any]) -> OpPrimitive:
-    primitive = OpPrimitive(f"jax_ops_{name}")
-    primitive.def_abstract_eval(abstract_eval)
+class Elementwise(Kind):
+    """A call that runs a program on each element of its operands, which broadcast."""
+
+    target = targets.ELEMENTWISE
+
+    def emit(self, program: Program, inputs: Sequence[int], /, *_: Any, **params: Any) -> int:
+        """Adds its instructions to a program, and gives the result's value, in any dtype."""
+        raise NotImplementedError
+
+    def signature(self, shapes: Sequence[Shape], /, *_: Any, **params: Any) -> Signature:
+        shape = broadcasting.broadcast_shapes(self.name, shapes)
+        return Signature(shape, [range(len(shape))] * len(shapes), must_agree=range(len(shapes)))
+
+    def encode(self, operands: Sequence[View], /, *_: Any, **params: Any) -> Encoded:
+        program = Program([x.dtype for x in operands])
+        dtype = self.result_type([x.base for x in operands], **params)[0]
+        result = program.cast(self.emit(program, range(len(operands)), **params), dtype)
+        inplace = params.get("inplace")
+        words = program.words([result], [x.layout.words() for x in operands])
+        return Encoded(words, aliases={} if inplace is None else {inplace: 0})
 
     def batch(
-        bases: Sequence[Array], axes: Sequence[int | None], *, layouts: Layouts, **params: Any
-    ) -> Any:
-        aligned, axis = broadcasting.align_batch_axes(bases, layouts, axes)
-        if params.get("inplace") is not None and axes[params["inplace"]] != axis:
+        self, bases: Sequence[Array], axes: Sequence[Any], /, layouts: Layouts, **params: Any
+    ) -> tuple[Array, int]:
+        operands, at = broadcasting.align_batch_axes(bases, layouts, axes)
+        if params.get("inplace") is not None and axes[params["inplace"]] != at:
             params["inplace"] = None  # That buffer does not have the shape of the batch of results.
-        return bind(primitive, aligned, **params), axis
+        return self.apply(operands, **params), at
 
-    primitive.def_batching(batch)
-    return primitive
+    def lower(self, ctx: Any, *operands: Any, layouts: Layouts, **params: Any) -> Any:
+        """These are most of a program's calls. On one device they skip tracing, which is slow."""
+        if sharding.device_count(ctx) > 1:
+            return super().lower(ctx, *operands, layouts=layouts, **params)
+        platforms.refuse_reducer_body(self.primitive)
+        shape = ctx.avals_out[0].shape
+        described = [
+            View(aval, layout_of(aval, layout).broadcast_to(shape))
+            for aval, layout in zip(ctx.avals_in, layouts, strict=True)
+        ]
+        encoded = self.encode(described, **params)
+        return calls.lower_call(ctx, self.target, operands, encoded.words, encoded.aliases)
 
 
-@functools.cache
-def primitive_of(op: ElementwiseOp) -> Primitive:
-    def abstract_eval(
-        *avals: Any, layouts: Layouts, dtype: DType, weak_type: bool, inplace: int | None
-    ) -> Any:
-        result_dtype = op.result_dtype(dtype)
-        weak_result = weak_type and result_dtype != dtypes.BOOL
-        result = broadcasting.result_aval(op.name, avals, layouts, result_dtype, weak_result)
-        if inplace is not None:
-            _check_inplace(op.name, inplace, avals, layouts, result)
-        return result
+class _OfRecord(Elementwise):
+    """The primitive of one op, whose record gives its dtypes and derivatives."""
 
-    def emit(program: Program, inputs: Sequence[int], *, dtype: DType, weak_type: bool) -> int:
-        return program.apply(op.kernel, inputs, dtype) if op.kernel else inputs[0]
+    def __init__(self, op: ElementwiseOp) -> None:
+        super().__init__(op.name)
+        self._op = op
 
-    def reference(*operands: Array, dtype: DType, weak_type: bool) -> Array:
-        wanted = op.promoted_dtypes(dtype, operands)
-        converted = [_plain_cast(x, to) for x, to in zip(operands, wanted, strict=True)]
+    def emit(self, program: Program, inputs: Sequence[int], /, dtype: DType, **_: Any) -> int:
+        return program.apply(self._op.kernel, inputs, dtype) if self._op.kernel else inputs[0]
+
+    def reference(self, *arrays: Array, dtype: DType, **_: Any) -> Array:
+        op = self._op
+        wanted = op.promoted_dtypes(dtype, arrays)
+        converted = [_plain_cast(x, to) for x, to in zip(arrays, wanted, strict=True)]
         if not op.kernel:
             return converted[0]
         if dtype in dtypes.NARROW and dtype.itemsize == 1 and op.name in _WITHOUT_FLOAT8_TWIN:
@@ -73,20 +92,30 @@ def primitive_of(op: ElementwiseOp) -> Primitive:
             return wide.astype(op.result_dtype(dtype))
         return op.reference(*converted)
 
-    def jvp(bases: Sequence[Array], tangents: Sequence[Any], **params: Any) -> Any:
-        result = primitive.bind(*bases, **params)
+    def result_type(
+        self, avals: Sequence[Any], /, dtype: DType, weak_type: bool, **_: Any
+    ) -> tuple[DType, bool]:
+        result_dtype = self._op.result_dtype(dtype)
+        return result_dtype, weak_type and result_dtype != dtypes.BOOL
+
+    def abstract_eval(self, *avals: Any, layouts: Layouts, **params: Any) -> Any:
+        result = super().abstract_eval(*avals, layouts=layouts, **params)
+        if params["inplace"] is not None:
+            _check_inplace(self.name, params["inplace"], avals, layouts, result)
+        return result
+
+    def jvp(self, bases: Sequence[Array], tangents: Sequence[Any], **params: Any) -> Any:
+        result = self.primitive.bind(*bases, **params)
         operands, tangents = (views.join(xs, params["layouts"]) for xs in (bases, tangents))
-        terms = autodiff.tangent_terms(op, params["dtype"], result, operands, tangents)
+        terms = autodiff.tangent_terms(self._op, params["dtype"], result, operands, tangents)
         return result, autodiff.add_up(terms, result)
 
-    def transpose(cotangent: Any, *bases: Any, layouts: Layouts, dtype: DType, **_: Any) -> Any:
-        return autodiff.transpose(op, dtype, cotangent, bases, layouts)
+    def transpose(self, cotangent: Any, /, *bases: Any, **params: Any) -> Sequence[Array | None]:
+        return autodiff.transpose(self._op, params["dtype"], cotangent, bases, params["layouts"])
 
-    primitive = broadcasting_primitive(op.name, abstract_eval)
-    lowering.register(primitive, emit, reference)
-    primitive.def_jvp(jvp)
-    primitive.def_transpose(transpose)
-    return primitive
+
+# Made on first use, since importing must be quick.
+kind_of = functools.cache(_OfRecord)
 
 
 def apply(
@@ -104,32 +133,13 @@ def apply(
         raise TypeError(f"jax_ops.{op.name}: does not accept {computed}; it computes in {accepted}")
     if op.name != "where":  # `jax.numpy.where` broadcasts whatever the flag says.
         flags.check_rank_promotion(op.name, [x.shape for x in operands])
-    return bind(primitive_of(op), operands, dtype=computed, weak_type=weak_type, inplace=inplace)
-
-
-def promoted(name: str, rule: promotion.Rule, operands: Sequence[Any]) -> promotion.Promoted:
-    try:
-        return rule([x.base if isinstance(x, views.View) else x for x in operands])
-    except ValueError as error:  # JAX will not mix these dtypes.
-        raise type(error)(f"jax_ops.{name}: {error}") from None
-
-
-def checked_operand(name: str, x: Any) -> Operand:
-    operand = views.as_operand(name, x)
-    check_supported(name, operand.dtype)
-    return operand
+    return kind_of(op).apply(operands, dtype=computed, weak_type=weak_type, inplace=inplace)
 
 
 def _plain_cast(x: Array, dtype: DType) -> Array:
     """JAX means to refuse to drop an imaginary part unasked."""
     drops_imaginary = x.dtype in dtypes.COMPLEX and dtype not in (*dtypes.COMPLEX, dtypes.BOOL)
     return (x.real if drops_imaginary else x).astype(dtype)
-
-
-def check_supported(name: str, dtype: Any) -> None:
-    if not isinstance(dtype, np.dtype) or dtype not in dtypes.ALL:
-        supported = ", ".join(dtype.name for dtype in dtypes.ALL)
-        raise TypeError(f"jax_ops.{name}: {dtype} is not supported; the dtypes are {supported}")
 
 
 def _check_inplace(

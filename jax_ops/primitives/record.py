@@ -61,3 +61,10 @@ def elementwise_op(name: str) -> ElementwiseOp:
     op = RECORDS[name]
     assert isinstance(op, ElementwiseOp)
     return op
+
+
+def kernel_of(function: Any) -> str:
+    """The kernel behind the public function of an elementwise op."""
+    kernel = elementwise_op(function.__name__).kernel
+    assert kernel is not None
+    return kernel

@@ -9,58 +9,57 @@ from collections.abc import Sequence
 from typing import Any
 
 from jax import Array
-from jax.extend.core import Primitive
 
 from jax_ops.core import views
 from jax_ops.core.dtypes import DType
 from jax_ops.core.registry import call
-from jax_ops.core.views import Layouts, Operand
-from jax_ops.lowering import calls as lowering
+from jax_ops.core.views import Operand
 from jax_ops.native.kernels import WIDER
 from jax_ops.native.program import Program
-from jax_ops.primitives import autodiff, broadcasting
-from jax_ops.primitives.elementwise import bind, broadcasting_primitive
+from jax_ops.primitives import autodiff
+from jax_ops.primitives.elementwise import Elementwise
 from jax_ops.primitives.record import ElementwiseOp
 
 
 def scale(tangent: Operand, derivative: ElementwiseOp, *operands: Operand) -> Array:
-    """tangent * derivative(*operands), where all but an integer exponent have one dtype."""
-    return bind(_primitive_of(derivative), [tangent, *operands], dtype=tangent.dtype)
+    """tangent * derivative(*operands), where all have one dtype."""
+    return _kind_of(derivative).apply([tangent, *operands], dtype=tangent.dtype)
 
 
-@functools.cache
-def _primitive_of(derivative: ElementwiseOp) -> Primitive:
-    def abstract_eval(*avals: Any, layouts: Layouts, dtype: DType) -> Any:
-        weak_type = all(aval.weak_type for aval in avals)
-        return broadcasting.result_aval(derivative.name, avals, layouts, dtype, weak_type)
+class _Scaled(Elementwise):
+    def __init__(self, derivative: ElementwiseOp) -> None:
+        super().__init__(f"times_{derivative.name}")
+        self._derivative = derivative
 
-    def emit(program: Program, inputs: Sequence[int], *, dtype: DType) -> int:
-        assert derivative.kernel is not None
+    def emit(self, program: Program, inputs: Sequence[int], /, dtype: DType, **_: Any) -> int:
+        assert self._derivative.kernel is not None
         working = WIDER.get(dtype, dtype)
-        slope = program.apply(derivative.kernel, inputs[1:], working)
+        slope = program.apply(self._derivative.kernel, inputs[1:], working)
         return program.apply("multiply", [inputs[0], slope], working)
 
-    def reference(tangent: Array, *operands: Array, dtype: DType) -> Array:
-        return tangent * derivative.reference(*operands)
+    def reference(self, *arrays: Array, **_: Any) -> Array:
+        tangent, *operands = arrays
+        return tangent * self._derivative.reference(*operands)
 
-    def jvp(bases: Sequence[Array], tangents: Sequence[Any], **params: Any) -> Any:
-        result = primitive.bind(*bases, **params)
+    def result_type(self, avals: Sequence[Any], /, dtype: DType, **_: Any) -> tuple[DType, bool]:
+        return dtype, all(aval.weak_type for aval in avals)
+
+    def jvp(self, bases: Sequence[Array], tangents: Sequence[Any], **params: Any) -> Any:
+        result = self.primitive.bind(*bases, **params)
         operands, tangents = (views.join(xs, params["layouts"]) for xs in (bases, tangents))
-        return result, autodiff.add_up(_tangent_terms(derivative, operands, tangents), result)
+        return result, autodiff.add_up(_tangent_terms(self._derivative, operands, tangents), result)
 
-    def transpose(cotangent: Any, *bases: Any, layouts: Layouts, dtype: DType) -> Any:
+    def transpose(self, cotangent: Any, /, *bases: Any, **params: Any) -> Sequence[Array | None]:
+        layouts = params["layouts"]
         cotangent, tangent, *operands = views.join([cotangent, *bases], (None, *layouts))
         cotangents: list[Array | None] = [None] * len(bases)
         if not autodiff.is_zero(cotangent):
-            scaled = scale(cotangent, derivative, *operands)
+            scaled = scale(cotangent, self._derivative, *operands)
             cotangents[0] = autodiff.operand_cotangent(scaled, tangent, layouts[0])
         return cotangents
 
-    primitive = broadcasting_primitive(f"times_{derivative.name}", abstract_eval)
-    lowering.register(primitive, emit, reference)
-    primitive.def_jvp(jvp)
-    primitive.def_transpose(transpose)
-    return primitive
+
+_kind_of = functools.cache(_Scaled)
 
 
 def _tangent_terms(

@@ -18,7 +18,7 @@ from jax.experimental import topologies
 
 import jax_ops as jo
 from jax_ops.core import dtypes
-from jax_ops.lowering import calls as lowering
+from jax_ops.lowering import calls as our_calls
 from jax_ops.native import targets
 from jax_ops.ops import OPS
 from support.helpers import FULL
@@ -212,7 +212,7 @@ def test_an_update_is_not_written_while_its_buffer_is_read(name):
 def test_without_the_barrier_it_would_be(name, monkeypatch):
     """So the test above can fail, with this plugin."""
     function, shape = UPDATES[name]
-    monkeypatch.setattr(lowering.stablehlo, "optimization_barrier", lambda results: results[0])
+    monkeypatch.setattr(our_calls.stablehlo, "optimization_barrier", lambda results: results[0])
     unguarded = jax.jit(lambda x: function(x), donate_argnums=0)
     assert writes_into_an_update(unguarded.lower(on_one(shape)).compile())
 

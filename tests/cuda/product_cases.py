@@ -7,10 +7,11 @@ import numpy as np
 
 import jax_ops as jo
 from cases import Case, random_bits
+from jax_ops import _native
 from jax_ops.core import dtypes
 from jax_ops.core.layout import Layout
 from jax_ops.native import targets
-from jax_ops.primitives import matmul as product
+from jax_ops.primitives.matmul import MATMUL
 
 
 def values(dtype, shape, seed):
@@ -25,8 +26,11 @@ def encoded(operands, dtype, result=None):
     """Of arrays, and views of NumPy arrays."""
     bases = [x.base if isinstance(x, jo.View) else x for x in operands]
     layouts = [x.layout if isinstance(x, jo.View) else Layout.dense(x.shape) for x in operands]
-    shape = product.result_shape([layout.shape for layout in layouts])
-    call = np.array(product.encode(layouts, np.dtype(dtype)), np.int64)
+    signature = MATMUL.signature([layout.shape for layout in layouts])
+    shape, full = signature.shape, signature.broadcast(list(map(jo.View, bases, layouts)))
+    call = np.array(
+        [_native.ENCODING_VERSION, *MATMUL.encode(full, np.dtype(dtype)).words], np.int64
+    )
     inputs = [*bases, np.zeros((0, layouts[0].shape[-1]), bool)]
     results = [jax.ShapeDtypeStruct(shape, result or dtype)]
     return Case(call, inputs, results, target=targets.PRODUCT)

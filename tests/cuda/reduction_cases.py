@@ -10,18 +10,12 @@ import jax_ops as jo
 from cases import Case
 from jax_ops import _native
 from jax_ops.checks import samples
+from jax_ops.core import views
+from jax_ops.lowering import calls
 from jax_ops.lowering.partition import Devices
-from jax_ops.primitives import cumsum as scan
-from jax_ops.primitives import reduce as reduction
-from jax_ops.primitives import segment_sum as segments
+from jax_ops.primitives.kind import KINDS
 from support.helpers import assert_same_bits
 from support.map_reduce_cases import mapped
-
-_LOWERINGS = {
-    **{name: functools.partial(reduction._lower, name, True) for name in reduction.NAMES},
-    "segment_sum": functools.partial(segments._lower, True),
-    "cumsum": functools.partial(scan._lower, True),
-}
 
 
 class ScratchCase(Case):
@@ -31,30 +25,33 @@ class ScratchCase(Case):
         assert_same_bits(results[0], self.expected[0])
 
 
-def encoded(function, *operands):
-    """The call that the one primitive in `function` makes on a GPU."""
+def encoded(function, *operands, oracle=None):
+    """The call that the last primitive in `function` makes on a GPU."""
     with jax.enable_x64(), jax.default_device(jax.devices("cpu")[0]):
-        (equation,) = jax.make_jaxpr(function)(*operands).eqns
-        with mock.patch.object(reduction, "call_engine") as engine:
-            lower = _LOWERINGS[equation.primitive.name.removeprefix("jax_ops_")]
-            lower(*map(jax.numpy.asarray, operands), devices=Devices(), **equation.params)
-        expected = np.asarray(jax.jit(function)(*operands))
-    return _scratch_case(engine, expected)
+        closed = jax.make_jaxpr(function)(*operands)
+        equation = closed.eqns[-1]
+        before = closed.jaxpr.replace(eqns=closed.eqns[:-1], outvars=equation.invars)
+        bases = jax.core.eval_jaxpr(before, closed.consts, *map(jax.numpy.asarray, operands))
+        params, dtypes = dict(equation.params), [equation.outvars[0].aval.dtype]
+        arrays = views.of_all(bases, params.pop("layouts"))
+        with mock.patch.object(calls, "call") as emit:
+            KINDS[equation.primitive].on_devices(arrays, params, Devices(), dtypes, on_gpu=True)
+        expected = np.asarray(jax.jit(oracle or function)(*operands))
+    return _scratch_case(*emit.call_args.args[1:5], expected)
 
 
 def encoded_map(case):
     """Likewise for the reduction of a program."""
-    with jax.enable_x64(), jax.default_device(jax.devices("cpu")[0]):
-        with mock.patch.object(reduction, "call_engine") as engine:
-            case.fused(*map(jax.numpy.asarray, case.bases), on_gpu=True)
-        return _scratch_case(engine, np.asarray(jax.jit(case.in_two_calls)(*case.bases)))
+    return encoded(case.fused, *case.bases, oracle=case.in_two_calls)
 
 
-def _scratch_case(engine, expected):
-    _, target, inputs, words, result, scratch_bytes = engine.call_args.args[:6]
-    call = np.array([_native.ENCODING_VERSION, *words], np.int64)
-    results = [result, jax.ShapeDtypeStruct((scratch_bytes,), np.uint8)]
-    case = ScratchCase(call, list(map(np.asarray, inputs)), results, target=target)
+def _scratch_case(target, operands, encoded, results, expected):
+    call = np.array([_native.ENCODING_VERSION, *encoded.words], np.int64)
+    inputs = list(map(np.asarray, operands))
+    if encoded.extents is not None:
+        inputs.append(np.zeros((0, *encoded.extents), bool))
+    scratch = jax.ShapeDtypeStruct((encoded.scratch_bytes,), np.uint8)
+    case = ScratchCase(call, inputs, [*results, scratch], target=target)
     case.expected = [expected]
     return case
 

@@ -10,7 +10,7 @@ import pytest
 import jax_ops as jo
 from host import run_python
 from jax_ops.core import dtypes
-from jax_ops.lowering import calls as lowering
+from jax_ops.lowering import platforms
 from jax_ops.native import targets
 from jax_ops.ops import OPS
 from support.helpers import FULL
@@ -40,14 +40,14 @@ def test_op_lowers_on_each_platform(op):
     chosen = accepted if FULL else [dtypes.FLOAT32 if dtypes.FLOAT32 in accepted else accepted[0]]
     assert CALL in lower(op, chosen, "cuda")
     for platform in ("tpu", "rocm"):
-        lowering.warn_of_reference.cache_clear()
+        platforms.warn_of_reference.cache_clear()
         with pytest.warns(RuntimeWarning, match="no kernels for this platform") as caught:
             assert CALL not in lower(op, chosen, platform)
         assert len(caught) == 1
 
 
 def test_the_warning_comes_once_in_all():
-    lowering.warn_of_reference.cache_clear()
+    platforms.warn_of_reference.cache_clear()
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         for name, platform in [("exp", "tpu"), ("add", "tpu"), ("sqrt", "rocm")]:

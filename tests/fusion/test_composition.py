@@ -308,7 +308,7 @@ def test_other_platforms(x64):
     assert "jax_ops" not in lowered(scalar, "cuda")
     assert lowered(lambda x: jo.tan(2 * x + 1).sum(), "cuda").count("custom_call") == 1
     assert lowered(scalar, "cuda", strict=True).count("custom_call") == 1
-    jo.lowering.calls.warn_of_reference.cache_clear()
+    jo.lowering.platforms.warn_of_reference.cache_clear()
     with pytest.warns(RuntimeWarning, match="no kernels for this platform"):
         assert "custom_call" not in lowered(lambda x: jo.tan(x[::2]) * 2, "tpu")
     with pytest.raises(NotImplementedError, match=r"jax_ops\.fuse: strict .* none for tpu"):

@@ -39,6 +39,20 @@ def test_local_work_needs_no_collective(kind, is_strict):
             np.testing.assert_allclose(got, want, rtol=1e-4, atol=1e-5)
 
 
+@pytest.mark.parametrize(
+    ("kind", "axis", "is_closed"),
+    [("explicit", 2, True), ("explicit", 0, False), ("auto", 2, False)],
+)
+def test_explain_says_whether_a_reduction_joins_its_region(kind, axis, is_closed):
+    def f(x):
+        return jnp.tan(x).max(axis)
+
+    x = put(X, make_mesh(kind), "x", "y")
+    assert ("closed by max" in str(jo.explain(f, strict=True)(x))) == is_closed
+    assert ("jax_ops_map_reduce" in jax.jit(strict(f)).lower(x).as_text()) == is_closed
+    assert_same_bits(strict(f)(x), strict(f)(X))
+
+
 @each_kind
 def test_a_strict_gradient_has_the_bits_of_one_device(kind):
     def loss(w, row, x, wrap=lambda f: f):

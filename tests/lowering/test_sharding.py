@@ -19,8 +19,8 @@ from jax_ops.checks import samples
 from jax_ops.core import dtypes
 from jax_ops.lowering.partition import Devices
 from jax_ops.ops import OPS
-from jax_ops.primitives import cumsum as scan
-from jax_ops.primitives import reduce as reduction
+from jax_ops.primitives.cumsum import CUMSUM
+from jax_ops.primitives.reduce import SUM
 from support.helpers import FULL, assert_same_bits, child_environment
 from support.meshes import KINDS, collectives, make_mesh, put, telling
 
@@ -258,13 +258,16 @@ def test_a_row_sharded_matmul_does_not_copy_its_weight():
 
 def test_the_scratch_of_a_gpu_stays_whole_when_its_call_is_cut():
     mesh, f32 = make_mesh("auto"), dtypes.FLOAT32
-    common = {"devices": Devices(4, mesh), "layouts": (None,), "dtype": f32}
     x = put(np.zeros((8, 4096), f32), mesh, ("x", "y"))
-    for call, size in [
-        (functools.partial(reduction._lower, "sum", True, axes=(1,), **common), 8 * 4096),
-        (functools.partial(scan._lower, True, axis=1, **common), 8 * (4096 // 15) * 4),
+
+    def on_gpu(kind, params, x):
+        return kind.on_devices([jo.view(x)], params | {"dtype": f32}, Devices(4, mesh), [f32], True)
+
+    for kind, params, size in [
+        (SUM, {"axes": (1,)}, 8 * 4096),
+        (CUMSUM, {"axis": 1}, 8 * (4096 // 15) * 4),
     ]:
-        compiled = jax.jit(call).lower(x).compile()
+        compiled = jax.jit(functools.partial(on_gpu, kind, params)).lower(x).compile()
         assert collectives(compiled) == []
         assert re.search(rf"\(f32\[[1,]*2[],].* u8\[{size}\].* custom-call", compiled.as_text())
 

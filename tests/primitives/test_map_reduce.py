@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from jax_ops import _native
 from jax_ops.core import dtypes
 from jax_ops.native import targets
-from jax_ops.primitives import reduce as reduction
+from jax_ops.primitives.reduce import REDUCTIONS
 from support.helpers import FULL, assert_same_bits
 from support.map_reduce_cases import mapped
 
@@ -52,7 +52,7 @@ def test_sums_over_any_axes(dtype, shape, axes):
 
 @settings(max_examples=600 if FULL else 100)
 @given(
-    st.sampled_from(reduction.NAMES),
+    st.sampled_from(list(REDUCTIONS)),
     st.sampled_from(dtypes.ALL),
     st.sampled_from(SHAPES_AND_AXES[1:]),
     st.sampled_from(["dense", "transposed", "reversed", "broadcast"]),

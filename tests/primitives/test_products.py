@@ -249,7 +249,7 @@ def test_bad_input(call, error, message):
 def test_other_platforms_get_the_twin():
     traced = jax.jit(positional(jo.gemm)).trace(*gemm_operands((3, 4), (4, 5)))
     assert targets.PRODUCT in traced.lower(lowering_platforms=("cuda",)).as_text()
-    jo.lowering.calls.warn_of_reference.cache_clear()
+    jo.lowering.platforms.warn_of_reference.cache_clear()
     with pytest.warns(RuntimeWarning, match="no kernels for this platform"):
         assert "dot_general" in traced.lower(lowering_platforms=("tpu",)).as_text()
 

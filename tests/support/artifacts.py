@@ -20,7 +20,8 @@ from jax_ops.core import dtypes
 from jax_ops.native import targets
 from jax_ops.native.kernels import KERNELS
 from jax_ops.native.program import Program
-from jax_ops.primitives import map_reduce
+from jax_ops.primitives.programs import MAP_REDUCE
+from jax_ops.primitives.reduce import SUM
 from support.meshes import make_mesh
 
 FOLDER = Path(__file__).parents[1] / "data" / "exported"
@@ -106,15 +107,14 @@ def _codes(labels, x):
     return results
 
 
-def _map_reduce(x, on_gpu):
+def _map_reduce(x):
     program = Program([x.dtype])
     squares = program.apply("multiply", [0, 0], x.dtype)
-    return map_reduce.apply("sum", program, squares, [x], (None,), x.shape, (1,), x.dtype, on_gpu)
+    return MAP_REDUCE[SUM].apply([x], program=program, output=squares, axes=(1,), dtype=x.dtype)
 
 
 def every_target(x):
     turned = jo.view(x)[:, ::-2].T
-    by_platform = {p: functools.partial(_map_reduce, on_gpu=p == "cuda") for p in ("cpu", "cuda")}
     return {
         **{name: getattr(jo, name)(turned, 1) for name in ("sum", "mean", "max", "min", "cumsum")},
         "windows": jo.contiguous(jo.as_strided(x, (3, 4), (5, -1), 3)),
@@ -122,7 +122,7 @@ def every_target(x):
         "segment_sum": jo.segment_sum(turned, np.array([1, -1, 1]), 2),
         "matmul": jo.matmul(turned, x),
         "gemm": jo.gemm(turned, x, x[0], alpha=0.5, beta=-2.0),
-        "map_reduce": jax.lax.platform_dependent(x, **by_platform),
+        "map_reduce": _map_reduce(x),
     }
 
 

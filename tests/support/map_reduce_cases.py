@@ -8,11 +8,12 @@ import numpy as np
 
 import jax_ops as jo
 from jax_ops.checks import samples
-from jax_ops.core import dtypes
+from jax_ops.core import dtypes, views
 from jax_ops.core.layout import Layout
 from jax_ops.native import targets
 from jax_ops.native.program import Program
-from jax_ops.primitives import map_reduce
+from jax_ops.primitives.programs import MAP_REDUCE
+from jax_ops.primitives.reduce import REDUCTIONS
 
 
 @dataclass
@@ -37,10 +38,12 @@ class Mapped:
         terms = call(*bases, call=self.program.encode([self.value], words))
         return getattr(jo, self.name)(terms, self.axes, **self.options)
 
-    def fused(self, *bases, on_gpu=False):
+    def fused(self, *bases):
         dtype = jax.eval_shape(self.in_two_calls, *bases).dtype
-        operands = (self.program, self.value, bases, self.layouts, self.shape)
-        return map_reduce.apply(self.name, *operands, self.axes, dtype, on_gpu)
+        operands = [x.broadcast_to(self.shape) for x in views.of_all(bases, self.layouts)]
+        return MAP_REDUCE[REDUCTIONS[self.name]].apply(
+            operands, program=self.program, output=self.value, axes=self.axes, dtype=dtype
+        )
 
 
 @functools.cache

@@ -8,6 +8,7 @@ from typing import Any, TypedDict, TypeVar, Unpack
 from jax.extend.core import JaxprEqn, Primitive
 
 from jax_ops.fusion import jaxprs
+from jax_ops.primitives.reduce import Reduction
 
 Function = Callable[..., Any]
 F = TypeVar("F", bound=Function)
@@ -48,7 +49,7 @@ class Fields(TypedDict, total=False):
     is_exact: Callable[[JaxprEqn], bool]
     copies: bool
     merges: bool
-    reduction: str
+    reduction: Reduction
     lacking: str
 
 
@@ -93,7 +94,7 @@ class Rule:
     # Two equations with the same operands and parameters may be run as one.
     merges: bool = True
     # The reduction of ours that can stand for it at the end of a region.
-    reduction: str | None = None
+    reduction: Reduction | None = None
     # Why strict mode refuses it, if nothing above serves.
     lacking: str = "we have no kernel for it"
 

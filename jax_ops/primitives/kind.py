@@ -1,0 +1,267 @@
+"""A kind of call is described once, as a subclass of `Kind`, which then makes its primitive.
+
+A kind states three things: its `signature`, how to `encode` a call, and its `reference`. From those
+follow the result's type and sharding, the limit on rank, batching, the derivative of a linear op,
+and the call on each shard. A kind overrides one of these only where it is truly particular.
+
+Every primitive binds the base of each operand, and has the parameter `layouts`: the view that it
+takes of each base, or None for the whole array.
+"""
+
+import functools
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+from jax import Array, lax
+from jax.extend.core import Primitive
+from jax.interpreters import ad, batching, mlir
+
+from jax_ops import _native
+from jax_ops.core import dtypes, sharding, views
+from jax_ops.core.dtypes import DType
+from jax_ops.core.flags import with_standard_promotion
+from jax_ops.core.layout import Layout, Shape
+from jax_ops.core.views import Layouts, Operand, View
+from jax_ops.lowering import calls, partition, platforms
+from jax_ops.lowering.calls import Encoded
+from jax_ops.lowering.partition import Devices, Matches
+from jax_ops.primitives import broadcasting
+from jax_ops.primitives.base import OpPrimitive
+
+Params = dict[str, Any]
+
+# The kind of each of our primitives. This is where fusion looks.
+KINDS: dict[Primitive, "Kind"] = {}
+
+
+class Signature(NamedTuple):
+    """How the axes of a call's operands go with those of its result.
+
+    For the product of shapes (5, 2, 3) and (3, 4), `shape` is (5, 2, 4), and `matches` is
+    [(0, 1, None), (0, None, 2)]. The second operand has no first axis, so it is broadcast along it.
+    """
+
+    shape: Shape
+    # For each axis of each operand: the result's axis, or None if the call needs all of it at once.
+    matches: Sequence[Matches]
+    # The axes of the result that a call must make in one piece, though they may be sharded after.
+    whole: Collection[int] = ()
+    # The operands whose explicit shardings may not conflict. Any other is gathered if it does.
+    must_agree: Collection[int] = ()
+
+    def local_matches(self, operand: int) -> Matches:
+        """With None for each axis that a device needs whole."""
+        return [None if axis in self.whole else axis for axis in self.matches[operand]]
+
+    def broadcast(self, operands: Sequence[View]) -> list[View]:
+        """The operands, with the result's length along each axis that goes with one of its."""
+
+        def full(index: int, x: View) -> View:
+            matches = self.local_matches(index)
+            pairs = zip((1,) * (len(matches) - x.ndim) + x.shape, matches, strict=True)
+            return x.broadcast_to([n if axis is None else self.shape[axis] for n, axis in pairs])
+
+        return [full(index, x) for index, x in enumerate(operands)]
+
+
+@dataclass(frozen=True)
+class Caller:
+    """Makes the calls of one kind for one explicit shard, on one platform."""
+
+    kind: "Kind"
+    result_dtypes: Sequence[DType]
+    on_gpu: bool
+    devices: int  # Those that still share the shard, along automatic mesh axes.
+
+    def call(self, operands: Sequence[View], params: Params, split: int = 0) -> list[Array]:
+        shape = self.kind.signature([x.shape for x in operands], **params).shape
+        encoded = self.kind.encode(operands, **params)
+        if not self.on_gpu:
+            encoded = encoded._replace(scratch_bytes=None)
+        if self.devices > 1 or 0 in shape:  # XLA would drop the aliases of a call that it cuts.
+            encoded = encoded._replace(aliases={})
+        results = [jax.ShapeDtypeStruct(shape, dtype) for dtype in self.result_dtypes]
+        bases = [x.base for x in operands]
+        return calls.call(self.kind.name, self.kind.target, bases, encoded, results, split)
+
+
+class Kind:
+    target: str  # The name under which its handlers are registered.
+    axis_parameter: str | None = None  # The parameter that names an axis, or several, of operands.
+    has_scratch = False  # Whether its call on a GPU differs from that on a CPU.
+    takes_indices = False  # Whether `checkify.index_checks` would have anything to check.
+    multiple_results = False
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.primitive: Primitive = OpPrimitive(f"jax_ops_{name}", self.takes_indices)
+        self.primitive.multiple_results = self.multiple_results
+        Primitive.def_abstract_eval(self.primitive, self.abstract_eval)
+        # A user's flags against implicit promotion are not for our rules.
+        ad.primitive_jvps[self.primitive] = with_standard_promotion(self.jvp)
+        ad.primitive_transposes[self.primitive] = with_standard_promotion(self.transpose)
+        batching.primitive_batchers[self.primitive] = with_standard_promotion(self.batch)
+        platforms.register(self.primitive, self.lower, self._lower_to_reference)
+        KINDS[self.primitive] = self
+
+    def __repr__(self) -> str:
+        return self.name
+
+    def apply(self, operands: Sequence[Operand], **params: Any) -> Array:
+        """Binds the primitive to arrays and views."""
+        bases, layouts = views.split(operands)
+        result: Array = self.primitive.bind(
+            *broadcasting.vary_alike(bases), layouts=layouts, **params
+        )
+        return result
+
+    # What a kind must state. Each takes the primitive's parameters, but for `layouts`.
+
+    def signature(self, shapes: Sequence[Shape], /, *_: Any, **params: Any) -> Signature:
+        raise NotImplementedError
+
+    def encode(self, operands: Sequence[View], /, *_: Any, **params: Any) -> Encoded:
+        """For operands that are broadcast as the signature says. It reads none of their data."""
+        raise NotImplementedError
+
+    def reference(self, *arrays: Any, **params: Any) -> Array:
+        """The result in `jax.numpy`, for a platform that has no kernels."""
+        raise NotImplementedError
+
+    # What follows from that.
+
+    def result_type(self, avals: Sequence[Any], /, *_: Any, **params: Any) -> tuple[DType, bool]:
+        """The dtype, and whether it is weak."""
+        return params.get("dtype", avals[0].dtype), False
+
+    def abstract_eval(self, *avals: Any, layouts: Layouts, **params: Any) -> Any:
+        shapes = [(layout or aval).shape for aval, layout in zip(avals, layouts, strict=True)]
+        signature = self.signature(shapes, **params)
+        rank = max(map(len, (signature.shape, *shapes, *(aval.shape for aval in avals))))
+        if rank > _native.MAX_RANK:
+            raise ValueError(
+                f"jax_ops.{self.name}: rank {rank} is over the limit of {_native.MAX_RANK}"
+            )
+        dtype, weak_type = self.result_type(avals, **params)
+        spec = self._result_spec(signature, avals, layouts)
+        return sharding.result(
+            self.name, avals, signature.shape, spec, dtype=dtype, weak_type=weak_type
+        )
+
+    def _result_spec(
+        self, signature: Signature, avals: Sequence[Any], layouts: Layouts
+    ) -> sharding.Spec:
+        """Each axis is sharded as the first operand that shards the axis which goes with it."""
+        yielding: list[sharding.Spec] = [(None,) * len(signature.shape)]
+        agreeing: list[sharding.Spec] = []
+        for index, (aval, layout) in enumerate(zip(avals, layouts, strict=True)):
+            spec = [None] * len(signature.shape)
+            own = sharding.spec_of(aval, layout)
+            for axis, entry in zip(reversed(signature.matches[index]), reversed(own), strict=False):
+                if axis is not None and entry is not None:
+                    shards = sharding.shard_count(aval.sharding.mesh, entry)
+                    spec[axis] = entry if signature.shape[axis] % shards == 0 else None
+            (agreeing if index in signature.must_agree else yielding).append(tuple(spec))
+        return sharding.broadcast_specs(self.name, [sharding.first_claims(yielding), *agreeing])
+
+    def batch(
+        self, bases: Sequence[Array], axes: Sequence[Any], /, layouts: Layouts, **params: Any
+    ) -> tuple[Array, int]:
+        """The batch is one more axis of each operand, and of the result."""
+        operands, at = broadcasting.align_batch_axes(bases, layouts, axes)
+        params = self._with_axes_moved(params, lambda axis: axis + 1 if axis >= at else axis)
+        result_axis = self.signature([x.shape for x in operands], **params).matches[0][at]
+        assert result_axis is not None
+        return self.apply(operands, **params), result_axis
+
+    def _with_axes_moved(self, params: Params, move: Callable[[int], int]) -> Params:
+        if self.axis_parameter is None:
+            return params
+        return params | {self.axis_parameter: jax.tree.map(move, params[self.axis_parameter])}
+
+    def jvp(self, bases: Sequence[Array], tangents: Sequence[Any], **params: Any) -> Any:
+        """For a kind that is linear in its first operand, and takes integers for any others."""
+        result = self.primitive.bind(*bases, **params)
+        (tangent,) = views.join(tangents[:1], (None,))
+        if type(tangent) is ad.Zero or result.dtype not in dtypes.INEXACT:
+            return result, ad.Zero(jax.typeof(result).to_tangent_aval())
+        return result, self.primitive.bind(tangent, *bases[1:], **params)
+
+    def transpose(self, cotangent: Any, /, *bases: Any, **params: Any) -> Sequence[Array | None]:
+        raise NotImplementedError(f"jax_ops.{self.name}: it is not linear")
+
+    def lower(self, ctx: Any, *operands: Any, layouts: Layouts, **params: Any) -> Any:
+        platforms.refuse_reducer_body(self.primitive)
+        devices, result_dtypes = Devices.of(ctx), [aval.dtype for aval in ctx.avals_out]
+
+        def on_platform(platform: str, *bases: Array) -> list[Array]:
+            operands = views.of_all(bases, layouts)
+            return self.on_devices(operands, params, devices, result_dtypes, platform == "cuda")
+
+        branches = {name: functools.partial(on_platform, name) for name in platforms.of(ctx)}
+        function, *others = branches.values()
+        if others and self.has_scratch:
+            function = functools.partial(lax.platform_dependent, **branches)
+        return mlir.lower_fun(function, multiple_results=True)(ctx, *operands)
+
+    def on_devices(
+        self,
+        operands: Sequence[View],
+        params: Params,
+        devices: Devices,
+        result_dtypes: Sequence[DType],
+        on_gpu: bool,
+    ) -> list[Array]:
+        """The results, from `on_shard` on each explicit shard."""
+
+        def on_shard(sharers: int, *shards: View) -> list[Array]:
+            return self.on_shard(Caller(self, result_dtypes, on_gpu, sharers), shards, params)
+
+        signature = self.signature([x.shape for x in operands], **params)
+        matches = [signature.local_matches(index) for index in range(len(operands))]
+        results: list[Array] = devices.run(on_shard, signature.broadcast(operands), matches)
+        return results
+
+    def on_shard(self, caller: Caller, operands: Sequence[View], params: Params) -> list[Array]:
+        """For a kind whose operands all have the same axes.
+
+        Along automatic mesh axes, XLA can cut a call only by its leading axes. So the axes that may
+        be cut go first, and the results are turned back afterwards.
+        """
+        if caller.devices == 1:
+            return caller.call(operands, params)
+        signature = self.signature([x.shape for x in operands], **params)
+        matches = signature.local_matches(0)
+        local = [axis for axis, match in enumerate(matches) if match is not None]
+        # Several operands are cut along all of those, at the cost of copying strided ones.
+        count = len(local)
+        if len(operands) == 1:
+            local, count = partition.free_first(operands[0], local)
+        order = [*local, *(axis for axis, match in enumerate(matches) if match is None)]
+        extra_rank = self.encode(operands, **params).extra_rank
+        turned = [x.transpose(order) for x in operands]
+        spread, split = partition.spread(turned, count, caller.devices, extra_rank)
+
+        added = spread[0].ndim - len(order)
+        moved = self._with_axes_moved(params, lambda axis: added + order.index(axis))
+        result_order = [k for axis in order if (k := signature.matches[0][axis]) is not None]
+        shape = [signature.shape[k] for k in result_order]
+        results = caller.call(spread, moved, split)
+        return [y.reshape(shape).transpose(np.argsort(result_order)) for y in results]
+
+    def _lower_to_reference(self, ctx: Any, *operands: Any, layouts: Layouts, **params: Any) -> Any:
+        def function(*bases: Array) -> Array:
+            return self.reference(*map(views.rearrange, views.join(bases, layouts)), **params)
+
+        platforms.warn_of_reference()
+        (result,) = ctx.avals_out
+        if result.sharding.mesh.explicit_axes:  # jax.numpy refuses some shardings that we take.
+            function = jax.sharding.auto_axes(function, out_sharding=result.sharding)
+        return mlir.lower_fun(function, multiple_results=False)(ctx, *operands)
+
+
+def layout_of(base: Any, layout: Layout | None) -> Layout:
+    return layout or Layout.dense(base.shape)
