@@ -283,9 +283,11 @@ class _Builder:
 
         key = (eqn.primitive, *eqn.params.items(), *avals)
         if key not in self._definitions:
-            # Where mesh axes are explicit, the definition need not spell out its shardings.
+            # Where mesh axes are explicit, the definition need not spell out its shardings. That
+            # costs a change of mesh, which would part a plain reduction from its region.
             mesh = results[0].sharding.mesh
-            if axes := mesh.explicit_axes:
+            is_plain = step.rule.reduction is not None and avals[0].dtype in dtypes.FLOATS
+            if (axes := mesh.explicit_axes) and not is_plain:
                 shardings = [aval.sharding for aval in results]
                 function = jax.sharding.auto_axes(function, axes=axes, out_sharding=shardings)
             with eqn.ctx.manager:

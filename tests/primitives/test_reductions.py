@@ -233,4 +233,4 @@ def test_the_commands_cover_sums(capsys):
     assert main(["bench", "--op", "segment_sum", "--dtype", "float32"]) == 0
     printed = capsys.readouterr().out
     assert "holds in 2 of 2 cases" in printed
-    assert "Segment sums, 3 cases: " in printed
+    assert "Segment sums, 6 cases: " in printed
