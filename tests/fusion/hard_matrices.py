@@ -1,4 +1,4 @@
-"""Seeded matrices that are hard to factor, and backward errors measured in long double."""
+"""Seeded matrices that are hard to factor, and backward errors measured in a wider dtype."""
 
 import numpy as np
 import scipy.linalg
@@ -60,7 +60,8 @@ def hermitian(n, dtype, *, definite=False):
 
 def wide(x):
     x = np.asarray(x)
-    return x.astype(np.clongdouble if x.dtype.kind == "c" else np.longdouble)
+    is_single = x.dtype in (np.float32, np.complex64)
+    return x.astype(np.result_type(x.dtype, np.float64 if is_single else np.longdouble))
 
 
 def norm(a):
@@ -76,7 +77,7 @@ def distance(a, *factors):
 
 
 def distance_from_unitary(q):
-    return distance(np.eye(q.shape[-1]), adjoint(q), q)
+    return distance(np.eye(q.shape[-1], dtype=q.dtype), adjoint(q), q)
 
 
 def solve_error(a, x, b):

@@ -1,5 +1,6 @@
 """Each factorization and solve, with its seeded input and the measures of its error."""
 
+import functools
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -8,7 +9,16 @@ import numpy as np
 from jax import lax
 from jax.lax import linalg
 
-from hard_matrices import adjoint, distance, gaussian, general, hermitian, solve_error, wide
+from hard_matrices import (
+    adjoint,
+    distance,
+    distance_from_unitary,
+    gaussian,
+    general,
+    hermitian,
+    solve_error,
+    wide,
+)
 
 
 class Case(NamedTuple):
@@ -65,6 +75,49 @@ def _update_errors(r, w, updated):
     return [distance(target, adjoint(updated), updated)]
 
 
+def _qr_errors(a, q, r, order=None):
+    assert not np.tril(r, -1).any()
+    if order is not None:
+        a = np.take_along_axis(a, order[..., None, :], -1)
+        sizes = abs(np.diagonal(r, 0, -2, -1))
+        assert (sizes[..., 1:] <= 1.001 * sizes[..., :-1]).all()
+    return [distance(a, q, r), distance_from_unitary(q)]
+
+
+def _eigh_errors(a, vectors, values):
+    assert (np.diff(values) >= 0).all()
+    product = distance(a, wide(vectors) * values[..., None, :], adjoint(vectors))
+    return [product, distance_from_unitary(vectors)]
+
+
+def _svd_errors(a, u, values, vh):
+    assert (np.diff(values, append=0) <= 0).all()
+    k = values.shape[-1]
+    product = distance(a, wide(u[..., :k]) * values[..., None, :], vh[..., :k, :])
+    return [product, distance_from_unitary(u), distance_from_unitary(adjoint(vh))]
+
+
+def _similarity_errors(a, condensed, packed, taus):
+    """Q is built here in a wider dtype, from the reflections below the subdiagonal."""
+    q = wide(np.broadcast_to(np.eye(a.shape[-1], dtype=a.dtype), a.shape))
+    for j in range(taus.shape[-1]):
+        v = wide(packed[..., j : j + 1])
+        v[..., : j + 1, :], v[..., j + 1, :] = 0, 1
+        q -= taus[..., j, None, None] * (q @ v) * adjoint(v)
+    return [distance(a, q, condensed, adjoint(q)), distance_from_unitary(q)]
+
+
+def _tridiagonal_form_errors(a, packed, middle, beside, taus):
+    n = a.shape[-1]
+    upper = np.pad(beside, [(0, 0), (0, 1)])[..., None] * np.eye(n, k=1)
+    condensed = middle[..., None] * np.eye(n) + upper + adjoint(upper)
+    return _similarity_errors(a, condensed, packed, taus)
+
+
+def _hermitian(n, dtype):
+    return [hermitian(n, dtype)]
+
+
 def _square(n, dtype):
     return [general(n, n, dtype)]
 
@@ -101,4 +154,19 @@ CASES = {
     "tall lu": Case(linalg.lu, _tall, _lu_errors),
     "short lu": Case(linalg.lu, _short, _lu_errors),
     "solve": Case(jnp.linalg.solve, _square_system, lambda a, b, x: [solve_error(a, x, b)]),
+    "qr": Case(linalg.qr, _square, _qr_errors, (35, "complex64")),
+    "tall qr": Case(functools.partial(linalg.qr, full_matrices=False), _tall, _qr_errors),
+    "short qr": Case(linalg.qr, _short, _qr_errors, (5, "float64")),
+    "pivoted qr": Case(functools.partial(linalg.qr, pivoting=True), _tall, _qr_errors),
+    "eigh": Case(linalg.eigh, _hermitian, _eigh_errors, (35, "complex128")),
+    "svd": Case(linalg.svd, _square, _svd_errors, (35, "float32")),
+    "tall svd": Case(linalg.svd, _tall, _svd_errors, (5, "float64")),
+    "short svd": Case(linalg.svd, _short, _svd_errors, (5, "complex64")),
+    "tridiagonal": Case(linalg.tridiagonal, _hermitian, _tridiagonal_form_errors, (5, "complex64")),
+    "hessenberg": Case(
+        linalg.hessenberg,
+        _square,
+        lambda a, packed, taus: _similarity_errors(a, np.triu(packed, -1), packed, taus),
+        (5, "complex128"),
+    ),
 }

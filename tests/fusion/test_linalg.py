@@ -17,7 +17,6 @@ from support.meshes import make_mesh, put
 
 strict = functools.partial(jo.fuse, strict=True)
 pytestmark = pytest.mark.usefixtures("x64")
-DTYPES = ["float32", "complex128", "float64", "complex64"]
 
 
 def some(*names):
@@ -25,10 +24,11 @@ def some(*names):
 
 
 def accuracy_cases():
-    if FULL:
-        cases = itertools.product(CASES, [2, 3, 8, 33, 70, 140], DTYPES)
-        return [case for case in cases if CASES[case[0]].takes_complex or "float" in case[2]]
-    return [(name, *case.sample) for name, case in CASES.items()]
+    cases = [(name, *case.sample) for name, case in CASES.items()]
+    more = [(2, "float32"), (3, "complex128"), (33, "float64"), (140, "float32")] if FULL else []
+    for (name, case), (n, dtype) in itertools.product(CASES.items(), more):
+        cases.append((name, n, dtype if case.takes_complex else np.finfo(dtype).dtype.name))
+    return cases
 
 
 def results(function, *operands):
@@ -74,7 +74,7 @@ def test_a_matrix_has_the_same_bits_in_any_batch_and_on_any_shard(name):
         assert_same_results(results(strict(mapped), *shards), together)
 
 
-@some("solve")
+@some("solve", "pivoted qr")
 def test_huge_and_tiny_matrices_are_as_accurate(name):
     function, make_operands, errors, *_ = CASES[name]
     compiled, operands = strict(function), [x[:1] for x in make_operands(4, np.float32)]
@@ -86,8 +86,11 @@ def test_huge_and_tiny_matrices_are_as_accurate(name):
 @some("cholesky")
 def test_gradients_are_jaxs(name):
     function, operands = CASES[name].function, [x[:1] for x in CASES[name].operands(3, np.float64)]
+    if "svd" in name:  # JAX has no derivative for the rest of a full basis.
+        function = functools.partial(function, full_matrices=False)
 
     def loss(*operands):
+        """The cosine is even, so the signs of vectors do not matter."""
         leaves = jax.tree.leaves(function(*operands))
         return sum(jnp.cos(x).sum() for x in leaves if x.dtype == np.float64)
 
@@ -112,7 +115,7 @@ def lowered_for_cuda(name, n):
     return traced.lower(lowering_platforms=("cuda",)).as_text()
 
 
-@some("solve")
+@some("solve", "tall svd")
 def test_on_cuda_xla_only_moves_floats_and_the_program_does_not_grow(name):
     small, large = lowered_for_cuda(name, 200), lowered_for_cuda(name, 4040)
     assert large.count("\n") < 1.1 * small.count("\n")

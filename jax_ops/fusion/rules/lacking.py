@@ -11,12 +11,6 @@ for _names, _parameters in {
     "random_gamma": "log_space out_sharding",
     "reduce": "computation jaxpr dimensions",
     "reduce_prod": "axes",
-    "householder_product": "",
-    "eigh": "lower sort_eigenvalues subset_by_index algorithm",
-    "ormqr": "left transpose",
-    "qr": "full_matrices pivoting use_magma",
-    "svd": "full_matrices compute_uv subset_by_index algorithm",
-    "tridiagonal": "lower",
 }.items():
     rule(_names, _parameters, lacking="we have not fixed an order for its arithmetic")
 
@@ -31,5 +25,4 @@ rule(
     "compute_left_eigenvectors compute_right_eigenvectors enable_eigvec_derivs implementation",
     lacking=_NONSYMMETRIC,
 )
-rule("hessenberg", lacking=_NONSYMMETRIC)
 rule("schur", "compute_schur_vectors sort_eig_vals select_callable", lacking=_NONSYMMETRIC)

@@ -2,6 +2,9 @@
 
 from jax_ops.fusion.rules.linalg import (  # noqa: F401 - importing a module states its rules
     cholesky,
+    condensing,
     lu,
+    qr,
     solves,
+    spectra,
 )

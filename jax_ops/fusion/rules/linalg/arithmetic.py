@@ -6,10 +6,21 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jax_ops.ops.arithmetic import absolute, add, divide, fma, maximum, multiply, negative, subtract
+from jax_ops.ops import reductions
+from jax_ops.ops.arithmetic import (
+    absolute,
+    add,
+    divide,
+    fma,
+    maximum,
+    multiply,
+    negative,
+    square,
+    subtract,
+)
 from jax_ops.ops.complex import complex, conj, imag, real
 from jax_ops.ops.power import hypot
-from jax_ops.ops.predicates import equal, less, where
+from jax_ops.ops.predicates import equal, isfinite, less, where
 from jax_ops.ops.products import gemm
 
 
@@ -17,18 +28,26 @@ def parts(x: Array) -> list[Array]:
     return [real(x), imag(x)] if jnp.iscomplexobj(x) else [x]
 
 
+def joined(found: list[Array]) -> Array:
+    """Undoes `parts`."""
+    return complex(*found) if len(found) == 2 else found[0]
+
+
 def conjugate(x: Array) -> Array:
     return conj(x) if jnp.iscomplexobj(x) else x
 
 
 def times_real(x: Array, factor: Any) -> Array:
-    products = [multiply(part, factor) for part in parts(x)]
-    return complex(*products) if jnp.iscomplexobj(x) else products[0]
+    return joined([multiply(part, factor) for part in parts(x)])
 
 
 def over_real(x: Array, divisor: Array) -> Array:
-    quotients = [divide(part, divisor) for part in parts(x)]
-    return complex(*quotients) if jnp.iscomplexobj(x) else quotients[0]
+    return joined([divide(part, divisor) for part in parts(x)])
+
+
+def with_sign_of(size: Array, x: Array) -> Array:
+    """Unlike `copysign`, this takes -0 for positive."""
+    return where(less(x, 0), negative(size), size)
 
 
 def minus_product(c: Array, a: Array, b: Array) -> Array:
@@ -60,10 +79,10 @@ def or_nan(is_valid: Array, x: Array) -> Array:
     return where(is_valid, x, np.array(nan, x.dtype))
 
 
-def below_diagonal(shape: tuple[int, ...], offset: Any = 0) -> Array:
+def below_diagonal(shape: tuple[int, ...], offset: int = 0) -> Array:
     """True where row > column + offset."""
     rows, columns = (lax.broadcasted_iota(np.int32, shape, axis) for axis in (0, 1))
-    return rows > columns + offset
+    return lax.gt(rows, columns + offset)
 
 
 def diagonal(a: Array) -> Array:
@@ -89,3 +108,30 @@ def rotation(x: Array, y: Array) -> tuple[Array, Array, Array]:
 
 def rotate(cosine: Array, sine: Array, x: Array, y: Array) -> tuple[Array, Array]:
     return fma(cosine, x, multiply(sine, y)), fma(cosine, y, negative(multiply(sine, x)))
+
+
+def largest_part(x: Array) -> Array:
+    """The larger of each element's |re| and |im|, which cannot overflow."""
+    return maximum(*map(absolute, parts(x))) if jnp.iscomplexobj(x) else absolute(x)
+
+
+def squared_size(x: Array) -> Array:
+    return add(*map(square, parts(x))) if jnp.iscomplexobj(x) else square(x)
+
+
+def power_of_two(size: Array) -> Array:
+    """The greatest one that is at most `size`; or the smallest normal number, if that is more."""
+    fraction_bits = jnp.finfo(size.dtype).nmant
+    exponent = jnp.maximum(size_bits(size) >> fraction_bits, 1)
+    return lax.bitcast_convert_type(exponent << fraction_bits, size.dtype)
+
+
+def normalized(a: Array) -> tuple[Array, Array, Array]:
+    """Divides a by a power of two, so that its largest part is near 1.
+
+    Also gives that power, and whether a is finite. If it is not, zeros stand in for it, on which an
+    iteration ends at once.
+    """
+    largest = reductions.max(largest_part(a))
+    unit, is_finite = power_of_two(largest), isfinite(largest)
+    return where(is_finite, over_real(a, unit), 0), unit, is_finite

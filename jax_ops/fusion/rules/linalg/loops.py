@@ -95,5 +95,14 @@ def take(x: Array, index: Index, axis: int = 0) -> Array:
     return span(x, index, 1, axis).squeeze(axis)
 
 
-def put(x: Array, index: Index, row: Array) -> Array:
-    return lax.dynamic_update_index_in_dim(x, row, index, 0, allow_negative_indices=False)
+def put(x: Array, index: Index, row: Array, axis: int = 0) -> Array:
+    return lax.dynamic_update_index_in_dim(x, row, index, axis, allow_negative_indices=False)
+
+
+def swap(x: Array, i: Index, j: Index, axis: int = 0) -> Array:
+    return put(put(x, j, take(x, i, axis), axis), i, take(x, j, axis), axis)
+
+
+def identity(like: Array, m: int, n: int) -> Array:
+    """In the dtype of `like`. Under `shard_map` it varies as that does, so a loop may change it."""
+    return _varying_alike(jnp.eye(m, n, dtype=like.dtype), like)  # type: ignore[no-any-return]
