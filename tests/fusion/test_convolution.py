@@ -275,6 +275,19 @@ def test_a_sharded_batch_of_ragged_rows_stays_local():
     assert_stays_sharded("auto", function, telling((8, 6, 3)))
 
 
+def test_inside_shard_map(monkeypatch):
+    monkeypatch.setattr(patches, "BLOCK_ELEMENTS", 100)
+
+    def function(x):
+        kernel, sizes = telling((3, 3, 2, 2), 1), np.array([2, 3], np.int32)
+        y = convolve(x, kernel, lhs_dilation=(5, 1))[:, :5, :, 0]
+        return y, jnp.swapaxes(ragged(y, y, sizes, ((1,), (2,)), FIRST, 1), 0, 1)
+
+    x, mesh, spec = telling((4, 2, 5, 2)), make_mesh("auto"), jax.P(("x", "y"))
+    mapped = jax.shard_map(function, mesh=mesh, in_specs=spec, out_specs=spec)
+    jax.tree.map(assert_same_bits, strict(mapped)(put(x, mesh, *spec)), strict(function)(x))
+
+
 def test_lowering_for_cuda():
     assert_runs_in_our_cuda_kernels(layers, telling((8, 5, 5, 2)), telling((4, 3, 2, 4)))
     experts = with_cotangents(lambda a, b: lax.ragged_dot(a, b, np.array([3, 2], np.int32)))

@@ -125,7 +125,7 @@ def test_derivatives_of_long_windows(monkeypatch):
     x[0, 5, 5] = np.nan
 
     def function(x):
-        largest = lambda x: pool(lax.max, x, (1, 6, 5), (1, 2, 3), "VALID")  # noqa: E731
+        largest = lambda x: pool(lax.max, x, (1, 9, 4), (1, 2, 3), "VALID")  # noqa: E731
         return jax.jvp(largest, (x,), (x[::-1],)), with_cotangents(largest)(x)
 
     assert_equal_to_jit(function, x)
@@ -227,6 +227,17 @@ def test_the_program_grows_with_the_logarithm_of_the_window():
         return lowered_text(function, jax.ShapeDtypeStruct((1 << 20,), np.float32)).count("\n")
 
     assert lines(1 << 14) < 2 * lines(1 << 7)
+
+
+@pytest.mark.parametrize("stride", [1, 1 << 30])
+def test_the_gradient_of_a_global_maximum_takes_linear_time_and_memory(stride):
+    x = np.arange(1 << 12, dtype=np.float32)
+    gradient = strict(jax.grad(lambda x: pool(lax.max, x, x.shape, (stride,), "VALID").sum()))
+    lowered = jax.jit(gradient).lower(x)
+    assert lowered.as_text().count("stablehlo.while") == 1  # The search, with no loop over blocks.
+    compiled = lowered.compile()
+    assert compiled.memory_analysis().temp_size_in_bytes < 8 * x.nbytes
+    np.testing.assert_array_equal(compiled(x), x == x[-1])
 
 
 def test_lowering_for_cuda():

@@ -42,7 +42,8 @@ def _phases_of(
     """For an axis of the result with this length. There are at most three numbers of taps."""
     period = input_dilation // math.gcd(stride, input_dilation)
     tap_step = input_dilation // math.gcd(kernel_dilation, input_dilation)
-    tap_by_remainder = {-tap * kernel_dilation % input_dilation: tap for tap in range(tap_step)}
+    first_taps = range(min(tap_step, taps))
+    tap_by_remainder = {-tap * kernel_dilation % input_dilation: tap for tap in first_taps}
     by_taps: dict[int, Phases] = {}
     for position in range(min(period, length)):
         start = position * stride - low

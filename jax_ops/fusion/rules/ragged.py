@@ -136,7 +136,8 @@ def _sum_by_group(a: Array, b: Array, ids: Array, group_count: int, dtype: Any) 
 
     def accumulate(totals: Array, group: Array, term: Array) -> Array:
         total = add(lax.dynamic_index_in_dim(totals, group, keepdims=False), term)
-        return lax.dynamic_update_index_in_dim(totals, total, group, 0)
+        updated: Array = lax.dynamic_update_index_in_dim(totals, total, group, 0)
+        return updated
 
     def step(totals: Array, tile: tuple[Array, Array]) -> tuple[Array, None]:
         members, groups = tile

@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
@@ -268,50 +268,60 @@ def _select_and_gather_add(
     )
 
 
+class Cells(NamedTuple):
+    """An axis of the padded operand, cut into cells whose elements all ask the same few windows."""
+
+    length: int
+    asked: Sliding  # Over the windows: for each cell, those that may cover it.
+    lead: int  # How many of the first cell's windows would start before the axis does.
+
+
+def _cells(sliding: Sliding) -> Cells:
+    """A cell is one stride, and asks the last windows to start. If there are few, it asks all."""
+    reach = patches.ceiling_ratio(sliding.taps, sliding.stride)
+    if sliding.windows <= reach:
+        return Cells(sliding.span, Sliding(1, sliding.windows), 0)
+    return Cells(sliding.stride, Sliding(sliding.windows + reach - 1, reach), reach - 1)
+
+
 def _hand_back(
-    join: Callable[[Array, Array, int], Array],
-    source: Array,
-    chosen: Array,
-    geometry: Geometry,
+    join: Callable[[Array, Array, int], Array], source: Array, chosen: Array, slidings: Slidings
 ) -> Array:
-    """Gives each element of the operand the sources of the windows that chose it.
+    """Gives each element of the padded operand the sources of the windows that chose it.
 
-    Along an axis, the padded operand is cut into cells of one stride. A cell lies in just the last
-    few windows that start at or before it, so its elements ask those, and nothing is scattered.
-
-    `join(sources, is_chosen, rank)` takes those windows along its last `rank` axes, and drops them.
+    Each element asks its windows, so nothing is scattered. `join(sources, is_chosen, rank)` takes
+    those windows along its last `rank` axes, and drops them.
     """
-    slidings, askers, ranges = geometry.slidings, {}, {}
-    for axis, sliding in slidings.items():
-        reach = patches.ceiling_ratio(sliding.taps, sliding.stride)
-        askers[axis] = Sliding(sliding.windows + reach - 1, reach)
-        ranges[axis] = (1 - reach, askers[axis].span)
+    cells = {axis: _cells(sliding) for axis, sliding in slidings.items()}
 
-    def join_block(block: Sequence[Array], askers: Slidings) -> list[Array]:
-        sources, numbers = (contiguous(_in_cells(x, askers, slidings)) for x in block)
+    def join_block(block: Sequence[Array], asked: Slidings) -> list[Array]:
+        sources, numbers = (
+            contiguous(_in_cells(patches.windows_of(x, asked), cells)) for x in block
+        )
         is_chosen = numbers == _tap_numbers(numbers.shape, slidings)
         lengths = list(block[0].shape)
-        for axis, asker in askers.items():
-            lengths[axis] = asker.windows * slidings[axis].stride
-        return [join(sources, is_chosen, len(askers)).reshape(lengths)]
+        for axis, cell in cells.items():
+            lengths[axis] = asked[axis].windows * cell.length
+        return [join(sources, is_chosen, len(cells)).reshape(lengths)]
 
+    asked = {axis: cell.asked for axis, cell in cells.items()}
+    ranges = {axis: (-cell.lead, cell.asked.span) for axis, cell in cells.items()}
     padded = [patches.cover(source, 0, ranges), patches.cover(chosen, -1, ranges)]
-    if all(asker.taps == 1 for asker in askers.values()):
-        return join_block(padded, askers)[0]
-    return patches.in_blocks(join_block, padded, askers)[0]
+    if all(sliding.taps == 1 for sliding in asked.values()):
+        return join_block(padded, asked)[0]
+    return patches.in_blocks(join_block, padded, asked)[0]
 
 
-def _in_cells(x: Array, askers: Slidings, slidings: Slidings) -> View:
-    """The windows of x, repeated along a new axis after each sliding one, for a cell's elements."""
-    windows = patches.windows_of(x, askers)
+def _in_cells(windows: View, cells: Mapping[int, Cells]) -> View:
+    """Repeated for the elements of a cell, along a new axis after each that counts cells."""
     key: list[Any] = []
     shape = []
     for axis, length in enumerate(windows.shape):
         key.append(slice(None))
         shape.append(length)
-        if axis in slidings:
+        if axis in cells:
             key.append(None)
-            shape.append(slidings[axis].stride)
+            shape.append(cells[axis].length)
     return windows[tuple(key)].broadcast_to(shape)
 
 
@@ -319,14 +329,15 @@ def _tap_numbers(shape: Sequence[int], slidings: Slidings) -> Array:
     """For the axes of `_in_cells`: which of a window's taps an element is, or -2 if it is none."""
     number, is_inside = jnp.zeros([1] * len(shape), np.int32), jnp.ones([1] * len(shape), bool)
 
-    def along(axis: int) -> Array:
+    def positions(axis: int) -> Array:
         others = [other for other in range(len(shape)) if other != axis]
         return lax.expand_dims(lax.iota(np.int32, shape[axis]), others)
 
     for k, (axis, sliding) in enumerate(slidings.items()):
-        window_axis = len(shape) - len(slidings) + k
-        tap = along(axis + k + 1) + (shape[window_axis] - 1 - along(window_axis)) * sliding.stride
-        number, is_inside = number * sliding.taps + tap, is_inside & (tap < sliding.taps)
+        element, window = positions(axis + k + 1), positions(len(shape) - len(slidings) + k)
+        tap = element + (_cells(sliding).lead - window) * sliding.stride
+        number = number * sliding.taps + tap
+        is_inside &= (tap >= 0) & (tap < sliding.taps)
     return jnp.where(is_inside, number, -2)
 
 
@@ -359,7 +370,7 @@ def _select_and_scatter_add(
             return add(lax.squeeze(terms, axes), 0)
         return lax.reduce_sum(terms, tuple(axes))
 
-    y = _hand_back(total, source, chosen, geometry)
+    y = _hand_back(total, source, chosen, geometry.slidings)
     return _unpadded(y, jnp.zeros((), y.dtype), geometry, x.shape)
 
 
@@ -391,4 +402,4 @@ def _select_and_scatter(
         combine = trees.combiner(scatter_jaxpr, scatter_consts)
         return _fold_present(combine, [start], [terms], is_present)[0]
 
-    return _unpadded(_hand_back(fold, source, chosen, geometry), start, geometry, x.shape)
+    return _unpadded(_hand_back(fold, source, chosen, geometry.slidings), start, geometry, x.shape)
