@@ -160,7 +160,7 @@ def test_planning_is_linear():
         (lambda x: x * x + 1, "XLA is as fast at these ops"),
         (lambda x: x[:, :4].cumsum(1), "XLA is as fast at it"),
         (lambda x: x @ x, "XLA is as fast at it"),
-        (lambda x: jnp.fft.fft(x), "we have no kernel for it"),
+        (lambda x: jnp.linalg.eigvals(x), "we have no kernel for it"),
         (lambda x: jnp.concatenate([x, x]), "it only moves data"),
     ],
 )

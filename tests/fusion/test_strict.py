@@ -150,7 +150,7 @@ def test_scatter_add_is_exact():
     ("primitive", "f"),
     [
         ("cumprod", lambda x: jnp.cumprod(x)),
-        ("fft", lambda x: lax.map(lambda row: jnp.fft.fft(row), x)),
+        ("eig", lambda x: lax.map(lambda matrix: jnp.linalg.eigvals(matrix), x[None, :5])),
         ("reduce_prod", lambda x: jnp.prod(x)),
         ("scatter", lambda x: x.at[0].apply(jnp.sin)),
         ("reduce_max", lambda x: jnp.max(x * 1j)),

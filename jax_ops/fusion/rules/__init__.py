@@ -14,6 +14,7 @@ from jax_ops.fusion.rules import (  # noqa: F401 - importing a module states its
     comparisons,
     convolution,
     elementwise,
+    fourier,
     lacking,
     linalg,
     movement,

@@ -6,7 +6,6 @@ for _names, _parameters in {
     "approx_top_k": "k reduction_dimension recall_target is_max_k aggregate_to_topk "
     "reduction_input_size_override",
     "cumlogsumexp cummax cummin cumprod": "axis reverse",
-    "fft": "fft_type fft_lengths",
     "pmax pmin": "axes axis_index_groups",
     "random_gamma": "log_space out_sharding",
     "reduce": "computation jaxpr dimensions",
