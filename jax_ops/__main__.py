@@ -9,6 +9,7 @@ from jax_ops.cli.options import UsageError
 
 COMMANDS = {
     "demo": "a short tour beside jax.numpy",
+    "run": "run a script with every jit call fused",
     "info": "versions, and the backends in use",
     "bench": "speed beside XLA, NumPy and PyTorch",
     "accuracy": "worst errors against MPFR, beside stock JAX's",

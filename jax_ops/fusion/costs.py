@@ -61,31 +61,36 @@ def choose(steps: Sequence[Step], uses: Uses, on_cpu: bool) -> Verdict:
     if size < FEWEST_ELEMENTS:
         return Verdict(steps if required else [], f"under {FEWEST_ELEMENTS} elements")
 
-    stored_byte = _STORED_BYTE / (16 if size <= _CACHED_ELEMENTS else 1)
-
     def gain(region: Sequence[Step]) -> float:
-        """Over leaving all of it to XLA."""
-        inside = set(region)
-        produced = [
-            node for node, layout in inputs_of(region) if not layout and _is_fusable(node.step)
-        ]
-        consumed = [
-            step.results[0]
-            for step in region
-            if step.results[0] not in uses.returned
-            and any(_is_fusable(x) for x in uses.consumers[step] if x not in inside)
-        ]
-        stored = sum(node.aval.dtype.itemsize for node in (*produced, *consumed))
-        return size * (sum(map(_saving, region)) - stored * stored_byte) - _CALL
+        return estimate_gain(region, uses)
 
     alone = [step for step in steps if step.required or (_saving(step) > 0 and gain([step]) > 0)]
     # XLA's loop over the rest would read the operands once more.
-    rereading = size * stored_byte * steps[-1].results[0].aval.dtype.itemsize if alone else 0
+    rereading = size * _stored_byte(size) * steps[-1].results[0].aval.dtype.itemsize if alone else 0
     if gain(steps) > sum(gain([step]) for step in alone) - rereading:
         return Verdict(steps)
     if any(_saving(step) > 0 for step in steps) or required:
         return Verdict(alone, "too little to gain for the cheap work around it")
     return Verdict(alone, "XLA is as fast at these ops")
+
+
+def estimate_gain(region: Sequence[Step], uses: Uses) -> float:
+    """In nanoseconds on a CPU, over leaving all of the region to XLA. A loss is negative."""
+    size = size_of(region[0].shape)
+    inside = set(region)
+    produced = [node for node, layout in inputs_of(region) if not layout and _is_fusable(node.step)]
+    consumed = [
+        step.results[0]
+        for step in region
+        if step.results[0] not in uses.returned
+        and any(_is_fusable(x) for x in uses.consumers[step] if x not in inside)
+    ]
+    stored = sum(node.aval.dtype.itemsize for node in (*produced, *consumed))
+    return size * (sum(map(_saving, region)) - stored * _stored_byte(size)) - _CALL
+
+
+def _stored_byte(size: int) -> float:
+    return _STORED_BYTE / (16 if size <= _CACHED_ELEMENTS else 1)
 
 
 def _is_fusable(step: Step | None) -> bool:

@@ -1,42 +1,61 @@
 """`explain`: what `fuse` does with a function, for people to read."""
 
 import collections
+import dataclasses
 import functools
 import html
-import os
-from collections.abc import Callable, Iterator, Sequence
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import jax
-from jax.extend.core import Jaxpr
 
-from jax_ops.fusion import function, jaxprs, planning
+from jax_ops.fusion import costs, function, jaxprs, leaves, planning, refusals
 from jax_ops.fusion.graph import Role, Step
-from jax_ops.fusion.planning import Region
+from jax_ops.fusion.planning import Plan, Region
 
 _MOST_SOURCES = 4
+_MOST_IN_SUMMARY = 5  # Of each sort of line.
 
 
 @dataclass(frozen=True)
 class Entry:
-    """One call into our kernels, or the primitives that stay with XLA for one reason."""
+    """One call into our kernels, or some primitives that have one reason for not being ours."""
 
     within: tuple[str, ...]  # The loops and branches around it.
     primitives: dict[str, int]  # How many of each.
     sources: tuple[str, ...]  # As file:line.
     note: str  # A call's result and operands, or the reason.
+    gain: float | None = None  # The cost model's seconds saved by one run of a region on a CPU.
 
 
 @dataclass(frozen=True, repr=False)
 class Explanation:
-    """Prints as text, and shows as a table in a notebook."""
+    """Prints as text, and shows as a table in a notebook. `summary` is its first screen."""
 
     regions: tuple[Entry, ...]
     left_to_xla: tuple[Entry, ...]
+    callbacks: tuple[Entry, ...] = ()  # Python that the program calls, which is never strict.
+    refused: tuple[Entry, ...] = ()  # What makes strict mode raise.
+
+    @property
+    def summary(self) -> str:
+        """The totals, what is refused, and the regions that gain or lose the most."""
+        lines = [self._headline()]
+        for label, entries in (("Refused", self.refused), ("Callback", self.callbacks)):
+            lines += _first_few(
+                [f"{label}: {_counts(x)} at {_places(x)}: {x.note}" for x in entries]
+            )
+        estimates = [(x.gain, n, x) for n, x in enumerate(self.regions, 1) if x.gain is not None]
+        estimates.sort(key=lambda estimate: -abs(estimate[0]))
+        lines += _first_few(
+            [f"Region {n} {_gain(gain)}, at {_places(x)}" for gain, n, x in estimates]
+        )
+        return "\n".join(lines)
 
     def __repr__(self) -> str:
-        lines = [self._headline()]
+        lines = [self.summary]
         for label, note, primitives, sources in self._rows():
             lines += ["", f"{label}: {note}", f"  {primitives}", f"  at {sources}"]
         return "\n".join(lines)
@@ -56,63 +75,94 @@ class Explanation:
             for entries in (self.regions, self.left_to_xla)
         )
         calls = _counted(len(self.regions), "call")
-        return f"{_counted(ours, 'primitive')} in {calls} to jax_ops; {theirs} left to XLA."
+        refused = sum(sum(entry.primitives.values()) for entry in self.refused)
+        ending = f"; {refused} refused." if refused else "."
+        return f"{_counted(ours, 'primitive')} in {calls} to jax_ops; {theirs} left to XLA{ending}"
 
     def _rows(self) -> Iterator[tuple[str, str, str, str]]:
-        labels = [f"Region {n + 1}" for n in range(len(self.regions))] + ["XLA"] * len(
-            self.left_to_xla
-        )
-        for label, entry in zip(labels, (*self.regions, *self.left_to_xla), strict=True):
-            counts = (name if n == 1 else f"{name} x{n}" for name, n in entry.primitives.items())
-            sources = [os.path.basename(source) for source in entry.sources[:_MOST_SOURCES]]
-            more = len(entry.sources) - len(sources)
-            yield (
-                label + "".join(f", in {name}" for name in reversed(entry.within)),
-                entry.note,
-                ", ".join(counts),
-                ", ".join(sources) + (f" and {more} more" if more else ""),
-            )
+        labelled = [
+            *(("Refused", entry) for entry in self.refused),
+            *((f"Region {n}", entry) for n, entry in enumerate(self.regions, 1)),
+            *(("Python", entry) for entry in self.callbacks),
+            *(("XLA", entry) for entry in self.left_to_xla),
+        ]
+        for label, entry in labelled:
+            label += "".join(f", in {name}" for name in reversed(entry.within))
+            gain = "" if entry.gain is None else f"; {_gain(entry.gain)}"
+            yield label, entry.note, _counts(entry) + gain, _places(entry)
+
+
+def _counts(entry: Entry) -> str:
+    return ", ".join(name if n == 1 else f"{name} x{n}" for name, n in entry.primitives.items())
+
+
+def _places(entry: Entry) -> str:
+    shown = [re.sub(r"\S*[/\\]", "", source) for source in entry.sources[:_MOST_SOURCES]]
+    more = len(entry.sources) - len(shown)
+    return ", ".join(shown) + (f" and {more} more" if more else "")
+
+
+def _gain(seconds: float) -> str:
+    return f"{'saves' if seconds >= 0 else 'costs'} about {abs(seconds) * 1e6:,.0f} µs a run"
+
+
+def _first_few(lines: list[str]) -> list[str]:
+    more = len(lines) - _MOST_IN_SUMMARY
+    return lines[:_MOST_IN_SUMMARY] + ([f"  and {more} more"] if more > 0 else [])
 
 
 def explain(f: Callable[..., Any], *, strict: bool = False) -> Callable[..., Explanation]:
     """`explain(f)(*args, **kwargs)` shows what `fuse(f)` would do on JAX's default backend.
 
-    It lists each call into our kernels, and what stays with XLA and why, with source lines. Nothing
-    is compiled or run. To see a gradient or a batch, explain `jax.grad(f)` or `jax.vmap(f)`.
+    It lists each call into our kernels with an estimate of its gain, what stays with XLA and why,
+    any callbacks, and all that strict mode would refuse, with source lines. Nothing is compiled or
+    run. To see a gradient or a batch, explain `jax.grad(f)` or `jax.vmap(f)`.
     """
     function.check_function("explain", f)
 
     def explained(*args: Any, **kwargs: Any) -> Explanation:
-        arguments = function.hide("explain", (args, kwargs))
-        jaxpr, _, _ = jaxprs.trace(functools.partial(function.call_hidden, f), arguments)
-        regions: list[Entry] = []
-        left: dict[tuple[tuple[str, ...], str], list[Step]] = collections.defaultdict(list)
-        for within, unit, reason in _walk(jaxpr, strict, (), None):
-            if isinstance(unit, Region):
-                regions.append(_describe_region(within, unit))
-            elif unit.role is Role.ARRAY_OP:
-                regions.append(_entry(within, [unit], unit.results[0].aval.str_short()))
-            else:
-                left[within, reason].append(unit)
-        entries = (_entry(within, steps, reason) for (within, reason), steps in left.items())
-        return Explanation(tuple(regions), tuple(entries))
+        arguments = leaves.hide("explain", (args, kwargs))
+        jaxpr, _, _ = jaxprs.trace(functools.partial(leaves.call_hidden, f), arguments)
+        platform = "cuda" if jax.default_backend() == "gpu" else jax.default_backend()
+        return _explanation(planning.walk(jaxpr, strict, [platform]), platform == "cpu")
 
     return explained
 
 
-def _walk(
-    jaxpr: Jaxpr, strict: bool, within: tuple[str, ...], site: Any
-) -> Iterator[tuple[tuple[str, ...], Region | Step, str]]:
-    backend = jax.default_backend()
-    plan = planning.plan(jaxpr, strict, ["cuda" if backend == "gpu" else backend], site)
-    for unit in plan.units:
-        if isinstance(unit, Region):
-            yield within, unit, ""
-            continue
-        yield within, unit, plan.reasons.get(unit) or _reason(unit)
-        for body in jax.tree.leaves([unit.eqn.params[name] for name in unit.rule.bodies]):
-            outer = None if unit.site is unit.eqn.source_info else unit.site
-            yield from _walk(jaxprs.opened(body)[0], unit.strict, (*within, unit.name), outer)
+# The steps that share their loops and branches, and a reason; each with its source line.
+_Groups = dict[tuple[tuple[str, ...], str], list[tuple[Step, str]]]
+
+
+def _explanation(plans: Iterable[tuple[tuple[Step, ...], Plan]], on_cpu: bool) -> Explanation:
+    regions: list[Entry] = []
+    left: _Groups = collections.defaultdict(list)
+    callbacks: _Groups = collections.defaultdict(list)
+    refused: _Groups = collections.defaultdict(list)
+    for around, plan in plans:
+        within = tuple(step.name for step in around)
+        for unit in plan.units:
+            if isinstance(unit, Region):
+                gain = 1e-9 * costs.estimate_gain(unit.steps, plan.uses) if on_cpu else None
+                regions.append(dataclasses.replace(_describe_region(within, unit), gain=gain))
+            elif unit.role is Role.ARRAY_OP:
+                regions.append(_entry(within, [_located(unit)], unit.results[0].aval.str_short()))
+            elif unit.refusal:
+                refused[within, unit.refusal].append(
+                    (unit, refusals.refusal_of(unit, around).place)
+                )
+            elif unit.rule.is_callback:
+                callbacks[within, "it runs Python, with Python's own bits"].append(_located(unit))
+            else:
+                left[within, plan.reasons.get(unit) or _reason(unit)].append(_located(unit))
+
+    def entries(groups: _Groups) -> tuple[Entry, ...]:
+        return tuple(_entry(within, steps, reason) for (within, reason), steps in groups.items())
+
+    return Explanation(tuple(regions), entries(left), entries(callbacks), entries(refused))
+
+
+def _located(step: Step) -> tuple[Step, str]:
+    return step, jaxprs.source_line(step.site)
 
 
 def _reason(step: Step) -> str:
@@ -138,12 +188,13 @@ def _describe_region(within: tuple[str, ...], region: Region) -> Entry:
         if region.closing
         else _counted(len(region.outputs), "result")
     )
-    return _entry(within, steps, f"over [{shape}], from {_counted(arrays, 'array')}, {results}")
+    note = f"over [{shape}], from {_counted(arrays, 'array')}, {results}"
+    return _entry(within, list(map(_located, steps)), note)
 
 
-def _entry(within: tuple[str, ...], steps: Sequence[Step], note: str) -> Entry:
-    counts = collections.Counter(step.name for step in steps)
-    sources = dict.fromkeys(jaxprs.source_line(step.site) for step in steps)
+def _entry(within: tuple[str, ...], steps: Sequence[tuple[Step, str]], note: str) -> Entry:
+    counts = collections.Counter(step.name for step, _ in steps)
+    sources = dict.fromkeys(source for _, source in steps)
     return Entry(within, dict(counts.most_common()), tuple(sources), note)
 
 

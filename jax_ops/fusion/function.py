@@ -1,71 +1,85 @@
 """`fuse`: from a Python function of pytrees to one call of the fused primitive."""
 
+import contextlib
 import functools
+import inspect
 import weakref
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any, ParamSpec, TypeVar, overload
+from collections.abc import Callable, Sequence
+from typing import Any, ParamSpec, Protocol, TypeVar, overload
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 
-from jax_ops.fusion import eager, mutation, primitive
+from jax_ops.fusion import interception, leaves, primitive
 from jax_ops.ops.define import INLINE
 
 P = ParamSpec("P")
 R = TypeVar("R")
+R_co = TypeVar("R_co", covariant=True)
 
 
-@jax.tree_util.register_static
-@dataclass(frozen=True)
-class _Static:
-    """A leaf that is not traced. Its type keeps 1 and True apart in the cache."""
+class Fused(Protocol[P, R_co]):
+    """What `fuse` gives. Its methods are those of `jax.jit`'s result."""
 
-    value: Any
-    kind: type
-    spelling: str = ""  # That of a complex number, since -0j == 0j.
+    def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R_co: ...
+    def __get__(self, instance: Any, owner: Any = None) -> Callable[..., R_co]: ...
+    def lower(self, *args: Any, **kwargs: Any) -> jax.stages.Lowered: ...
+    def trace(self, *args: Any, **kwargs: Any) -> jax.stages.Traced: ...
+    def eval_shape(self, *args: Any, **kwargs: Any) -> Any: ...
 
 
 @overload
-def fuse(f: Callable[P, R], *, strict: bool = False) -> Callable[P, R]: ...
+def fuse(f: Callable[P, R], *, strict: bool = False, **options: Any) -> Fused[P, R]: ...
 @overload
-def fuse(f: None = None, *, strict: bool = False) -> Callable[[Callable[P, R]], Callable[P, R]]: ...
+def fuse(
+    f: None = None, *, strict: bool = False, **options: Any
+) -> Callable[[Callable[P, R]], Fused[P, R]]: ...
 
 
-def fuse(f: Callable[..., Any] | None = None, *, strict: bool = False) -> Any:
+def fuse(f: Callable[..., Any] | None = None, *, strict: bool = False, **options: Any) -> Any:
     """f, compiled as by `jax.jit`, with each worthwhile region run as one call into our kernels.
 
-    f may be written in `jax.numpy`, in our ops, or in both. Arrays and Python floats among its
-    arguments are traced. Other leaves reach it unchanged and key the cache, so they must be
-    hashable. `explain` shows what becomes of it.
+    `explain` shows what becomes of it, and `fusing` does the same for a whole block of code.
 
-    By default the aim is speed: JAX's primitives stay with XLA where that is faster, and have no
-    particular bits. With `strict=True` all floating-point work runs in our kernels, so a given
-    jaxpr has the same bits everywhere, and a primitive that we cannot run is an error.
+    Args:
+      f: a function in `jax.numpy`, in our ops, or in both. Arrays and Python floats among its
+        arguments are traced. Other leaves reach it unchanged and key the cache, so they must be
+        hashable. Without f, this gives a decorator.
+      strict: by default the aim is speed: JAX's primitives stay with XLA where that is faster, and
+        have no particular bits. If true, all floating-point work runs in our kernels, so a given
+        jaxpr has the same bits everywhere, and a primitive that we cannot run is an error.
+      **options: the keywords of `jax.jit`, such as `static_argnums`, `donate_argnums`,
+        `in_shardings` and `out_shardings`.
+
+    Returns:
+      A function with f's signature, which also has `.lower`, `.trace` and `.eval_shape`.
     """
     if f is None:
-        return functools.partial(fuse, strict=strict)
+        return functools.partial(fuse, strict=strict, **options)
     check_function("fuse", f)
-    compiled = _compiled(f)
+    compiled = jax.jit(_traceable(f, bool(strict)), **{"inline": INLINE, **options})
+    hide = functools.partial(_hide_arguments, *_static_arguments(f, options))
 
     @functools.wraps(f, updated=())
     def fused(*args: Any, **kwargs: Any) -> Any:
-        arguments = hide("fuse", (args, kwargs))
+        args, kwargs = hide(args, kwargs)
         if jax.config.jax_disable_jit:  # type: ignore[attr-defined]
-            return _reveal(_run_eagerly(f, arguments, strict))
-        return _reveal(compiled(bool(strict), arguments))
+            return leaves.reveal(_run_eagerly(f, (args, kwargs), strict))
+        return leaves.reveal(compiled(*args, **kwargs))
 
+    def staged(method: str, finish: Callable[[Any], Any]) -> Callable[..., Any]:
+        def call(*args: Any, **kwargs: Any) -> Any:
+            args, kwargs = hide(args, kwargs)
+            return finish(getattr(compiled, method)(*args, **kwargs))
+
+        return call
+
+    vars(fused).update(
+        lower=staged("lower", _Stage),
+        trace=staged("trace", _Stage),
+        eval_shape=staged("eval_shape", leaves.reveal),
+    )
     return fused
-
-
-def _run_eagerly(f: Callable[..., Any], arguments: Any, strict: bool) -> Any:
-    """Under `jax.disable_jit`, f sees concrete values. Strict mode still keeps its bits."""
-    if not strict:
-        return call_hidden(f, arguments)
-    arguments = jax.tree.map(jnp.asarray, arguments)  # NumPy and Python must do none of the work.
-    with eager.strictly():
-        return call_hidden(f, arguments)
 
 
 def check_function(name: str, f: Any) -> None:
@@ -73,51 +87,93 @@ def check_function(name: str, f: Any) -> None:
         raise TypeError(f"jax_ops.{name}: needs a function, not {type(f).__name__}")
 
 
-def hide(name: str, tree: Any) -> Any:
-    """Makes the leaves that are not traced part of the tree's structure."""
-
-    def hidden(leaf: Any) -> Any:
-        if isinstance(leaf, jax.Array | np.ndarray | np.generic | float):
-            return leaf
-        try:
-            hash(leaf)
-        except TypeError:
-            raise TypeError(
-                f"jax_ops.{name}: a {type(leaf).__name__} is not an array or a float, so it keys "
-                "the cache and must be hashable. Register its class as a pytree, or close over it."
-            ) from None
-        return _Static(leaf, type(leaf), repr(leaf) if isinstance(leaf, complex) else "")
-
-    return jax.tree.map(hidden, tree)
+def _static_arguments(f: Callable[..., Any], options: dict[str, Any]) -> tuple[set[int], set[str]]:
+    """Their positions and names. As in `jax.jit`, either follows from the other if missing."""
+    given = options.get("static_argnums"), options.get("static_argnames")
+    positions, names = ({x} if isinstance(x, int | str) else set(x or ()) for x in given)
+    if (given[0] is None) != (given[1] is None):
+        for position, parameter in enumerate(_parameters(f)):
+            is_static = position in positions or parameter.name in names
+            if is_static and parameter.kind is parameter.POSITIONAL_OR_KEYWORD:
+                positions.add(position)
+                names.add(parameter.name)
+    return positions, names  # type: ignore[return-value]
 
 
-def call_hidden(f: Callable[..., Any], arguments: Any) -> Any:
-    args, kwargs = _reveal(arguments)
-    with_changes_checked = mutation.watch((args, kwargs))
-    return hide("fuse", with_changes_checked(f(*args, **kwargs)))
+def _parameters(f: Callable[..., Any]) -> Sequence[inspect.Parameter]:
+    with contextlib.suppress(ValueError):  # Some built-in functions have no signature.
+        return list(inspect.signature(f).parameters.values())
+    return list(inspect.signature(lambda *args, **kwargs: None).parameters.values())
 
 
-def _reveal(tree: Any) -> Any:
-    def is_static(node: Any) -> bool:
-        return isinstance(node, _Static)
+def _hide_arguments(
+    positions: set[int], names: set[str], args: Sequence[Any], kwargs: dict[str, Any]
+) -> Any:
+    if not positions and not names:
+        return leaves.hide("fuse", (args, kwargs))
 
-    return jax.tree.map(lambda x: x.value if is_static(x) else x, tree, is_leaf=is_static)
+    def hidden(x: Any, is_static: bool) -> Any:
+        return leaves.static("fuse", x) if is_static else leaves.hide("fuse", x)
+
+    return (
+        tuple(hidden(x, i in positions or i - len(args) in positions) for i, x in enumerate(args)),
+        {name: hidden(x, name in names) for name, x in kwargs.items()},
+    )
 
 
-# By the function's id, for as long as it lives, so that `fuse(f)(x)` in a loop compiles once.
-_COMPILED: dict[int, Callable[..., Any]] = {}
+def _run_eagerly(f: Callable[..., Any], arguments: Any, strict: bool) -> Any:
+    """Under `jax.disable_jit`, f sees concrete values. Strict mode still keeps its bits."""
+    if not strict:
+        return leaves.call_hidden(f, arguments)
+    arguments = jax.tree.map(jnp.asarray, arguments)  # NumPy and Python must do none of the work.
+    with interception.fusing(strict=True):
+        return leaves.call_hidden(f, arguments)
 
 
-def _compiled(f: Callable[..., Any]) -> Callable[..., Any]:
-    if id(f) not in _COMPILED:
+class _Stage:
+    """JAX's `Traced`, `Lowered` or `Compiled`, which takes and gives leaves as `fuse` does."""
+
+    def __init__(self, stage: Any) -> None:
+        self._stage = stage
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        return type(self._stage)
+
+    def __getattr__(self, name: str) -> Any:
+        member = getattr(self._stage, name)
+        if name in ("lower", "compile"):
+            return lambda *args, **kwargs: _Stage(member(*args, **kwargs))
+        return member
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        args, kwargs = leaves.hide("fuse", (args, kwargs))
+        return leaves.reveal(self._stage(*args, **kwargs))
+
+
+# By the function's id, for as long as it lives. JAX's caches are keyed by these, so `fuse(f)(x)` in
+# a loop compiles once.
+_TRACEABLE: dict[tuple[int, bool], Callable[..., Any]] = {}
+
+
+def _traceable(f: Callable[..., Any], strict: bool) -> Callable[..., Any]:
+    """What `jax.jit` gets: f, on hidden arguments, as one equation."""
+    if (key := (id(f), strict)) not in _TRACEABLE:
         function = weakref.ref(f)
-        weakref.finalize(f, _COMPILED.pop, id(f), None)
+        weakref.finalize(f, _TRACEABLE.pop, key, None)
 
-        def fused(strict: bool, arguments: Any) -> Any:
+        def fused(*args: Any, **kwargs: Any) -> Any:
             target = function()
             assert target is not None
-            return primitive.call(functools.partial(call_hidden, target), arguments, strict=strict)
+            traced = functools.partial(leaves.call_hidden, target)
+            return primitive.call(traced, (args, kwargs), strict=strict)
 
         fused.__name__ = fused.__qualname__ = getattr(f, "__name__", "fused")
-        _COMPILED[id(f)] = jax.jit(fused, static_argnums=0, inline=INLINE)
-    return _COMPILED[id(f)]
+        # For the options that name arguments. A default value or an annotation might keep f alive.
+        bare = [
+            x.replace(default=x.empty if x.default is x.empty else None, annotation=x.empty)
+            for x in _parameters(f)
+        ]
+        vars(fused)["__signature__"] = inspect.Signature(bare)
+        _TRACEABLE[key] = fused
+    return _TRACEABLE[key]

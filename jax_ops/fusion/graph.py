@@ -61,6 +61,9 @@ class Step:
     reads: list[Read]  # If it is elementwise, each has the shape of the result.
     strict: bool
     site: source_info_util.SourceInfo
+    callers: tuple[
+        source_info_util.SourceInfo, ...
+    ]  # The inlined calls around it, outermost first.
     fragment: Fragment | None = None
     required: bool = False  # It must run in our kernels, whatever that costs.
     refusal: str | None = None  # Why strict mode cannot run it.
@@ -156,6 +159,7 @@ def _is_one(read: Read) -> bool:
 class _Builder:
     def __init__(self, on_cpu: bool) -> None:
         self._on_cpu = on_cpu
+        self._callers: tuple[source_info_util.SourceInfo, ...] = ()
         self.steps: list[Step] = []
         self.last_effect: Step | None = None
         self._known: dict[Any, Node] = {}
@@ -203,14 +207,17 @@ class _Builder:
         if rule.is_identity:
             return reads
         if rule.inline and (body := rule.inline(eqn, strict)) is not None:
-            is_fused = "strict" in eqn.params  # Of the calls that we know, only ours has this.
+            is_fused = rule.sets_mode
             is_hidden = site is not eqn.source_info or (
                 not is_fused and jaxprs.is_library_code(getattr(body, "jaxpr", body))
             )
             strict = strict or (is_fused and eqn.params["strict"])
-            return self.add_jaxpr(body, reads, strict, site if is_hidden else None)
+            self._callers += (eqn.source_info,)
+            results = self.add_jaxpr(body, reads, strict, site if is_hidden else None)
+            self._callers = self._callers[:-1]
+            return results
 
-        step = Step(Role.OTHER, eqn, rule, reads, strict, site)
+        step = Step(Role.OTHER, eqn, rule, reads, strict, site, self._callers)
         if rule.bodies:
             step.role = Role.CONTROL_FLOW
             return self._add_unchanged(step)
@@ -221,8 +228,8 @@ class _Builder:
         reason = rule.lacking
         try:
             is_served = rule.takes_empty or _fits_our_calls(eqn)
-            if is_served and (results := self._rewrite(step)) is not None:
-                return results
+            if is_served and (rewritten := self._rewrite(step)) is not None:
+                return rewritten
         except Declined as declined:
             reason = str(declined)
         if step.kind:
@@ -290,9 +297,7 @@ class _Builder:
             if (axes := mesh.explicit_axes) and not is_plain:
                 shardings = [aval.sharding for aval in results]
                 function = jax.sharding.auto_axes(function, axes=axes, out_sharding=shardings)
-            with eqn.ctx.manager:
-                named = [(axis, mesh.shape[axis]) for axis in mesh.manual_axes]
-                self._definitions[key] = jax.make_jaxpr(function, axis_env=named)(*avals)
+            self._definitions[key] = jaxprs.trace_in_context(eqn, function, avals)
         return self.add_jaxpr(self._definitions[key], step.reads, step.strict, step.site)
 
     def _add_elementwise(self, step: Step, fragment: Fragment) -> Read:

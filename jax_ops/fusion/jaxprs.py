@@ -5,6 +5,7 @@ import functools
 import math
 import os
 import re
+import sysconfig
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -20,6 +21,7 @@ for _folder in jax_ops.__path__:
     source_info_util.register_exclusion(_folder + os.sep)
 
 _SYMBOLIC_LENGTH = 1 << 16
+_INSTALLED = tuple(sysconfig.get_path(name) + os.sep for name in ("stdlib", "purelib", "platlib"))
 _LIBRARIES = tuple(folder + os.sep for folder in (*jax.__path__, *jax_ops.__path__))
 
 
@@ -92,6 +94,14 @@ def trace(function: Callable[..., Any], *args: Any) -> tuple[Jaxpr, list[Any], A
     return *opened(closed), jax.tree.structure(shapes)
 
 
+def trace_in_context(eqn: JaxprEqn, function: Callable[..., Any], avals: Sequence[Any]) -> Any:
+    """The closed jaxpr of a function that stands for the equation, on its mesh and named axes."""
+    with eqn.ctx.manager:
+        mesh = jax.sharding.get_abstract_mesh()
+        named = [(axis, mesh.shape[axis]) for axis in mesh.manual_axes]
+        return jax.make_jaxpr(function, axis_env=named)(*avals)
+
+
 def evaluate(jaxpr: Jaxpr, inputs: Sequence[Any]) -> list[Any]:
     return jax.core.eval_jaxpr(jaxpr, [], *inputs)
 
@@ -154,6 +164,15 @@ def source_line(site: source_info_util.SourceInfo) -> str:
     path, line, name = found.groups()
     # A notebook's cell runs from a file whose name is a hash.
     return f"line {line} in {name.rpartition('.')[2]}" if "ipykernel" in path else f"{path}:{line}"
+
+
+def users_line(sites: Sequence[source_info_util.SourceInfo]) -> str | None:
+    """The innermost line of these tracebacks that is in no installed package, nor in Python."""
+    for site in sites:
+        for frame in site.traceback.frames if site.traceback else ():
+            if not frame.file_name.startswith((*_LIBRARIES, *_INSTALLED, "<frozen")):
+                return f"{frame.file_name}:{frame.line_num}"
+    return None
 
 
 def is_library_code(jaxpr: Jaxpr) -> bool:

@@ -1,9 +1,10 @@
 """Decides what runs where: a jaxpr becomes regions, and steps that run by themselves."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import jax
 from jax.extend import source_info_util
 from jax.extend.core import Jaxpr
 
@@ -40,6 +41,7 @@ class Plan:
     graph: Graph
     units: list[Region | Step]  # In the order that they run.
     reasons: dict[Step, str]  # Why an elementwise step stays with XLA.
+    uses: Uses
     is_strict: bool  # In any part.
 
     @property
@@ -57,9 +59,6 @@ def plan(
     on_cpu = list(platforms) == ["cpu"]
     flat = graph.build(jaxpr, strict, on_cpu, site)
     uses = Uses(flat)
-    for step in flat.steps:
-        if step.strict:
-            _check_strict(step, platforms)
 
     candidates = {step for step in flat.steps if step.role is Role.ELEMENTWISE}
     groups = regions.group(flat, uses, candidates)
@@ -85,23 +84,22 @@ def plan(
             closing = _closing(outputs, uses)
             units.append(Region(run, inputs, outputs, closing, aliases(run, inputs, outputs, uses)))
             absorbed |= {closing.step} if closing else set()
-    return Plan(jaxpr, flat, units, reasons, strict or any(step.strict for step in flat.steps))
+    return Plan(
+        jaxpr, flat, units, reasons, uses, strict or any(step.strict for step in flat.steps)
+    )
 
 
-def _check_strict(step: Step, platforms: Sequence[str]) -> None:
-    for platform in platforms:
-        if platform not in WITH_KERNELS:
-            raise NotImplementedError(
-                f"jax_ops.fuse: strict mode needs our kernels, and there are none for {platform}. "
-                "Run it on a CPU or a CUDA GPU, or drop strict=True."
-            )
-    if step.refusal:
-        types = ", ".join(aval.str_short() for aval in jaxprs.types(step.eqn.invars))
-        raise NotImplementedError(
-            f"jax_ops.fuse: strict mode cannot run the primitive `{step.eqn.primitive.name}` of "
-            f"({types}), at {jaxprs.source_line(step.site)}: {step.refusal}. Write it in other "
-            "ops, move it out of the fused function, or drop strict=True."
-        )
+def walk(
+    jaxpr: Jaxpr, strict: bool, platforms: Sequence[str], around: tuple[Step, ...] = ()
+) -> Iterator[tuple[tuple[Step, ...], Plan]]:
+    """The jaxpr's plan, and that of each body in it, with the loops and branches around each."""
+    # A step that has been given another's line is a library's, and so is all that it holds.
+    is_hidden = bool(around) and around[-1].site is not around[-1].eqn.source_info
+    planned = plan(jaxpr, strict, platforms, around[-1].site if is_hidden else None)
+    yield around, planned
+    for step in planned.graph.steps:
+        for body in jax.tree.leaves([step.eqn.params[name] for name in step.rule.bodies]):
+            yield from walk(jaxprs.opened(body)[0], step.strict, platforms, (*around, step))
 
 
 def _closing(outputs: Sequence[Node], uses: Uses) -> Closing | None:

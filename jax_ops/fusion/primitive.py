@@ -4,9 +4,10 @@ Nothing is rewritten until it is lowered. By then every `vmap` and `grad` around
 applied, with users' own rules, so the planner sees the true sizes, all the work and the platform.
 """
 
+import contextlib
 import functools
 import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import jax
@@ -16,7 +17,7 @@ from jax.extend.core import Jaxpr, Literal, Primitive, Var, new_jaxpr_eqn
 from jax.interpreters import ad, batching, mlir, xla
 from jax.interpreters import partial_eval as pe
 
-from jax_ops.fusion import execution, jaxprs, planning
+from jax_ops.fusion import execution, jaxprs, planning, refusals
 from jax_ops.fusion.rules.rule import OWN_RULES, Rule
 from jax_ops.lowering import platforms
 from jax_ops.ops.define import INLINE
@@ -33,10 +34,9 @@ class _Fused(OpPrimitive):
 
     def to_lojax(self, *operands: Any, jaxpr: Jaxpr, strict: bool) -> list[Any]:
         """The same call, on the plain arrays that values such as unreduced ones consist of."""
-        if strict:
-            planning.plan(
-                jaxpr, strict, platforms.WITH_KERNELS
-            )  # Its refusals name the user's types.
+        if strict:  # Expanding would hide the types that are refused.
+            with _listing_refusals(jaxpr, strict, platforms.WITH_KERNELS):
+                refusals.check(planning.plan(jaxpr, strict, platforms.WITH_KERNELS), ())
         pairs = zip(jaxprs.types(jaxpr.invars), operands, strict=True)
         arrays = [
             part for aval, x in pairs for part in (aval.lower_val(x) if aval.is_high else [x])
@@ -198,7 +198,7 @@ def _drop_unused(wanted: list[bool], *arguments: Any) -> tuple[list[bool], Any]:
     )
 
 
-def _enclose(body: Any, *, strict: bool, known: dict[int, Any]) -> Any:
+def enclose(body: Any, *, strict: bool, known: Mapping[int, Any]) -> Any:
     """The body of a loop or branch as one fused call, which is planned when it is lowered."""
     outer = getattr(body, "jaxpr", body)
     if not outer.eqns:
@@ -233,16 +233,29 @@ def _run(*operands: Any, jaxpr: Jaxpr, strict: bool) -> Any:
         raise error
 
 
+@contextlib.contextmanager
+def _listing_refusals(jaxpr: Jaxpr, strict: bool, targets: Sequence[str]) -> Iterator[None]:
+    """A body is planned only as it is lowered, so the first refusal sets off a search for all."""
+    try:
+        yield
+    except refusals.Refused:
+        raise refusals.error(jaxpr, strict, targets) from None
+
+
 def _lower(ctx: Any, *operands: Any, jaxpr: Jaxpr, strict: bool) -> Any:
     plan = planning.plan(jaxpr, strict, platforms.of(ctx))
     if plan.calls_kernels:
         platforms.refuse_reducer_body(_FUSED)
-    function = functools.partial(execution.run, plan, ctx, _enclose)
-    return mlir.lower_fun(function, multiple_results=True)(ctx, *operands)
+    with _listing_refusals(jaxpr, strict, platforms.of(ctx)):
+        refusals.check(plan, platforms.of(ctx))
+        function = functools.partial(execution.run, plan, ctx, enclose)
+        return mlir.lower_fun(function, multiple_results=True)(ctx, *operands)
 
 
 OWN_RULES[_FUSED] = Rule(
-    parameters=frozenset(["jaxpr", "strict"]), inline=lambda eqn, strict: eqn.params["jaxpr"]
+    parameters=frozenset(["jaxpr", "strict"]),
+    sets_mode=True,
+    inline=lambda eqn, strict: eqn.params["jaxpr"],
 )
 _FUSED.def_impl(_run)
 _FUSED.def_effectful_abstract_eval(

@@ -176,6 +176,18 @@ def test_the_default_mode_takes_a_long_cumsum():
     ]  # It starts from +0.
 
 
+def test_explain_estimates_gains_and_its_summary_fits_a_screen():
+    def f(x):
+        for _ in range(50):
+            x = jnp.roll(jnp.tan(x), 1, 0)
+        return x
+
+    explanation = jo.explain(f, strict=True)(X)
+    assert [region.gain > 0 for region in explanation.regions] == [True] * 50
+    assert jo.explain(lambda x: x + 1, strict=True)(X).regions[0].gain < 0
+    assert len(explanation.summary.splitlines()) < 24 < len(str(explanation).splitlines())
+
+
 def test_explain_shows_regions_reasons_and_source_lines():
     def f(x, *, steps):
         y = lax.fori_loop(0, steps, lambda _, c: jnp.where(c < 1, jo.tan(c), c), x)
@@ -185,7 +197,7 @@ def test_explain_shows_regions_reasons_and_source_lines():
     explanation = jo.explain(f)(X, steps=3)
     assert str(explanation).startswith("3 primitives in 1 call to jax_ops; ")
     assert "Region 1, in scan: over [200,200], from 1 array, 1 result\n" in str(explanation)
-    assert f"select_n\n  at test_planning.py:{line + 1}\n" in str(explanation)
+    assert f"µs a run\n  at test_planning.py:{line + 1}\n" in str(explanation)
     assert f"XLA is as fast at it\n  dot_general\n  at test_planning.py:{line + 2}" in str(
         explanation
     )

@@ -56,8 +56,8 @@ def test_a_parameter_that_we_do_not_know_is_never_dropped():
     plan = jo.fusion.planning.plan
     (step,) = plan(changed, False, ["cpu"]).units
     assert step.eqn.params["in_degrees"]
-    with pytest.raises(NotImplementedError, match=r"`tan`.*its parameter in_degrees"):
-        plan(changed, True, ["cpu"])
+    (step,) = plan(changed, True, ["cpu"]).units
+    assert step.refusal == "we do not understand its parameter in_degrees"
 
 
 SPECIAL = [0.0, -0.0, 0.5, -0.5, 1, -1, 1.5, 2.5, -2.5, 0.3, -0.9, 7, 40, np.inf, -np.inf, np.nan]

@@ -3,11 +3,13 @@
 import functools
 import re
 
+import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
 from jax import lax
+from jax.extend.core import Primitive
 
 import jax_ops as jo
 from support.helpers import assert_same_bits
@@ -149,11 +151,8 @@ def test_scatter_add_is_exact():
 @pytest.mark.parametrize(
     ("primitive", "f"),
     [
-        ("cumprod", lambda x: jnp.cumprod(x)),
-        ("eig", lambda x: lax.map(lambda matrix: jnp.linalg.eigvals(matrix), x[None, :5])),
-        ("reduce_prod", lambda x: jnp.prod(x)),
-        ("scatter", lambda x: x.at[0].apply(jnp.sin)),
-        ("reduce_max", lambda x: jnp.max(x * 1j)),
+        ("eig", lambda x: jnp.linalg.eigvals(x[:5])),
+        ("schur", lambda x: lax.map(lambda y: lax.linalg.schur(y)[0], x[None, :5])),
         ("cumsum", lambda x: lax.cumsum(lax.iota(jnp.float8_e4m3fnuz, 500))),
         ("atan", lambda x: jnp.arctan(x * 1j)),
         ("convert_element_type", lambda x: x.astype(jnp.float8_e4m3fnuz)),
@@ -164,6 +163,48 @@ def test_anything_else_names_the_primitive_and_the_users_line(primitive, f):
     place = rf"test_strict\.py:{f.__code__.co_firstlineno}\b"
     with pytest.raises(NotImplementedError, match=rf"jax_ops\.fuse: .*`{primitive}`.*{place}"):
         strict(f)(np.float32(X))
+
+
+def refused_thrice(x):
+    first = jnp.linalg.eigvals(x)
+    second = lax.cond(x[0, 0] > 0, lambda: jax.scipy.linalg.schur(x)[0], lambda: x)
+    third = lax.map(lambda row: lax.rng_uniform(row[0], row[1], (5,)), x)
+    return first, second, jax.pure_callback(np.sin, third, third) + jnp.tan(x)
+
+
+def test_one_error_lists_every_refusal_and_explain_raises_none():
+    line = refused_thrice.__code__.co_firstlineno
+    with pytest.raises(NotImplementedError) as caught:
+        strict(refused_thrice)(np.float32(X[:5]))
+    explanation = jo.explain(refused_thrice, strict=True)(np.float32(X[:5]))
+    for offset, name in enumerate(["eig", "schur", "rng_uniform"], 1):
+        assert re.search(rf"`{name}` .*test_strict\.py:{line + offset}\b", str(caught.value))
+        assert f"Refused: {name} at test_strict.py:{line + offset}: " in explanation.summary
+    assert [entry.primitives for entry in explanation.callbacks] == [{"pure_callback": 1}]
+    assert str(explanation).startswith(explanation.summary)
+
+
+def test_a_refusal_inside_a_library_names_both_lines():
+    with pytest.raises(
+        NotImplementedError, match=r"test_strict\.py:\d+, through \S*equinox\S*\.py"
+    ):
+        strict(lambda x: eqx.nn.Sequential([eqx.nn.Lambda(jnp.linalg.eigvals)])(x))(
+            np.float32(X[:5])
+        )
+
+
+def test_another_librarys_primitive_runs_through_its_impl():
+    def primitive(impl):
+        made = Primitive("doubled")
+        made.def_abstract_eval(lambda x: x)
+        made.def_impl(impl or functools.partial(jax.interpreters.xla.apply_primitive, made))
+        return made
+
+    tiny = np.float32(1e-42)
+    assert_same_bits(strict(primitive(lambda x: x + x).bind)(tiny), tiny + tiny)
+    for impl in (None, lambda x: 2 * np.asarray(x)):
+        with pytest.raises(NotImplementedError, match=r"`doubled`.*`impl` does not trace"):
+            strict(primitive(impl).bind)(tiny)
 
 
 def test_a_strict_function_stays_strict_inside_a_default_one():

@@ -13,6 +13,7 @@ from jax_ops.fusion.rules import (  # noqa: F401 - importing a module states its
     collectives,
     comparisons,
     convolution,
+    distributions,
     elementwise,
     fourier,
     lacking,
@@ -27,16 +28,14 @@ from jax_ops.fusion.rules import (  # noqa: F401 - importing a module states its
     scatters,
     windows,
 )
+from jax_ops.fusion.rules.foreign import FOREIGN
 from jax_ops.fusion.rules.rule import OWN_RULES, RULES_BY_NAME, Rule, never
-
-# For a primitive that has no rule, such as another library's. It stays with XLA.
-UNKNOWN = Rule(parameters=frozenset(), merges=False, lacking="we do not know this primitive")
 
 
 def rule_of(eqn: JaxprEqn) -> Rule:
     rule = rules_by_primitive().get(eqn.primitive)
     if rule is None:
-        return UNKNOWN
+        return FOREIGN
     if eqn.params.keys() <= rule.parameters:
         return rule
     strange = ", ".join(sorted(eqn.params.keys() - rule.parameters))

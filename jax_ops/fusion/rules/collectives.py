@@ -1,11 +1,13 @@
 """Rules for the primitives that work across devices."""
 
+import functools
 from typing import Any
 
+import jax
 from jax import Array, lax
 
-from jax_ops.fusion.rules.reductions import exact_sum
-from jax_ops.fusion.rules.rule import always, defines, rule
+from jax_ops.fusion.rules.reductions import exact_sum, extreme
+from jax_ops.fusion.rules.rule import Function, always, defines, rule
 
 _GATHER = "axis_name axis_size axis_index_groups all_gather_dimension tiled"
 rule("all_gather all_gather_invariant", _GATHER, is_exact=always, copies=True)
@@ -22,19 +24,42 @@ rule("pvary", "axes", is_exact=always)
 rule("axis_index", "axis_name")
 
 
-def _sum_over_devices(xs: Any, axes: Any, groups: Any, to: str) -> list[Array]:
+def _over_devices(reduce: Function, xs: Any, axes: Any, groups: Any, result: Any) -> list[Array]:
+    """Gathers every device's arrays, and reduces them as one device would."""
     own = [axis for axis in axes if isinstance(axis, int)]  # `vmap` makes its names positions.
     if named := tuple(axis for axis in axes if axis not in own):
+        stops_varying = jax.typeof(xs[0]).manual_axis_type.varying - result.manual_axis_type.varying
+        to = "invarying" if stops_varying else "varying"
         xs = lax.all_gather(xs, named, axis_index_groups=groups, to=to)
         own = [0, *(axis + 1 for axis in own)]
-    return [exact_sum(x, own) for x in xs]
+    return [reduce(x, own) for x in xs]
 
 
-@defines("psum")
-def _psum(*xs: Array, axes: Any, axis_index_groups: Any) -> list[Array]:
-    return _sum_over_devices(xs, axes, axis_index_groups, "varying")
+def _reduces_by(names: str, reduce: Function) -> None:
+    @defines(names)
+    def definition(*xs: Array, axes: Any, result: Any, axis_index_groups: Any = None) -> Any:
+        return _over_devices(reduce, xs, axes, axis_index_groups, result)
 
 
-@defines("psum_invariant")
-def _psum_invariant(*xs: Array, axes: Any) -> list[Array]:
-    return _sum_over_devices(xs, axes, None, "invarying")
+_reduces_by("psum psum_invariant", exact_sum)
+_reduces_by("pmax", functools.partial(extreme, greatest=True))
+_reduces_by("pmin", functools.partial(extreme, greatest=False))
+
+
+@defines("reduce_scatter", "tiled")
+def _psum_scatter(
+    x: Array,
+    *,
+    axis_name: Any,
+    axis_size: int,
+    axis_index_groups: Any,
+    scatter_dimension: int,
+    result: Any,
+) -> Array:
+    """Each device collects its own piece from all the others, and adds those up."""
+    before, after = x.shape[:scatter_dimension], x.shape[scatter_dimension + 1 :]
+    pieces = x.reshape((*before, axis_size, x.shape[scatter_dimension] // axis_size, *after))
+    collected = lax.all_to_all(
+        pieces, axis_name, scatter_dimension, scatter_dimension, axis_index_groups=axis_index_groups
+    )
+    return exact_sum(collected, [scatter_dimension]).reshape(result.shape)

@@ -50,6 +50,43 @@ def _on_flushed(formula: Function) -> Function:
     return lambda x, *, accuracy=None: formula(flushed(x), accuracy=accuracy)
 
 
+def _exp2(x: Array) -> Array:
+    if x.dtype in dtypes.COMPLEX:
+        return exponential.exp(
+            complex(*(jo.multiply(part(x), math.log(2)) for part in (real, imag)))
+        )
+    return exponential.exp2(x)
+
+
+def _log2(x: Array) -> Array:
+    if x.dtype in dtypes.COMPLEX:
+        natural = exponential.log(x)
+        return complex(*(jo.divide(part(natural), math.log(2)) for part in (real, imag)))
+    return exponential.log2(x)
+
+
+def _logistic(x: Array) -> Array:
+    if x.dtype in dtypes.COMPLEX:
+        return jo.reciprocal(jo.add(exponential.exp(jo.negative(x)), 1))
+    return activations.sigmoid(x)
+
+
+def _is_below(x: Array, y: Array) -> Array:
+    """JAX orders complex numbers by their real parts, and then by their imaginary ones."""
+    return where(equal(real(x), real(y)), less(imag(x), imag(y)), less(real(x), real(y)))
+
+
+def _max(x: Array, y: Array) -> Array:
+    return where(_is_below(y, x), x, y) if x.dtype in dtypes.COMPLEX else jo.maximum(x, y)
+
+
+def _min(x: Array, y: Array) -> Array:
+    return where(_is_below(x, y), x, y) if x.dtype in dtypes.COMPLEX else jo.minimum(x, y)
+
+
+_elementwise("max", _max)
+_elementwise("min", _min)
+
 _op: Any
 for _name, _op in {
     "abs": jo.absolute,
@@ -71,8 +108,6 @@ for _name, _op in {
     "imag": imag,
     "is_finite": isfinite,
     "lgamma": special.gammaln,
-    "max": jo.maximum,
-    "min": jo.minimum,
     "neg": jo.negative,
     "nextafter": jo.nextafter,
     "not": logic.bitwise_not,
@@ -90,10 +125,10 @@ for _name, _op in {
     "cos": trigonometric.cos,
     "erfc": special.erfc,
     "exp": exponential.exp,
-    "exp2": exponential.exp2,
+    "exp2": _exp2,
     "expm1": exponential.expm1,
     "log1p": exponential.log1p,
-    "logistic": activations.sigmoid,
+    "logistic": _logistic,
     "sin": trigonometric.sin,
     "tan": trigonometric.tan,
     "tanh": hyperbolic.tanh,
@@ -108,7 +143,7 @@ def _sign(x: Array) -> Array:
 
 for _name, _op in {
     "log": exponential.log,
-    "log2": exponential.log2,
+    "log2": _log2,
     "rsqrt": power.rsqrt,
     "sqrt": jo.sqrt,
 }.items():

@@ -2,17 +2,6 @@
 
 from jax_ops.fusion.rules.rule import rule
 
-for _names, _parameters in {
-    "approx_top_k": "k reduction_dimension recall_target is_max_k aggregate_to_topk "
-    "reduction_input_size_override",
-    "cumlogsumexp cummax cummin cumprod": "axis reverse",
-    "pmax pmin": "axes axis_index_groups",
-    "random_gamma": "log_space out_sharding",
-    "reduce": "computation jaxpr dimensions",
-    "reduce_prod": "axes",
-}.items():
-    rule(_names, _parameters, lacking="we have not fixed an order for its arithmetic")
-
 rule(
     "bessel_i0e bessel_i1e igamma igammac igamma_grad_a polygamma regularized_incomplete_beta zeta",
     lacking="we have no kernel for this function",

@@ -20,32 +20,42 @@ for _name, _parameters in {
     "gather": "dimension_numbers slice_sizes mode fill_value indices_are_sorted unique_indices "
     "out_sharding",
     "pad": "padding_config",
-    "reshard": "dst_sharding concrete_mesh reduction_order",
-    "sharding_constraint": "sharding layout context_mesh unconstrained_dims",
     "stack": "axis",
     "tile": "reps",
 }.items():
     rule(_name, _parameters, is_exact=always, copies=True)
 
+for _name, _parameters in {
+    "reshard": "dst_sharding concrete_mesh reduction_order",
+    "sharding_constraint": "sharding layout context_mesh unconstrained_dims",
+}.items():
+    rule(_name, _parameters, is_exact=always, copies=True, runs_eagerly=True)
+
 rule("bitcast_convert_type", "new_dtype", is_exact=always)
 rule("iota", "dtype shape dimension sharding", is_exact=always)
 rule("eq_to le_to lt_to", is_exact=always)  # They compare bits.
 
-# These place their operands, or show them to the user, so each must run as often as it is written.
+# These place their operands, or order other work, so each must run as often as it is written.
 for _name, _parameters in {
     "dce_sink": "prevent_mlir_dce",
-    "debug_callback": "callback effect partitioned",
-    "debug_print": "fmt has_placeholders in_tree logging_record np_printoptions ordered "
-    "partitioned static_args",
     "device_put": "devices srcs copy_semantics",
-    "inspect_sharding": "callback",
     "layout_constraint": "layout",
     "optimization_barrier": "",
     "relayout": "dst_layout",
     "after_all": "",
     "create_token": "",
 }.items():
-    rule(_name, _parameters, is_exact=always, merges=False)
+    rule(_name, _parameters, is_exact=always, merges=False, runs_eagerly=True)
+
+for _name, _parameters in {
+    "debug_callback": "callback effect partitioned",
+    "debug_print": "fmt has_placeholders in_tree logging_record np_printoptions ordered "
+    "partitioned static_args",
+    "inspect_sharding": "callback",
+    "io_callback": "callback ordered result_avals sharding",
+    "pure_callback": "callback result_avals sharding vmap_method",
+}.items():
+    rule(_name, _parameters, is_exact=always, merges=False, is_callback=True, runs_eagerly=True)
 
 # These take integers alone.
 rule("clz mulhi population_count shift_left shift_right_arithmetic shift_right_logical")

@@ -1,5 +1,7 @@
 """Rules for sorting. XLA's comparisons take subnormals for zero, and it may break ties any way."""
 
+from typing import Any
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -14,7 +16,7 @@ from jax_ops.fusion.rules.rule import OWN_RULES, Rule, always, defines, never
 _LONGEST_SELECTION = 1 << 23
 
 
-def _ranks(x: Array, negative_zero: int = 0) -> Array:
+def ranks_of(x: Array, negative_zero: int = 0) -> Array:
     """Integers that are in the order of the real numbers x, with every NaN last.
 
     `negative_zero` is the rank of -0: 0 ties it with +0, and -1 puts it below.
@@ -37,7 +39,7 @@ def _sort(*xs: Array, dimension: int, num_keys: int) -> tuple[Array, ...]:
     """Always stable, which is one of the results that an unstable sort may give."""
     keys: list[Array] = []
     for x in xs[:num_keys]:
-        keys += map(_ranks, (x.real, x.imag) if jnp.iscomplexobj(x) else (x,))
+        keys += map(ranks_of, (x.real, x.imag) if jnp.iscomplexobj(x) else (x,))
     return lax.sort((*keys, *xs), dimension, is_stable=True, num_keys=len(keys))[len(keys) :]
 
 
@@ -49,13 +51,25 @@ def _top_k(x: Array, *, k: int, axis: int) -> tuple[Array, Array]:
     is_static = not any(map(jax.export.is_symbolic_dim, (k, x.shape[-1])))
     if is_short_float and is_static and 4 * k <= x.shape[-1] <= _LONGEST_SELECTION:
         positions = _select_greatest(x, k)
-        ranks = _ranks(jnp.take_along_axis(x, positions, -1), negative_zero=-1)
+        ranks = ranks_of(jnp.take_along_axis(x, positions, -1), negative_zero=-1)
     else:
         positions = lax.broadcasted_iota(np.int32, x.shape, x.ndim - 1)
-        ranks = _ranks(x, negative_zero=-1)
+        ranks = ranks_of(x, negative_zero=-1)
     positions = lax.sort((~ranks, positions), num_keys=1, is_stable=True)[1][..., :k]
     values = jnp.take_along_axis(x, positions, -1)
     return jnp.moveaxis(values, -1, axis), jnp.moveaxis(positions, -1, axis)
+
+
+@defines(
+    "approx_top_k",
+    "k recall_target aggregate_to_topk reduction_input_size_override",
+    is_exact=never,
+)
+def _approx_top_k(x: Array, *, reduction_dimension: int, is_max_k: bool, result: Any) -> Any:
+    """The exact answer, which meets any target of recall."""
+    count = result.shape[reduction_dimension]
+    values, positions = _top_k(x if is_max_k else -x, k=count, axis=reduction_dimension)
+    return values if is_max_k else -values, positions
 
 
 def _select_greatest(x: Array, k: int) -> Array:
@@ -66,8 +80,8 @@ def _select_greatest(x: Array, k: int) -> Array:
     second picks among keys that all differ.
     """
     wide = jnp.where(jnp.isnan(x), np.float32(np.nan), x.astype(np.float32))
-    least = _ranks(_XLA_TOP_K.bind(wide, k=k)[0][..., -1:], negative_zero=-1)
-    ranks, length = _ranks(wide, negative_zero=-1), x.shape[-1]
+    least = ranks_of(_XLA_TOP_K.bind(wide, k=k)[0][..., -1:], negative_zero=-1)
+    ranks, length = ranks_of(wide, negative_zero=-1), x.shape[-1]
     earliness = length - lax.broadcasted_iota(np.int32, x.shape, x.ndim - 1)
     keys = jnp.where(ranks > least, length + earliness, jnp.where(ranks == least, earliness, 0))
     positions: Array = _XLA_TOP_K.bind(keys.astype(np.float32), k=k)[1]

@@ -1,7 +1,7 @@
 """Rules for reductions and cumulative sums."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax.numpy as jnp
@@ -9,9 +9,13 @@ import numpy as np
 from jax import Array, lax
 from jax.extend.core import JaxprEqn
 
+from jax_ops.core import dtypes
 from jax_ops.fusion import jaxprs
-from jax_ops.fusion.rules.rule import Declined, defines
+from jax_ops.fusion.rules.products import cast, merge_axes
+from jax_ops.fusion.rules.rule import defines, never
+from jax_ops.fusion.rules.trees import Combine, binary, combiner, tree_reduce, tree_scan
 from jax_ops.ops.arithmetic import add
+from jax_ops.ops.exponential import logaddexp
 from jax_ops.ops.logic import logical_or
 from jax_ops.ops.predicates import equal, isnan
 from jax_ops.primitives.cumsum import CUMSUM
@@ -24,8 +28,19 @@ _FEWEST_TO_SCAN = 256
 
 def _reduce(reduction: Reduction, x: Array, axes: Sequence[int]) -> Array:
     if reduction is not SUM and jnp.iscomplexobj(x):
-        raise Declined("we do not order complex numbers")
+        return _reduce_by_tree(binary(lax.max if reduction is MAX else lax.min), [x], axes)[0]
     return reduction.apply([x], axes=tuple(sorted(map(int, axes))), dtype=x.dtype)
+
+
+def _reduce_by_tree(combine: Combine, xs: Sequence[Array], axes: Sequence[int]) -> list[Array]:
+    """The reduced axes count as one, in row-major order."""
+    axes = sorted(map(int, axes))
+    kept = [[axis] for axis in range(xs[0].ndim) if axis not in axes]
+    return tree_reduce(combine, [merge_axes(x, [*kept, axes]) for x in xs], len(kept))
+
+
+def extreme(x: Array, axes: Sequence[int], *, greatest: bool) -> Array:
+    return _reduce(MAX if greatest else MIN, x, axes)
 
 
 def exact_sum(x: Array, axes: Sequence[int]) -> Array:
@@ -53,9 +68,25 @@ def _reduce_min(x: Array, *, axes: Sequence[int]) -> Array:
     return _reduce(MIN, x, axes)
 
 
-def _position_of(extreme: Array, x: Array, axes: Sequence[int], index_dtype: Any) -> Array:
+@defines("reduce_prod")
+def _reduce_prod(x: Array, *, axes: Sequence[int]) -> Array:
+    wide = cast(x, dtypes.accumulator(x.dtype))
+    return cast(_reduce_by_tree(binary(lax.mul), [wide], axes)[0], x.dtype)
+
+
+# Even on integers, the result of an arbitrary function may depend on the order.
+@defines("reduce", "computation", is_exact=never)
+def _reduce_by_function(*operands: Array, jaxpr: Any, dimensions: Sequence[int]) -> Sequence[Array]:
+    """The initial values are joined once, in front of the tree's result."""
+    arrays, initial = operands[: len(operands) // 2], operands[len(operands) // 2 :]
+    combine = combiner(jaxpr)
+    totals = _reduce_by_tree(combine, arrays, dimensions)
+    return combine([jnp.broadcast_to(x, totals[0].shape) for x in initial], totals)
+
+
+def _position_of(best: Array, x: Array, axes: Sequence[int], index_dtype: Any) -> Array:
     """That of the first NaN, or else of the first extreme."""
-    wins = logical_or(equal(x, lax.expand_dims(extreme, axes)), isnan(x))
+    wins = logical_or(equal(x, lax.expand_dims(best, axes)), isnan(x))
     positions = lax.broadcasted_iota(index_dtype, x.shape, axes[0])
     beyond = np.array(np.iinfo(index_dtype).max, index_dtype)
     return jnp.where(wins, positions, beyond).min(axes)
@@ -82,3 +113,22 @@ def _cumsum(x: Array, *, axis: int, reverse: bool) -> Array:
     flipped = [axis] if reverse else []
     sums = jnp.flip(CUMSUM.apply([jnp.flip(x, flipped)], axis=axis, dtype=x.dtype), flipped)
     return add(sums, 0) if starts_from_zero(x.shape[axis]) else sums
+
+
+def _scans_by(name: str, op: Callable[[Array, Array], Array], *, rounds: bool) -> None:
+    @defines(name)
+    def scan(x: Array, *, axis: int, reverse: bool) -> Array:
+        flipped = [axis] if reverse else []
+        terms = cast(x, dtypes.accumulator(x.dtype)) if rounds else x
+        (results,) = tree_scan(binary(op), [jnp.flip(terms, flipped)], axis)
+        return cast(jnp.flip(results, flipped), x.dtype)
+
+
+def _logaddexp(x: Array, y: Array) -> Array:
+    return jnp.logaddexp(x, y) if jnp.iscomplexobj(x) else logaddexp(x, y)
+
+
+_scans_by("cummax", lax.max, rounds=False)
+_scans_by("cummin", lax.min, rounds=False)
+_scans_by("cumprod", lax.mul, rounds=True)
+_scans_by("cumlogsumexp", _logaddexp, rounds=True)

@@ -49,6 +49,8 @@ class Fields(TypedDict, total=False):
     is_exact: Callable[[JaxprEqn], bool]
     copies: bool
     merges: bool
+    is_callback: bool
+    runs_eagerly: bool
     reduction: Reduction
     lacking: str
 
@@ -66,6 +68,8 @@ class Rule:
 
     # Takes the equation and whether it is strict. Gives the jaxpr that it merely calls, or None.
     inline: Callable[[JaxprEqn, bool], Any] | None = None
+    # Its parameter `strict` says whether the jaxpr that it calls is strict.
+    sets_mode: bool = False
     # The parameters that hold the bodies of a loop or branch. A reducer's body is never one.
     bodies: tuple[str, ...] = ()
     # By the time of lowering, it gives its operand back.
@@ -93,6 +97,10 @@ class Rule:
     copies: bool = False
     # Two equations with the same operands and parameters may be run as one.
     merges: bool = True
+    # It runs the user's Python, whose results are outside any promise of ours.
+    is_callback: bool = False
+    # Outside `jit` it does what it cannot inside, such as to move an array to another device.
+    runs_eagerly: bool = False
     # The reduction of ours that can stand for it at the end of a region.
     reduction: Reduction | None = None
     # Why strict mode refuses it, if nothing above serves.
