@@ -96,7 +96,8 @@ def take(x: Array, index: Index, axis: int = 0) -> Array:
 
 
 def put(x: Array, index: Index, row: Array, axis: int = 0) -> Array:
-    return lax.dynamic_update_index_in_dim(x, row, index, axis, allow_negative_indices=False)
+    rows = jnp.expand_dims(row, axis)
+    return lax.dynamic_update_slice_in_dim(x, rows, index, axis, allow_negative_indices=False)
 
 
 def swap(x: Array, i: Index, j: Index, axis: int = 0) -> Array:
