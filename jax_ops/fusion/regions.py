@@ -32,11 +32,9 @@ class Uses:
 
 
 def inputs_of(steps: Sequence[Step]) -> list[Read]:
-    """Scalars come last: XLA does not split a call whose first and last operands are scalars."""
     inside = set(steps)
     reads = (read for step in steps for read in step.reads)
-    inputs = dict.fromkeys(read for read in reads if read.node.step not in inside)
-    return sorted(inputs, key=lambda read: not read.node.aval.shape)
+    return list(dict.fromkeys(read for read in reads if read.node.step not in inside))
 
 
 def group(graph: Graph, uses: Uses, fusable: Collection[Step]) -> list[list[Step]]:

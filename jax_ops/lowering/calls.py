@@ -32,6 +32,8 @@ class Encoded(NamedTuple):
     scratch_bytes: int | None = None
     # For each operand that a result overwrites, which result.
     aliases: Mapping[int, int] = MappingProxyType({})
+    # The order in which the words expect the operands, if it is not the primitive's.
+    input_order: Sequence[int] | None = None
 
     @property
     def extra_rank(self) -> int:
@@ -51,9 +53,11 @@ def call(
 ) -> list[Array]:
     """A traceable call, which a profile shows under `name` rather than as `ffi_call`.
 
-    XLA may cut it along its first `split` axes, as `partition.spread` has arranged.
+    XLA may cut it along its first `split` axes, as `partition.prepare_split` has arranged.
     """
     types = [(result.shape, result.dtype) for result in results]
+    if encoded.input_order is not None:
+        operands = [operands[index] for index in encoded.input_order]
     if encoded.extents is not None:
         operands = [*operands, jnp.zeros((0, *encoded.extents), bool)]
     if encoded.scratch_bytes is not None:

@@ -2,6 +2,12 @@
 
 Explicit mesh axes are known while lowering, so a `shard_map` takes care of them. Automatic ones are
 chosen later, by XLA, which can split a call only along leading axes that its operands share.
+
+For example, take the sum over axis 0 of an array of shape (8, 6), whose axis 1 lies on two devices:
+
+    explicit    `Devices.run` makes the call inside a `shard_map`, from (8, 3) to (3,).
+    automatic   `prepare_split` moves axis 1 to the front, and `attributes` lets XLA split it. The
+                call is from (1, 6, 8) to (1, 6), and XLA makes that (1, 3, 8) to (1, 3).
 """
 
 import itertools
@@ -24,11 +30,11 @@ Matches = Sequence[int | None]
 
 @dataclass(frozen=True)
 class Devices:
-    """Those that a lowering rule's results are spread over, and how, as far as their types say."""
+    """The devices that a lowering rule's results lie on, as far as their types say."""
 
     count: int = 1
     mesh: Any = None
-    specs: Sequence[sharding.Spec] = ()
+    specs: Sequence[sharding.Spec] = ()  # The explicit sharding of each result.
 
     @classmethod
     def of(cls, ctx: Any) -> Self:
@@ -40,9 +46,11 @@ class Devices:
     def run(
         self, function: Callable[..., Any], operands: Sequence[View], matches: Sequence[Matches]
     ) -> Any:
-        """`function(count, *operands)` on each explicit shard, which `count` devices still share.
+        """Calls `function(count, *shards)` on each explicit shard of the operands.
 
-        Matched axes must have the result's length. The results are arrays of one shape.
+        `count` is the number of devices that still share that shard, along automatic axes. The
+        function gives arrays of one shape. `matches` has an entry for each operand, and an axis
+        that goes with one of the result's must have the same length.
         """
         if self.count == 1 or not self.mesh.explicit_axes:
             return function(self.count, *operands)
@@ -53,13 +61,12 @@ class Devices:
         if any(jax.export.is_symbolic_dim(n) for x in operands for n in (*x.shape, *x.base.shape)):
             manual += tuple(self.mesh.auto_axes)  # XLA cannot refine shapes in a partial shard_map.
         count = self.count // sharding.shard_count(self.mesh, manual)
-        bases, layouts = zip(
-            *(
-                _shard(x, [None if k is None else spec[k] for k in match], self.mesh, self.count)
-                for x, match in zip(operands, matches, strict=True)
-            ),
-            strict=True,
-        )
+        bases, layouts = [], []
+        for x, match in zip(operands, matches, strict=True):
+            operand_spec = [None if axis is None else spec[axis] for axis in match]
+            base, layout = _shard(x, operand_spec, self.mesh, self.count)
+            bases.append(base)
+            layouts.append(layout)
         results = jax.shard_map(
             lambda *shards: function(count, *map(View, shards, layouts)),
             mesh=self.mesh,
@@ -73,9 +80,10 @@ class Devices:
 
 
 def on_bits(move: Callable[..., Array], *arrays: Any) -> Array:
-    """XLA may move floats between devices by adding zeros, which loses -0 and subnormals.
+    """Gives `move(*arrays)`, for a function that only copies, but has it copy floats as integers.
 
-    The arrays have one dtype. One that is NumPy's stays so.
+    XLA may move floats between devices by adding zeros, which loses -0 and subnormals. The arrays
+    have one dtype. A NumPy array among them reaches `move` as a NumPy array.
     """
     dtype = arrays[0].dtype
     if dtype in dtypes.COMPLEX:
@@ -97,7 +105,7 @@ def is_short(length: Any, devices: int) -> bool:
 
 
 def moved(x: View, devices: int) -> Array:
-    """The view's elements, whichever devices they come from."""
+    """Copies a view into an array, and keeps every bit of what moves between the devices."""
     # An axis of length 1 could keep the sharding of one that was indexed, so those come afterwards.
     layout = x.layout.index(tuple(0 if length == 1 else slice(None) for length in x.shape))
     short = [
@@ -110,14 +118,19 @@ def moved(x: View, devices: int) -> Array:
 
 
 def _shard(x: View, spec: Sequence[Any], mesh: Any, devices: int) -> tuple[Array, Layout]:
-    """The base, sharded so that the view is by `spec`, and the layout of one shard of each."""
-    if any(
+    """Shards the base so that the view has the sharding `spec`. Also gives one device's layout.
+
+    The transpose of an (8, 6) array, with spec ("x", None) on two devices, needs the base sharded
+    as (None, "x"). Each device then reads its own (8, 3) part as a view of shape (3, 8).
+    """
+    # Along a sliced or reversed axis, a device's part of the view is not in its part of the base.
+    shards_a_slice = any(
         axis is not None and entry is not None and (length, step) != (x.base.shape[axis], 1)
         for (length, axis, step), entry in zip(x.layout.walks, spec, strict=True)
-    ):
-        x = views.view(moved(View(x.base, x.layout.without_repeats()), devices)).broadcast_to(
-            x.shape
-        )
+    )
+    if shards_a_slice:
+        copy = moved(View(x.base, x.layout.without_repeats()), devices)
+        x = views.view(copy).broadcast_to(x.shape)
     layout = x.layout
     entries = dict(zip(layout.axes, spec, strict=True))
     base_spec = [entries.get(axis) for axis in range(x.base.ndim)]
@@ -130,60 +143,95 @@ def _shard(x: View, spec: Sequence[Any], mesh: Any, devices: int) -> tuple[Array
     return sharding.reshard(x.base, base_spec, mesh), local
 
 
-def free_first(x: View, axes: Sequence[int]) -> tuple[list[int], int]:
-    """These axes, led by those that a call can be split along with no copy; and how many do."""
-    tied = [axis for axis in axes if x.layout.axes[axis] in x.layout.shared_axes]
-    return [*(axis for axis in axes if axis not in tied), *tied], len(axes) - len(tied)
+def splittable_first(x: View, axes: Sequence[int]) -> tuple[list[int], int]:
+    """Reorders `axes` so that those which can be split with no copy come first, and counts them.
+
+    The others share an axis of the base, as the two axes of a row of overlapping windows do.
+    """
+    shared = [axis for axis in axes if x.layout.axes[axis] in x.layout.shared_axes]
+    splittable = [axis for axis in axes if axis not in shared]
+    return [*splittable, *shared], len(splittable)
 
 
-def spread(
+def varying_axes(x: View, count: int) -> int:
+    """Counts those of the view's first `count` axes that it is not merely broadcast along."""
+    return len([axis for axis in x.layout.axes[:count] if axis is not None])
+
+
+def prepare_split(
     operands: Sequence[View], count: int, devices: int, other_rank: int = 0
 ) -> tuple[list[View], int]:
-    """Readies views for a call that XLA may split along their first `count` axes.
+    """Rearranges the bases of views, for a call that XLA may split along their first `count` axes.
 
-    XLA cuts the first `split` axes of every buffer that has as many, and leaves the rest whole. So
-    each base either starts with just those axes, or has a lower rank; `other_rank` is that of the
-    call's other buffers. Gives the views, led by axes of length 1 as needed, and `split`.
+    XLA splits the first `split` axes of every buffer that has as many, and leaves any other buffer
+    whole. So each base must either start with just those axes, or have a rank below `split`. Axes
+    of length 1 go in front until that holds. With `count` = 1:
+
+        view     its base             new view     new base
+        (8, 4)   (8, 4)               (1, 8, 4)    (1, 8, 4), which XLA splits
+        (8, 4)   (4,), broadcast      (1, 8, 4)    (4,), which stays whole as `split` is 2
+
+    XLA gathers everything if the first operand is whole and a later whole one follows a split one.
+    So the first is split, even if that takes a copy. Put one that varies first, where possible.
+
+    Args:
+      operands: views whose first `count` axes have the same lengths.
+      count: how many axes XLA may split.
+      devices: how many devices share the call.
+      other_rank: the highest rank among the call's other buffers, which must stay whole.
+
+    Returns:
+      The new views, and `split`, which is 0 if the call cannot be split.
     """
-    if not count or any(0 in x.shape for x in operands):
+    if count == 0 or any(0 in x.shape for x in operands):
         return list(operands), 0
-    moves = [any(axis is not None for axis in x.layout.axes[:count]) for x in operands]
-    whole_ranks = [
-        len(set(x.layout.axes) - {None})
-        for x, moving in zip(operands, moves, strict=True)
-        if not moving
-    ]
+    is_split = [varying_axes(x, count) > 0 for x in operands]
+    is_split[0] = any(is_split)
+    whole = [x for x, splits in zip(operands, is_split, strict=True) if not splits]
+    whole_ranks = [len(set(x.layout.axes) - {None}) for x in whole]
     split = max(count, 1 + max([other_rank, *whole_ranks]))
-    if split - count + max(x.ndim for x in operands) >= _native.MAX_RANK:
+    added = split - count
+    if added + max(x.ndim for x in operands) >= _native.MAX_RANK:
         return list(operands), 0
-    padded = (x[(None,) * (split - count)] for x in operands)
     return [
-        _led_by(x, split * moving, devices) for x, moving in zip(padded, moves, strict=True)
+        _with_leading_axes(x[(None,) * added], split if splits else 0, devices)
+        for x, splits in zip(operands, is_split, strict=True)
     ], split
 
 
-def _led_by(x: View, count: int, devices: int) -> View:
-    """The same view, of a base whose first axes are its own first `count`, at full length."""
+def _with_leading_axes(x: View, count: int, devices: int) -> View:
+    """Gives the same view of a new base, which starts with the view's first `count` axes.
+
+    The new base goes on with those axes of the old one that the rest of the view walks, uncut. For
+    `a.T[:, ::2]` with `a` of shape (6, 8), and `count` = 1, it is `a.T`, read as `[:, ::2]`.
+    """
     layout = x.layout
     if layout.shared_axes.intersection(layout.axes[:count]):
-        return _led_by(views.view(views.materialize(x)), count, devices)
-    rest = sorted({axis for axis in layout.axes[count:] if axis is not None})
-    outer = [*layout.walks[:count], *(Walk(layout.base_shape[axis], axis, 1) for axis in rest)]
-    if count and not rest:  # XLA ignores the sharding of a buffer that has no further axis.
-        outer.append(Walk(1))
-    starts = [0 if axis in rest else start for axis, start in enumerate(layout.starts)]
-    base = moved(View(x.base, Layout.of(layout.base_shape, outer, starts)), devices)
+        return _with_leading_axes(views.view(views.materialize(x)), count, devices)
+    kept = sorted({axis for axis in layout.axes[count:] if axis is not None})
 
-    inner = [Walk(length, axis, 1) for axis, length in enumerate(layout.shape[:count])]
+    # The new base, as a view of the old one.
+    walks = [*layout.walks[:count], *(Walk(layout.base_shape[axis], axis, 1) for axis in kept)]
+    if count > 0 and not kept:  # XLA ignores the sharding of a buffer that has no further axis.
+        walks.append(Walk(1))
+    starts = [0 if axis in kept else start for axis, start in enumerate(layout.starts)]
+    base = moved(View(x.base, Layout.of(layout.base_shape, walks, starts)), devices)
+
+    # The view, over the new base.
+    walks = [Walk(length, axis, 1) for axis, length in enumerate(layout.shape[:count])]
     for length, axis, step in layout.walks[count:]:
-        inner.append(Walk(length, None if axis is None else count + rest.index(axis), step))
+        walks.append(Walk(length, None if axis is None else count + kept.index(axis), step))
     starts = [0] * base.ndim
-    starts[count : count + len(rest)] = [layout.starts[axis] for axis in rest]
-    return View(base, Layout.of(base.shape, inner, starts))
+    starts[count : count + len(kept)] = [layout.starts[axis] for axis in kept]
+    return View(base, Layout.of(base.shape, walks, starts))
 
 
 def attributes(operands: Sequence[Any], results: Sequence[Any], split: int) -> dict[str, Any]:
-    """What tells XLA that it may cut a call with these avals along its first `split` axes."""
+    """Gives the attributes that let XLA split a call with these avals along its first `split` axes.
+
+    Shardy's rule names each axis by a factor, and axes that are split together have the same one.
+    From (1, 6, 8) to (1, 6), with `split` = 2, it is `([i, j, k])->([i, j]) {i=1, j=6, k=8}`.
+    """
     if not split:
         return {}
     sizes: dict[str, int] = {}
@@ -191,6 +239,7 @@ def attributes(operands: Sequence[Any], results: Sequence[Any], split: int) -> d
 
     def new_factor(length: Any) -> str:
         index = len(sizes)
+        # Shardy's factors are i to z, and then z_1, z_2 and so on.
         name = chr(ord("i") + index) if index < 18 else f"z_{index - 17}"
         sizes[name] = length
         return name
@@ -205,7 +254,8 @@ def attributes(operands: Sequence[Any], results: Sequence[Any], split: int) -> d
                 shared[axis, length] = names[-1]
         return f"[{', '.join(names)}]"
 
-    given, made = (", ".join(map(factors, avals)) for avals in (operands, results))
+    of_operands = ", ".join(map(factors, operands))
+    of_results = ", ".join(map(factors, results))
     found: dict[str, Any] = {
         "mhlo.frontend_attributes": ir.DictAttr.get(
             {"num_batch_dims": ir.StringAttr.get(str(split))}
@@ -213,6 +263,6 @@ def attributes(operands: Sequence[Any], results: Sequence[Any], split: int) -> d
     }
     if not any(map(jax.export.is_symbolic_dim, sizes.values())):  # A rule cannot state such a size.
         lengths = ", ".join(f"{name}={length}" for name, length in sizes.items())
-        rule = f"#sdy.op_sharding_rule<({given})->({made}) {{{lengths}}}, custom>"
+        rule = f"#sdy.op_sharding_rule<({of_operands})->({of_results}) {{{lengths}}}, custom>"
         found["sdy.sharding_rule"] = ir.Attribute.parse(rule)
     return found

@@ -62,9 +62,21 @@ class Program:
             here[value] = self._emit(kernel, [here[operand] for operand in operands])
         return here[result]
 
-    def words(self, outputs: Sequence[int], layouts: Sequence[list[int]]) -> list[int]:
-        """The call's attribute, after the version. `layouts` has the words of each input's."""
-        number = {value: i for i, value in enumerate([*self.inputs, *self.instructions.values()])}
+    def words(
+        self,
+        outputs: Sequence[int],
+        layouts: Sequence[list[int]],
+        input_order: Sequence[int] | None = None,
+    ) -> list[int]:
+        """The call's attribute, after the version. `layouts` has the words of each input's.
+
+        With an `input_order` of [2, 0, 1], the call takes the program's last input first.
+        """
+        inputs = self.inputs
+        if input_order is not None:
+            inputs = [inputs[index] for index in input_order]
+            layouts = [layouts[index] for index in input_order]
+        number = {value: i for i, value in enumerate([*inputs, *self.instructions.values()])}
         words = [len(self.instructions)]
         for kernel, operands in self.instructions:
             words += [KERNELS[kernel].code, *(number[value] for value in operands)]

@@ -45,9 +45,10 @@ class Elementwise(Kind):
         program = Program([x.dtype for x in operands])
         dtype = self.result_type([x.base for x in operands], **params)[0]
         result = program.cast(self.emit(program, range(len(operands)), **params), dtype)
-        inplace = params.get("inplace")
-        words = program.words([result], [x.layout.words() for x in operands])
-        return Encoded(words, aliases={} if inplace is None else {inplace: 0})
+        inplace, input_order = params.get("inplace"), params.get("input_order")
+        words = program.words([result], [x.layout.words() for x in operands], input_order)
+        aliases = {} if inplace is None else {inplace: 0}
+        return Encoded(words, aliases=aliases, input_order=input_order)
 
     def batch(
         self, bases: Sequence[Array], axes: Sequence[Any], /, layouts: Layouts, **params: Any

@@ -229,7 +229,8 @@ class Kind:
         """For a kind whose operands all have the same axes.
 
         Along automatic mesh axes, XLA can cut a call only by its leading axes. So the axes that may
-        be cut go first, and the results are turned back afterwards.
+        be cut go first, and the results are turned back afterwards. If there are several operands,
+        `encode` also gets `input_order`: the order in which the call should take them.
         """
         if caller.devices == 1:
             return caller.call(operands, params)
@@ -239,17 +240,26 @@ class Kind:
         # Several operands are cut along all of those, at the cost of copying strided ones.
         count = len(local)
         if len(operands) == 1:
-            local, count = partition.free_first(operands[0], local)
+            local, count = partition.splittable_first(operands[0], local)
         order = [*local, *(axis for axis, match in enumerate(matches) if match is None)]
         extra_rank = self.encode(operands, **params).extra_rank
         turned = [x.transpose(order) for x in operands]
-        spread, split = partition.spread(turned, count, caller.devices, extra_rank)
+        # The call's first operand has to be split, so it should not be one that is broadcast.
+        input_order = sorted(
+            range(len(turned)), key=lambda index: -partition.varying_axes(turned[index], count)
+        )
+        prepared, split = partition.prepare_split(
+            [turned[index] for index in input_order], count, caller.devices, extra_rank
+        )
+        prepared = [prepared[position] for position in np.argsort(input_order)]
 
-        added = spread[0].ndim - len(order)
+        added = prepared[0].ndim - len(order)
         moved = self._with_axes_moved(params, lambda axis: added + order.index(axis))
+        if len(operands) > 1:
+            moved = moved | {"input_order": input_order}
         result_order = [k for axis in order if (k := signature.matches[0][axis]) is not None]
         shape = [signature.shape[k] for k in result_order]
-        results = caller.call(spread, moved, split)
+        results = caller.call(prepared, moved, split)
         return [y.reshape(shape).transpose(np.argsort(result_order)) for y in results]
 
     def _lower_to_reference(self, ctx: Any, *operands: Any, layouts: Layouts, **params: Any) -> Any:

@@ -72,10 +72,17 @@ class _Product(Kind):
         has_no_room = operands[_A].ndim == _native.MAX_RANK
         if caller.devices == 1 or has_no_room or any(0 in shape for shape in shapes):
             return caller.call(operands, params)
+        a, b, *addends = operands
+        if _is_shared(a) and not _is_shared(b):
+            # The call's first operand has to be split, which would copy a for each member of the
+            # batch. The transposed product has the same bits, and takes b first.
+            exchanged = [_transposed(x) for x in (b, a, *addends)]
+            return [self.on_shard(caller, exchanged, params)[0].mT]
         blocks = _with_row_blocks(operands, caller.devices)
         extra_rank = self.encode(blocks, **params).extra_rank
-        spread, split = partition.spread(blocks, blocks[_A].ndim - 2, caller.devices, extra_rank)
-        return [caller.call(spread, params, split)[0].reshape(self.signature(shapes).shape)]
+        batch_rank = blocks[_A].ndim - 2
+        prepared, split = partition.prepare_split(blocks, batch_rank, caller.devices, extra_rank)
+        return [caller.call(prepared, params, split)[0].reshape(self.signature(shapes).shape)]
 
     def jvp(self, bases: Sequence[Array], tangents: Sequence[Any], **params: Any) -> Any:
         result = self.primitive.bind(*bases, **params)
@@ -146,14 +153,16 @@ class _Product(Kind):
         return sharding.reshape(result, (*shape[:-2], size, *shape[-2:])), rank - 3
 
 
+def _is_shared(x: View) -> bool:
+    """Whether every member of the batch has the same matrix."""
+    return partition.varying_axes(x, x.ndim - 2) == 0
+
+
 def _with_row_blocks(operands: Sequence[View], devices: int) -> list[View]:
     """With blocks of rows as a last batch axis, which XLA may split."""
     *batch, rows, _ = operands[_A].shape
-    shared = [all(axis is None for axis in x.layout.axes[:-2]) for x in operands[:_C]]
-    if shared[_B]:  # It stays whole, and the engine joins the rows again.
+    if _is_shared(operands[_B]):  # It stays whole, and the engine joins the rows again.
         count = rows
-    elif shared[_A]:  # Splitting it would copy it for each member of the batch.
-        count = 1
     elif jax.export.is_symbolic_dim(rows):
         count = devices if rows % devices == 0 else 1
     else:  # Each block needs a copy of b.

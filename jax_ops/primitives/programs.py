@@ -23,10 +23,11 @@ class _Region(Elementwise):
     multiple_results = True
 
     def encode(
-        self, operands: Sequence[View], /, program: Program, outputs: Any, aliases: Any, **_: Any
+        self, operands: Sequence[View], /, program: Program, outputs: Any, **params: Any
     ) -> Encoded:
-        words = program.words(outputs, [x.layout.words() for x in operands])
-        return Encoded(words, aliases=dict(aliases))
+        input_order = params.get("input_order")
+        words = program.words(outputs, [x.layout.words() for x in operands], input_order)
+        return Encoded(words, aliases=dict(params["aliases"]), input_order=input_order)
 
     def abstract_eval(self, *avals: Any, layouts: Layouts, **params: Any) -> Any:
         return params["avals"]
@@ -50,13 +51,14 @@ class _MapReduce(Kind):
         return self._reduction.signature(shapes, axes)
 
     def encode(
-        self, operands: Sequence[View], /, program: Program, output: int, axes: Axes, **_: Any
+        self, operands: Sequence[View], /, program: Program, output: int, axes: Axes, **params: Any
     ) -> Encoded:
-        first = operands[0]
+        first, input_order = operands[0], params.get("input_order")
         order = [*kept_axes(first.ndim, axes), *axes]
-        words = program.words([output], [x.layout.transpose(order).words() for x in operands])
+        layouts = [x.layout.transpose(order).words() for x in operands]
+        words = [*program.words([output], layouts, input_order), self._reduction.code]
         extents = tuple(first.shape[axis] for axis in axes)
-        return Encoded([*words, self._reduction.code], extents, scratch_for_sharing(first.size))
+        return Encoded(words, extents, scratch_for_sharing(first.size), input_order=input_order)
 
 
 REGION = _Region("region")

@@ -33,7 +33,10 @@ _INT32_MAX = 2**31 - 1
 
 
 def as_ids(ids: Array, count: int) -> Array:
-    """As int32, or as int64 if need be. Unsigned ids that wrap around were out of range anyway."""
+    """Converts the ids to int32, or to int64 if they or the count of segments need that.
+
+    An unsigned id that wraps around becomes negative, and was out of range anyway.
+    """
     is_long = not jax.export.is_symbolic_dim(count) and count > _INT32_MAX
     return ids.astype(np.int64 if is_long or ids.dtype.itemsize == 8 else np.int32)
 
@@ -62,9 +65,9 @@ class _Segments(Kind):
 
         # With the same ids for all, the batch becomes the first axis of each row.
         in_data, in_table = ids.ndim, params["mapped"] + 1
-        given, made = (in_data, in_table) if self is SEGMENT_SUM else (in_table, in_data)
-        x = x.transpose([*range(1, given + 1), 0, *range(given + 1, x.ndim)])
-        return self.apply([x, ids], **params), made
+        in_operand, in_result = (in_data, in_table) if self is SEGMENT_SUM else (in_table, in_data)
+        x = x.transpose([*range(1, in_operand + 1), 0, *range(in_operand + 1, x.ndim)])
+        return self.apply([x, ids], **params), in_result
 
 
 class _SegmentSum(_Segments):
@@ -78,7 +81,7 @@ class _SegmentSum(_Segments):
         return Signature(shape, [[*of_ids, *range(mapped + 1, len(shape))], of_ids])
 
     def encode(self, operands: Sequence[View], /, *_: Any, **params: Any) -> Encoded:
-        """For one problem, whose ids are a plain array."""
+        """`on_shard` has joined the problems into one, and made its ids a plain array."""
         data = operands[0]
         return Encoded(data.layout.words(), scratch_bytes=scratch_for_sharing(data.size))
 
@@ -91,7 +94,7 @@ class _SegmentSum(_Segments):
         def function(ids: Array, count: int) -> Array:
             if caller.devices == 1:
                 return _call(caller, data, ids, count, split=0)
-            return _call_cut_by_row(caller, data, ids, count)
+            return _call_split_by_row(caller, data, ids, count)
 
         return [_as_one_problem(function, views.rearrange(ids), **params)]
 
@@ -99,21 +102,27 @@ class _SegmentSum(_Segments):
 def _as_one_problem(
     function: Callable[[Array, int], Array], ids: Array, count: int, mapped: int
 ) -> Array:
-    """Each problem gets segments of its own, among those of one `function(ids, count)`."""
-    if not mapped:
+    """Solves all the problems in one `function(ids, count)`, by giving each its own segments.
+
+    With `count` = 3, the ids [[0, 2], [1, 5]] of two problems become [[0, 2], [4, -1]] among 6
+    segments. The 5 was out of range, and must not land in another problem's segment.
+    """
+    if mapped == 0:
         return function(ids, count)
     problems = ids.shape[:mapped]
-    size = math.prod(problems)
-    ids = as_ids(ids, size * count)
-    firsts = (lax.iota(ids.dtype, size) * count).reshape(problems)
-    shifted = ids + lax.broadcast_in_dim(firsts, ids.shape, range(mapped))
-    table = function(jnp.where((ids >= 0) & (ids < count), shifted, -1), size * count)
+    problem_count = math.prod(problems)
+    ids = as_ids(ids, problem_count * count)
+    first_segments = (lax.iota(ids.dtype, problem_count) * count).reshape(problems)
+    shifted = ids + lax.broadcast_in_dim(first_segments, ids.shape, range(mapped))
+    table = function(jnp.where((ids >= 0) & (ids < count), shifted, -1), problem_count * count)
     return table.reshape((*problems, count, *table.shape[1:]))
 
 
 def _call(caller: Caller, data: View, ids: Array, count: int, split: int) -> Array:
     indices = [ids]
-    if caller.on_gpu:  # XLA sorts the ids, so that each segment is a range of `order`.
+    if caller.on_gpu:
+        # XLA sorts the ids, so that each segment is a range of `order`. For ids [2, 0, 2, 1], the
+        # kernel gets [0, 1, 2, 2] and the rows that those came from, such as [1, 3, 0, 2].
         if not jax.export.is_symbolic_dim(ids.size) and ids.size > _INT32_MAX:
             raise ValueError(f"jax_ops.segment_sum: a GPU takes under 2^31 ids, not {ids.size}")
         flat = sharding.reshape(ids, [ids.size])
@@ -123,20 +132,25 @@ def _call(caller: Caller, data: View, ids: Array, count: int, split: int) -> Arr
     return caller.call([data, *map(views.view, indices)], {"count": count, "mapped": 0}, split)[0]
 
 
-def _call_cut_by_row(caller: Caller, data: View, ids: Array, count: int) -> Array:
-    """Lets XLA cut the call along the axes of a row.
+def _call_split_by_row(caller: Caller, data: View, ids: Array, count: int) -> Array:
+    """Lets XLA split the call along the axes of a row.
 
-    It cuts the same leading axes of every buffer. The table starts with its segments, which must
-    stay whole, so the data's base gets an axis of length 1 there, and then the axes of a row.
+    It splits the same leading axes of every buffer. The table starts with its segments, which must
+    stay whole, so the data's base gets an axis of length 1 there, and then the axes of a row. Data
+    of shape (100, 6) gets a base of shape (1, 6, 100), to go with a table of shape (count, 6).
     """
-    row_axes, free = partition.free_first(data, range(ids.ndim, data.ndim))
-    turned = data.transpose([*row_axes, *range(ids.ndim)])
-    cut = 1 + free if free else 0
-    (spread,), split = partition.spread([turned[None]], cut, caller.devices, max(ids.ndim, 1))
-    row_rank = spread.ndim - 1 - ids.ndim
-    terms = spread[0].transpose([*range(row_rank, row_rank + ids.ndim), *range(row_rank)])
-    table = _call(caller, terms, ids, count, split).reshape((count, *turned.shape[: len(row_axes)]))
-    return table.transpose(np.argsort([-1, *row_axes]))
+    row_axes, splittable = partition.splittable_first(data, range(ids.ndim, data.ndim))
+    rows_first = data.transpose([*row_axes, *range(ids.ndim)])
+    leading = 1 + splittable if splittable > 0 else 0
+    (prepared,), split = partition.prepare_split(
+        [rows_first[None]], leading, caller.devices, other_rank=max(ids.ndim, 1)
+    )
+    # The base keeps its new order, while the view goes back to the one that the call takes.
+    row_rank = prepared.ndim - 1 - ids.ndim
+    terms = prepared[0].transpose([*range(row_rank, row_rank + ids.ndim), *range(row_rank)])
+    table = _call(caller, terms, ids, count, split)
+    table = table.reshape((count, *rows_first.shape[: len(row_axes)]))
+    return table.transpose(np.argsort([-1, *row_axes]))  # The -1 keeps the segments in front.
 
 
 class _SegmentRows(_Segments):

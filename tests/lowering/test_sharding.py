@@ -38,6 +38,7 @@ def windows(x):
 LOCAL = {
     "unary": jo.tanh,
     "scalar": lambda x: jo.pow(1.5, x),
+    "between scalars": lambda x: jo.fma(2.0, x, 0.5),
     "row": lambda x: jo.multiply(x, ROW),
     "column": lambda x: jo.add(jo.view(x)[..., :1], jo.view(ROW)[::-1]),
     "view": lambda x: jo.sin(jo.view(x)[..., None, ::-2].transpose(3, 1, 2, 0)),
@@ -53,13 +54,17 @@ LOCAL = {
     "matmul": lambda x: jo.matmul(x, W),
     "matvec": lambda x: jo.matmul(x, ROW),
     "batched matmul": lambda x: jo.matmul(x, telling((8, 4, 3), 3)),
+    "batched right side": lambda x: jo.matmul(W.T, jo.view(x).reshape(8, 6, 4, 1)),
+    "batched right side of gemm": lambda x: jo.gemm(W[:2, :2], x.reshape(8, 6, 2, 2), W[0, :2]),
     "gemm": lambda x: jo.gemm(x, jo.view(W)[:, ::-1], W[0], alpha=0.3),
     "fused": jo.fuse(lambda x: jnp.sum(jnp.tan(x[..., ::-1] * ROW) * x, 2), strict=True),
+    "fused from a row": jo.fuse(lambda x: jnp.sum(ROW - x, 2), strict=True),
     "mapped unary": jax.vmap(jo.tan, 1),
     "mapped sum": jax.vmap(jax.vmap(jo.sum)),
     "mapped cumsum": jax.vmap(jax.vmap(jo.cumsum), 1),
     "mapped windows": jax.vmap(jax.vmap(windows)),
     "mapped segment_sum": jax.vmap(jax.vmap(lambda x: jo.segment_sum(x, IDS, 3))),
+    "mapped addend": jax.vmap(jax.vmap(lambda x: jo.gemm(W[:1], W.T, x, beta=0.3))),
     "mapped vectors": jax.vmap(jax.vmap(lambda x: jo.matmul(jo.view(W).T, x))),
 }
 
@@ -116,6 +121,12 @@ def test_local_work_keeps_its_sharding_and_needs_no_collective(kind, name):
     assert [shard_size(y) for y in results] == [y.size // 4 for y in results]
     assert_all_same_bits(results, on_one_device(LOCAL[name]))
     assert "@jax_ops_" in traced.lower(lowering_platforms=("cuda",)).as_text()
+
+
+def test_a_scalar_that_comes_first_is_not_broadcast_to_be_split():
+    x = put(X, make_mesh("auto"), "x", "y")
+    compiled = jax.jit(LOCAL["between scalars"]).lower(x).compile()
+    assert compiled.memory_analysis().temp_size_in_bytes < x.nbytes // 4
 
 
 @on_kinds(ACROSS, 1)
