@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import inspect
+import types
 import weakref
 from collections.abc import Callable, Sequence
 from typing import Any, ParamSpec, Protocol, TypeVar, overload
@@ -57,29 +58,44 @@ def fuse(f: Callable[..., Any] | None = None, *, strict: bool = False, **options
     if f is None:
         return functools.partial(fuse, strict=strict, **options)
     check_function("fuse", f)
-    compiled = jax.jit(_traceable(f, bool(strict)), **{"inline": INLINE, **options})
-    hide = functools.partial(_hide_arguments, *_static_arguments(f, options))
+    return _FusedFunction(f, bool(strict), options)
 
-    @functools.wraps(f, updated=())
-    def fused(*args: Any, **kwargs: Any) -> Any:
-        args, kwargs = hide(args, kwargs)
+
+class _FusedFunction:
+    # `functools.wraps` copies an object's `__dict__`. If `lower` lay there, then that of
+    # `jax.jit(jax.grad(fused))` would be ours, and would lower f with no gradient.
+    __slots__ = ("__dict__", "__weakref__", "_compiled", "_f", "_hide", "_strict")
+
+    def __init__(self, f: Callable[..., Any], strict: bool, options: dict[str, Any]) -> None:
+        functools.update_wrapper(self, f, updated=())
+        self._f, self._strict = f, strict
+        self._compiled = jax.jit(_traceable(f, strict), **{"inline": INLINE, **options})
+        self._hide = functools.partial(_hide_arguments, *_static_arguments(f, options))
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        args, kwargs = self._hide(args, kwargs)
         if jax.config.jax_disable_jit:  # type: ignore[attr-defined]
-            return leaves.reveal(_run_eagerly(f, (args, kwargs), strict))
-        return leaves.reveal(compiled(*args, **kwargs))
+            return leaves.reveal(_run_eagerly(self._f, (args, kwargs), self._strict))
+        return leaves.reveal(self._compiled(*args, **kwargs))
 
-    def staged(method: str, finish: Callable[[Any], Any]) -> Callable[..., Any]:
-        def call(*args: Any, **kwargs: Any) -> Any:
-            args, kwargs = hide(args, kwargs)
-            return finish(getattr(compiled, method)(*args, **kwargs))
+    def __get__(self, instance: Any, owner: Any = None) -> Any:
+        return self if instance is None else types.MethodType(self, instance)
 
-        return call
+    def __reduce__(self) -> str:
+        """Like a function, it is pickled by its name, and is its own copy."""
+        return str(getattr(self, "__qualname__", "fused"))
 
-    vars(fused).update(
-        lower=staged("lower", _Stage),
-        trace=staged("trace", _Stage),
-        eval_shape=staged("eval_shape", leaves.reveal),
-    )
-    return fused
+    def lower(self, /, *args: Any, **kwargs: Any) -> Any:
+        args, kwargs = self._hide(args, kwargs)
+        return _Stage(self._compiled.lower(*args, **kwargs))
+
+    def trace(self, /, *args: Any, **kwargs: Any) -> Any:
+        args, kwargs = self._hide(args, kwargs)
+        return _Stage(self._compiled.trace(*args, **kwargs))
+
+    def eval_shape(self, /, *args: Any, **kwargs: Any) -> Any:
+        args, kwargs = self._hide(args, kwargs)
+        return leaves.reveal(self._compiled.eval_shape(*args, **kwargs))
 
 
 def check_function(name: str, f: Any) -> None:

@@ -1,6 +1,8 @@
 """`fuse` takes `jax.jit`'s keywords, and has its stages."""
 
+import copy
 import dataclasses
+import pickle
 
 import jax
 import jax.numpy as jnp
@@ -86,6 +88,25 @@ def test_stages_keep_the_rule_for_other_leaves():
         result, label = lowered.compile()(TINY, jnp.add, repeats=2)
         assert_same_bits(result, np.tile(TINY + TINY, 2))
         assert label == "label"
+
+
+@pytest.mark.parametrize("transform", [jax.grad, jax.checkpoint, jax.value_and_grad])
+def test_the_stages_of_a_jit_around_it_are_that_jits_own(transform):
+    outer = jax.jit(jax.vmap(transform(jo.fuse(lambda x: (x * x).sum(), strict=True))))
+    x = np.float32([[1, 2, 3], [4, 5, 6]])
+    for staged in (outer.lower(x), outer.trace(x).lower()):
+        np.testing.assert_equal(*jax.device_get((staged.compile()(x), outer(x))))
+    assert jax.tree.leaves(outer.eval_shape(x))[0].shape[0] == 2
+
+
+@jo.fuse
+def doubled(x):
+    return 2 * x
+
+
+def test_it_is_pickled_and_copied_as_a_function_is():
+    assert pickle.loads(pickle.dumps(doubled)) is doubled
+    assert copy.deepcopy(doubled) is doubled
 
 
 def test_it_exports_with_no_jit_around_it():
