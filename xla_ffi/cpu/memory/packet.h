@@ -19,6 +19,15 @@ struct Packet {
     std::memcpy(&packet, from, sizeof packet);
     return packet;
   }
+  static Packet repeated(const std::byte* element) {
+    if constexpr (kCount == 1) {
+      return load(element);
+    } else {
+      UnsignedOfSize<kSize> word;
+      std::memcpy(&word, element, kSize);
+      return {Words{} + word};
+    }
+  }
   void store(std::byte* to) const { std::memcpy(to, this, sizeof *this); }
 
   Packet reversed() const {
@@ -53,9 +62,31 @@ struct Packet {
   }
 };
 
+// A square of packets: zipping its halves log2(kCount) times transposes it.
+template <int kSize>
+void transpose_square(const std::byte* from, int64_t from_pitch, std::byte* to, int64_t to_pitch) {
+  using P = Packet<kSize>;
+  constexpr int N = P::kCount;
+  P rows[N], zipped[N];
+#pragma GCC unroll 16
+  for (int i = 0; i < N; ++i) rows[i] = P::load(from + i * from_pitch);
+#pragma GCC unroll 4
+  for (int round = 1; round < N; round *= 2) {
+#pragma GCC unroll 16
+    for (int i = 0; i < N / 2; ++i) {
+      zipped[2 * i] = P::template zip<0>(rows[i], rows[i + N / 2]);
+      zipped[2 * i + 1] = P::template zip<1>(rows[i], rows[i + N / 2]);
+    }
+#pragma GCC unroll 16
+    for (int i = 0; i < N; ++i) rows[i] = zipped[i];
+  }
+#pragma GCC unroll 16
+  for (int i = 0; i < N; ++i) rows[i].store(to + i * to_pitch);
+}
+
 // Calls f<size>().
 template <class F>
-void with_size(int size, F f) {
+[[gnu::always_inline]] inline void with_size(int size, F f) {
   switch (size) {
     case 1:
       return f.template operator()<1>();

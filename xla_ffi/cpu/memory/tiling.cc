@@ -14,28 +14,6 @@ constexpr int kLineBytes = 64;
 // Each column of a tile is two cache lines, which CPUs fetch as a pair.
 constexpr int kColumnBytes = 2 * kLineBytes;
 
-// A square of packets: zipping its halves log2(kCount) times transposes it.
-template <int kSize>
-void transpose_square(const std::byte* from, int64_t from_pitch, std::byte* to, int64_t to_pitch) {
-  using P = Packet<kSize>;
-  constexpr int N = P::kCount;
-  P rows[N], zipped[N];
-#pragma GCC unroll 16
-  for (int i = 0; i < N; ++i) rows[i] = P::load(from + i * from_pitch);
-#pragma GCC unroll 4
-  for (int round = 1; round < N; round *= 2) {
-#pragma GCC unroll 16
-    for (int i = 0; i < N / 2; ++i) {
-      zipped[2 * i] = P::template zip<0>(rows[i], rows[i + N / 2]);
-      zipped[2 * i + 1] = P::template zip<1>(rows[i], rows[i + N / 2]);
-    }
-#pragma GCC unroll 16
-    for (int i = 0; i < N; ++i) rows[i] = zipped[i];
-  }
-#pragma GCC unroll 16
-  for (int i = 0; i < N; ++i) rows[i].store(to + i * to_pitch);
-}
-
 // Steps are in bytes.
 template <int kSize>
 void copy_tile(const std::byte* from, int64_t row_step, int64_t column_step,

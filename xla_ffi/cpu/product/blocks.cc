@@ -5,7 +5,9 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "cpu/memory/packet.h"
 #include "cpu/runtime/per_isa.h"
+#include "cpu/runtime/scratch.h"
 
 namespace jax_ops {
 JAX_OPS_PER_ISA(ProductKernels, product_kernels)
@@ -18,13 +20,51 @@ namespace {
 // of the rows of any tile, and of the lanes of any register.
 constexpr int kStripRows = 48;
 
-const ProductKernels& active_kernels() {
-  static const ProductKernels& kernels = product_kernels();
-  return kernels;
+// The columns of b that are cast at a time, so that they and the packed block share L2. A multiple
+// of the columns of any tile.
+constexpr int kCastColumns = 64;
+
+// to[j, i] = from[i, j], where both have adjacent columns. The pitches are in bytes.
+template <int kSize>
+void transpose(const char* from, int64_t from_pitch, int rows, int columns, char* to,
+               int64_t to_pitch) {
+  constexpr int N = Packet<kSize>::kCount;
+  for (int top = 0; top < rows; top += N) {
+    for (int left = 0; left < columns; left += N) {
+      // The last square of each axis may overlap the one before.
+      const int i = std::min(top, rows - N), j = std::min(left, columns - N);
+      transpose_square<kSize>(
+          reinterpret_cast<const std::byte*>(from + i * from_pitch + j * kSize), from_pitch,
+          reinterpret_cast<std::byte*>(to + j * to_pitch + i * kSize), to_pitch);
+    }
+  }
 }
 
-CopyKernel copy_kernel(DType dtype) {
-  return active_kernels().copy[std::countr_zero(unsigned(size_of(dtype)))];
+// As a CopyKernel. Those would transpose elements of 1 or 2 bytes singly.
+void copy(DType dtype, Grid from, int rows, int columns, char* to, int64_t row_stride,
+          int64_t column_stride) {
+  const int size = size_of(dtype);
+  if (size <= 2 && std::min(rows, columns) * size >= 16) {
+    const auto turn = size == 1 ? transpose<1> : transpose<2>;
+    if (from.row_stride == 1 && column_stride == 1) {
+      return turn(from.data, from.column_stride * size, columns, rows, to, row_stride * size);
+    }
+    if (from.column_stride == 1 && row_stride == 1) {
+      return turn(from.data, from.row_stride * size, rows, columns, to, column_stride * size);
+    }
+  }
+  product_kernels().copy[std::countr_zero(unsigned(size))](from, rows, columns, to, row_stride,
+                                                           column_stride);
+}
+
+// Casts rows of adjacent elements, whose length is a multiple of kPadding. The pitches are in
+// bytes.
+void cast_rows(Kernel kernel, const char* from, int64_t from_pitch, int rows, int columns, char* to,
+               int64_t to_pitch) {
+  for (int i = 0; i < rows; ++i) {
+    const void* const row = from + i * from_pitch;
+    kernel(&row, to + i * to_pitch, columns);
+  }
 }
 
 void cast(const void* from, DType from_dtype, void* to, DType to_dtype, int64_t count) {
@@ -38,7 +78,7 @@ int chain_depth(const Product::Axis& inner, int64_t start) {
 }  // namespace
 
 const AccumulatorKernels& kernels_for(DType accumulator) {
-  return active_kernels().accumulators[static_cast<int>(accumulator)];
+  return product_kernels().accumulators[static_cast<int>(accumulator)];
 }
 
 bool is_plain_and_shallow(const Product& product) {
@@ -62,11 +102,6 @@ char* Buffer::zeros(int64_t count, DType dtype) {
 // A thread keeps it from call to call.
 struct BlockWorker::Scratch {
   Buffer operands[kResult], uncast, promoted, packed, parts, totals, scaled, rounded;
-
-  static Scratch& of_this_thread() {
-    static thread_local Scratch scratch;
-    return scratch;
-  }
 };
 
 BlockWorker::BlockWorker(const Product& product)
@@ -75,7 +110,7 @@ BlockWorker::BlockWorker(const Product& product)
       kernels_(kernels_for(accumulator_)),
       size_(size_of(accumulator_)),
       parts_(is_complex(accumulator_) ? 2 : 1),
-      scratch_(Scratch::of_this_thread()) {}
+      scratch_(thread_scratch<Scratch>()) {}
 
 Grid BlockWorker::find(Role role, const Block& block) const {
   const Array& array = product_.arrays[role];
@@ -95,15 +130,13 @@ Grid BlockWorker::stage(Role role, const Block& block, int pitch, Buffer& buffer
   char* staged = buffer.reserve(count, accumulator_);
   const Grid from = find(role, block);
   if (!needs_cast(role)) {
-    copy_kernel(dtype)(from, block.rows, block.columns, staged, pitch, 1);
+    copy(dtype, from, block.rows, block.columns, staged, pitch, 1);
   } else if (dtype == promoted && from.column_stride == 1 && block.columns % kPadding == 0) {
-    for (int i = 0; i < block.rows; ++i) {
-      cast(from.data + i * from.row_stride * size_of(dtype), dtype, staged + i * pitch * size_,
-           accumulator_, block.columns);
-    }
+    cast_rows(find_cast(dtype, accumulator_), from.data, from.row_stride * size_of(dtype),
+              block.rows, block.columns, staged, pitch * size_);
   } else {
     char* uncast = scratch_.uncast.reserve(count, dtype);
-    copy_kernel(dtype)(from, block.rows, block.columns, uncast, pitch, 1);
+    copy(dtype, from, block.rows, block.columns, uncast, pitch, 1);
     if (dtype == promoted || promoted == accumulator_) {
       cast(uncast, dtype, staged, accumulator_, count);
     } else {
@@ -152,14 +185,18 @@ void BlockWorker::finish(const Block& block, const char* totals, int pitch) {
     totals = scaled;
   }
   const DType dtype = product_.arrays[kResult].dtype;
+  const Grid to = find(kResult, block);
   if (dtype != accumulator_) {
+    if (to.column_stride == 1 && block.columns % kPadding == 0) {
+      return cast_rows(find_cast(accumulator_, dtype), totals, pitch * size_, block.rows,
+                       block.columns, const_cast<char*>(to.data), to.row_stride * size_of(dtype));
+    }
     char* rounded = scratch_.rounded.reserve(count, dtype);
     cast(totals, accumulator_, rounded, dtype, count);
     totals = rounded;
   }
-  const Grid to = find(kResult, block);
-  copy_kernel(dtype)({totals, pitch, 1}, block.rows, block.columns, const_cast<char*>(to.data),
-                     to.row_stride, to.column_stride);
+  copy(dtype, {totals, pitch, 1}, block.rows, block.columns, const_cast<char*>(to.data),
+       to.row_stride, to.column_stride);
 }
 
 // A complex product is a real one with a row for each part of a and a column for each part of b.
@@ -189,6 +226,25 @@ void BlockWorker::add_strip(Grid a, int rows, const char* packed, int depth, int
   }
 }
 
+// Returns the number of accumulators in one column of tiles of a packed b.
+int BlockWorker::panel_size(int depth) const {
+  return depth * (kernels_.tile_columns / parts_) + kPanelGapBytes / size_;
+}
+
+void BlockWorker::pack(const Block& b, char* packed) {
+  const int at_once = needs_cast(kB) ? kCastColumns : b.columns;
+  for (int first = 0; first < b.columns; first += at_once) {
+    const int columns = std::min(at_once, b.columns - first);
+    const Block part = {b.across.moved(b.offsets, first), b.down, b.rows, b.across, columns};
+    Buffer& buffer = scratch_.operands[kB];
+    Grid real = parts_ == 1 ? read(kB, part, buffer) : read_rows(kB, part, buffer);
+    real.row_stride *= parts_;
+    const int panels_before = first * parts_ / kernels_.tile_columns;
+    kernels_.pack(real, b.rows, parts_ * columns,
+                  packed + panels_before * panel_size(b.rows) * size_);
+  }
+}
+
 void BlockWorker::multiply_tiles(const Block& block) {
   const Product::Axis& inner = product_.inner;
   const int tile_columns = kernels_.tile_columns / parts_;
@@ -196,17 +252,13 @@ void BlockWorker::multiply_tiles(const Block& block) {
   const bool one_chain = inner.extent <= kChainLength;  // Then each strip reuses the same totals.
   char* totals = scratch_.totals.reserve(round_up(one_chain ? kStripRows : block.rows, 2) * pitch,
                                          accumulator_);
-  const int panel_size = chain_depth(inner, 0) * tile_columns + kPanelGapBytes / size_;
-  char* packed = scratch_.packed.reserve(pitch / tile_columns * panel_size, accumulator_);
+  char* packed = scratch_.packed.reserve(pitch / tile_columns * panel_size(chain_depth(inner, 0)),
+                                         accumulator_);
 
   for (int64_t start = 0; start < inner.extent; start += kChainLength) {
     const int depth = chain_depth(inner, start);
     const Product::PerRole offsets = inner.moved(block.offsets, start);
-    const Block b = {offsets, inner, depth, block.across, block.columns};
-    Grid real_b =
-        parts_ == 1 ? read(kB, b, scratch_.operands[kB]) : read_rows(kB, b, scratch_.operands[kB]);
-    real_b.row_stride *= parts_;
-    kernels_.pack(real_b, depth, parts_ * block.columns, packed);
+    pack({offsets, inner, depth, block.across, block.columns}, packed);
 
     for (int top = 0; top < block.rows; top += kStripRows) {
       const int rows = std::min(kStripRows, block.rows - top);

@@ -65,6 +65,8 @@ class BlockWorker {
   Grid stage(Role role, const Block& block, int pitch, Buffer& buffer);
   Grid read(Role role, const Block& block, Buffer& buffer);
   Grid read_rows(Role role, const Block& block, Buffer& buffer);
+  int panel_size(int depth) const;
+  void pack(const Block& b, char* packed);
   void add_strip(Grid a, int rows, const char* packed, int depth, int columns, char* totals,
                  int pitch);
 
