@@ -42,8 +42,11 @@ with jax.enable_x64():
     results = [calls(array(dtype, 4, 7, 19)) for dtype in ("int8", jnp.bfloat16, "complex128")]
     results.append(calls(array("float32", 9, 130, 301)))
     results.append(jax.jit(program)(array("float64", 33, 70), array("float64", 70)))
-    # Grouped by ranges of segments, sparsely and densely; then sorted.
+    results.append(jo.segment_sum(array("float32", 9), jnp.arange(9) % 4, 3))
+    results.append(jo.segment_sum(array("float64", 5000, 3), jnp.arange(5000) % 9, 8))  # On a grid.
+    # Shared by segments; grouped by ranges of them, sparsely and densely; then sorted.
     for dtype, rows, width, count in (
+        ("float64", 20_000, 1, 70_000),
         ("float32", 50, 1, 90_000),
         ("float64", 9000, 3, 40_000),
         ("float32", 50, 33, 300),

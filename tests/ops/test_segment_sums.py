@@ -24,6 +24,8 @@ SHAPES = {
     "long rows": (300, 3, 129, 310),
     "many terms": (180_000, 3, 1, 2_100_000),
     "many short rows": (30_000, 2, 11, 200_000),
+    "segments shared by threads": (30_000, 5, 1, 70_000),
+    "short rows shared by threads": (10_000, 3, 3, 30_000),
     "long segments": (16, 9000, 1, 20),
 }
 
@@ -75,6 +77,74 @@ def test_only_a_sum_of_negative_zeros_is_negative_zero(dtype, count):
     wanted = np.zeros(count, dtype)
     wanted[0] = -0.0
     assert_same_bits(jo.segment_sum(data, ids, count), wanted)
+
+
+def crowded_terms(kind, dtype, shape):
+    """Terms for segments so long that they are added on a grid, or leave it in some way."""
+    rng = np.random.default_rng(1)
+    terms = rng.normal(size=shape)
+    position = np.linspace(0, 1, shape[0])[:, None]
+    rare = rng.random(shape) < 0.001
+    info = np.finfo(dtype)
+    match kind:
+        case "all near the largest":
+            terms = 2 - np.abs(terms) / 1000
+        case "growing":
+            terms = np.abs(terms) * 2 ** (60 * position)
+        case "shrinking":
+            terms *= 2 ** (-60 * position)
+        case "a step up":
+            terms = (2 - np.abs(terms) / 1000) * np.where(position < 0.02, 1, 40)
+        case "of many sizes":
+            terms *= 2 ** rng.uniform(-40, 40, shape)
+        case "a few tiny":
+            terms[rare] *= 2.0**-70
+        case "a few huge":
+            terms[rare] *= float(info.max) / 2**12
+        case "subnormal":
+            terms *= float(info.smallest_normal) / 16
+    return terms.astype(dtype)
+
+
+@pytest.mark.parametrize("width", [1, 3, 8])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize(
+    "kind",
+    [
+        "normal",
+        "all near the largest",
+        "growing",
+        "shrinking",
+        "a step up",
+        "of many sizes",
+        "a few tiny",
+        "a few huge",
+        "subnormal",
+    ],
+)
+def test_long_segments_cancel_exactly(kind, dtype, width):
+    """Every term comes again with the other sign, so one lost bit would be the whole result."""
+    terms = crowded_terms(kind, dtype, (40_001, width))
+    rng = np.random.default_rng(2)
+    ids = np.where(rng.random(len(terms)) < 0.9, 3, rng.integers(-1, 21, len(terms)))
+    order = rng.permutation(len(terms))
+    data = np.concatenate([terms, -terms[order], terms[:500]])
+    all_ids = np.concatenate([ids, ids[order], ids[:500]])
+    wanted = np.zeros((20, width), dtype)
+    for segment in range(20):
+        columns = terms[:500][ids[:500] == segment].T
+        wanted[segment] = jo.sum(columns, 1)
+    assert_same_bits(jo.segment_sum(data, all_ids, 20), wanted)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_zeros_and_infinities_among_long_segments(dtype):
+    data, ids = np.ones(9000, dtype), np.zeros(9000, np.int32)
+    special = [(1, -0.0), (2, -0.0), (2, 0), (3, 1), (3, -1), (3, -0.0), (4, np.nan), (9, np.nan)]
+    special += [(5, np.inf), (5, 1), (6, np.inf), (6, -np.inf)]
+    ids[::750], data[::750] = zip(*special, strict=True)
+    wanted = np.array([8988, -0.0, 0, 0, np.nan, np.inf, np.nan, 0], dtype)
+    assert_same_bits(jo.segment_sum(data, ids, 8), wanted)
 
 
 @pytest.mark.parametrize("width", [1, 129])

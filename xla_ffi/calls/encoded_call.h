@@ -20,6 +20,9 @@ inline constexpr int kMaxArrays = 64;
 //
 // Every decoded type has `step_count()`, a rough measure of the time that the call takes. The
 // fuzzer asks for it to leave out calls that are too long to run.
+//
+// `rebind(decoded, encoded)` updates a decoded call after the arrays that it was decoded from have
+// been given other addresses. They must overlap just as they did, which the caller checks.
 struct EncodedCall {
   std::span<const int64_t> words;  // The attribute named "call".
   std::span<const Array> inputs, outputs;

@@ -5,22 +5,6 @@
 namespace jax_ops {
 namespace {
 
-struct ByteRange {
-  explicit ByteRange(const Array& array)
-      : start(reinterpret_cast<uintptr_t>(array.data)),
-        size(uint64_t(element_count(array.shape)) * size_of(array.dtype)) {}
-
-  bool operator==(const ByteRange&) const = default;
-
-  // An empty array may have any address.
-  bool overlaps(const ByteRange& other) const {
-    if (size == 0 || other.size == 0) return false;
-    return start <= other.start ? other.start - start < size : start - other.start < other.size;
-  }
-
-  uint64_t start, size;
-};
-
 [[noreturn]] void refuse_overlap(size_t output, const char* role, size_t index) {
   refuse("output ", output, " overlaps ", role, " ", index,
          " in memory. If an older jax_ops exported this program, export it again.");

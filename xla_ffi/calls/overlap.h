@@ -8,6 +8,22 @@
 
 namespace jax_ops {
 
+struct ByteRange {
+  explicit ByteRange(const Array& array)
+      : start(reinterpret_cast<uintptr_t>(array.data)),
+        size(uint64_t(element_count(array.shape)) * size_of(array.dtype)) {}
+
+  bool operator==(const ByteRange&) const = default;
+
+  // An empty array may have any address.
+  bool overlaps(const ByteRange& other) const {
+    if (size == 0 || other.size == 0) return false;
+    return other.start - start < size || start - other.start < other.size;
+  }
+
+  uint64_t start, size;
+};
+
 enum class InPlace { kRefused, kAllowed };
 
 // Throws std::invalid_argument if an output shares a byte with an input or with another output.

@@ -68,6 +68,7 @@ void Product::exchange_operands() {
   for (Axis* axis : {&rows, &columns, &inner}) exchange(axis->strides);
   for (Axis& axis : batch) exchange(axis.strides);
   std::swap(rows, columns);
+  is_exchanged = !is_exchanged;
 }
 
 Product decode_product(const EncodedCall& encoded) {
@@ -114,6 +115,14 @@ Product decode_product(const EncodedCall& encoded) {
   product.inner = axes[inner];
   for (int axis = rows - 1; axis >= 0; --axis) add_batch_axis(product, axes[axis]);
   return product;
+}
+
+void rebind(Product& product, const EncodedCall& encoded) {
+  for (size_t role = 0; role + 1 < encoded.inputs.size(); ++role) {
+    product.arrays[role].data = encoded.inputs[role].data;
+  }
+  product.arrays[kResult].data = encoded.outputs[0].data;
+  if (product.is_exchanged) std::swap(product.arrays[kA].data, product.arrays[kB].data);
 }
 
 }  // namespace jax_ops

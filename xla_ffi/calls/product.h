@@ -29,6 +29,7 @@ struct Product {
   PerRole offsets;
   Axis rows, columns, inner;
   std::vector<Axis> batch;  // From the innermost outwards; none has length 1.
+  bool is_exchanged;        // Whether a and b have changed places since it was decoded.
 
   DType accumulator() const { return accumulator_of(dtype); }
   int64_t batch_size() const;
@@ -49,5 +50,6 @@ struct Product {
 // Batch axes are merged into the rows or columns where they can be. For example, a dense
 // (8, 4, 3) @ (3, 5) becomes a single (32, 3) @ (3, 5).
 Product decode_product(const EncodedCall& encoded);
+void rebind(Product& product, const EncodedCall& encoded);
 
 }  // namespace jax_ops

@@ -183,4 +183,14 @@ Reduction decode_segment_sum(const EncodedCall& encoded) {
           output.shape[0]};
 }
 
+void rebind(Reduction& reduction, const EncodedCall& encoded) {
+  reduction.output = encoded.outputs[0].data;
+  if (reduction.map) {
+    ++reduction.map->binding;
+  } else {
+    reduction.input.data = encoded.inputs[0].data;
+  }
+  if (reduction.ids) reduction.ids->data = encoded.inputs[1].data;
+}
+
 }  // namespace jax_ops

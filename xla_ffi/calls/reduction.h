@@ -50,4 +50,6 @@ Reduction decode_map_reduce(const EncodedCall& encoded);
 // the ids and then those of one segment.
 Reduction decode_segment_sum(const EncodedCall& encoded);
 
+void rebind(Reduction& reduction, const EncodedCall& encoded);
+
 }  // namespace jax_ops

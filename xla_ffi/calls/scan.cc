@@ -27,4 +27,9 @@ Scan decode_scan(const EncodedCall& encoded) {
           loop_over(axes)};
 }
 
+void rebind(Scan& scan, const EncodedCall& encoded) {
+  scan.input.data = encoded.inputs[0].data;
+  scan.output = encoded.outputs[0].data;
+}
+
 }  // namespace jax_ops

@@ -22,5 +22,6 @@ struct Scan {
 
 // The words are the version, the axis to sum along, and a layout over the axes of the output.
 Scan decode_scan(const EncodedCall& encoded);
+void rebind(Scan& scan, const EncodedCall& encoded);
 
 }  // namespace jax_ops

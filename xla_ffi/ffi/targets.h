@@ -15,14 +15,16 @@
 //
 //   name    is what a program calls it. Exported programs hold it, so it never changes.
 //   decode  checks an EncodedCall, and returns the decoded call.
-//   run     computes the decoded call on the CPU, given a ThreadPool. The call may be empty.
+//   run     makes the cpu::Plan of the decoded call, given a number of threads. The plan is kept,
+//           so the call needs a `rebind`. Or else it computes the call, given a ThreadPool, and the
+//           call is decoded each time. The call may be empty.
 //   plan    is the cuda::Planner, which takes the EncodedCall, since CUDA may add buffers to it.
 //
 // This is a macro so that a build without the CUDA backend can leave out the last column.
-#define JAX_OPS_EACH_TARGET(X)                                                               \
-  X("jax_ops_elementwise", decode_elementwise, cpu::run_elementwise, cuda::plan_elementwise) \
-  X("jax_ops_product", decode_product, cpu::run_product, cuda::plan_product)                 \
-  X("jax_ops_reduce", decode_reduction, cpu::run_reduction, cuda::plan_reduction)            \
-  X("jax_ops_map_reduce", decode_map_reduce, cpu::run_reduction, cuda::plan_map_reduce)      \
-  X("jax_ops_segment_sum", decode_segment_sum, cpu::run_reduction, cuda::plan_segment_sum)   \
-  X("jax_ops_cumsum", decode_scan, cpu::run_scan, cuda::plan_scan)
+#define JAX_OPS_EACH_TARGET(X)                                                                \
+  X("jax_ops_elementwise", decode_elementwise, cpu::plan_elementwise, cuda::plan_elementwise) \
+  X("jax_ops_product", decode_product, cpu::plan_product, cuda::plan_product)                 \
+  X("jax_ops_reduce", decode_reduction, cpu::plan_reduction, cuda::plan_reduction)            \
+  X("jax_ops_map_reduce", decode_map_reduce, cpu::plan_reduction, cuda::plan_map_reduce)      \
+  X("jax_ops_segment_sum", decode_segment_sum, cpu::plan_reduction, cuda::plan_segment_sum)   \
+  X("jax_ops_cumsum", decode_scan, cpu::plan_scan, cuda::plan_scan)

@@ -1,11 +1,13 @@
 // Runs an elementwise call on the CPU.
 #pragma once
 
+#include <memory>
+
 #include "calls/elementwise.h"
-#include "cpu/runtime/thread_pool.h"
+#include "cpu/runtime/plan.h"
 
 namespace jax_ops::cpu {
 
-void run_elementwise(const ElementwiseCall& call, const ThreadPool& pool);
+std::unique_ptr<Plan> plan_elementwise(const ElementwiseCall& call, int64_t thread_count);
 
 }  // namespace jax_ops::cpu

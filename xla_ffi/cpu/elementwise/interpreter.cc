@@ -2,11 +2,14 @@
 
 #include <algorithm>
 #include <atomic>
+#include <bit>
 #include <cstring>
 
 #include "core/float_mode.h"
 #include "cpu/elementwise/sincos.h"
+#include "cpu/memory/packet.h"
 #include "cpu/runtime/per_isa.h"
+#include "cpu/runtime/scratch.h"
 
 namespace jax_ops {
 JAX_OPS_PER_ISA(SinCosKernel, sincos_kernel)
@@ -27,6 +30,9 @@ static_assert(Interpreter::kShortestBlock % kWidestGroup == 0 && kWidestGroup % 
 constexpr int kShortestRowForScalar = 128;
 constexpr int kShortestRowForArray = 512;
 
+// The most floats in a vector, on any instruction set.
+constexpr int64_t kMostLanes = 16;
+
 struct alignas(64) Line {
   std::byte bytes[64];
 };
@@ -40,12 +46,26 @@ void repeat(std::byte* bytes, int64_t filled, int64_t wanted) {
   }
 }
 
+// Fills whole lines with one element, up to `end` or past it. A tiny call cannot afford the
+// generality of `fill`.
+inline void fill_lines(const std::byte* element, int size, std::byte* to, const std::byte* end) {
+  Packet<16> packet;
+  with_size(size, [&]<int kSize> {
+    packet = std::bit_cast<Packet<16>>(Packet<kSize>::repeated(element));
+  });
+  for (; to < end; to += sizeof(Line)) {
+#pragma GCC unroll 4
+    for (size_t at = 0; at < sizeof(Line); at += sizeof packet) packet.store(to + at);
+  }
+}
+
 }  // namespace
 
 // A thread keeps its scratch from call to call, at the size of the largest program that it ran.
 class Interpreter::Scratch {
  public:
-  uint64_t prepared_for = 0;  // The serial number of an interpreter.
+  // The serial number of an interpreter, and the binding of its call.
+  std::pair<uint64_t, uint64_t> prepared_for;
   std::vector<Line> lines;
   std::vector<std::byte*> slots, places;
   int64_t tile_row, row_begin;  // The current row of a tile, and its first element in the loop.
@@ -57,6 +77,7 @@ Interpreter::Interpreter(const ElementwiseCall& call, Use use)
       tiling_(use == Use::kPieces ? Tiling::choose(call) : std::nullopt) {
   plan_inputs(use);
   plan_blocks(use);
+  plan_slots();
 }
 
 void Interpreter::plan_inputs(Use use) {
@@ -64,6 +85,7 @@ void Interpreter::plan_inputs(Use use) {
   const Loop& loop = call_.loop;
   const int64_t row = use == Use::kRuns ? 0 : loop.extents[0];
   Rate rates[kMaxArrays];
+  inputs_.resize(call_.inputs.size());
   for (size_t i = 0; i < call_.inputs.size(); ++i) {
     const Array& array = call_.inputs[i];
     const Layout& layout = loop.layouts[i];
@@ -93,9 +115,8 @@ void Interpreter::plan_inputs(Use use) {
 bool Interpreter::is_one_stream() const {
   const auto& stages = schedule_->stages[int(Rate::kPerElement)];
   return stages.size() == 1 && stages[0].kind == Schedule::Stage::Kind::kKernel &&
-         std::ranges::all_of(std::span(inputs_).first(call_.inputs.size()), [](const Input& input) {
-           return input.access == Access::kContiguous;
-         });
+         std::ranges::all_of(
+             inputs_, [](const Input& input) { return input.access == Access::kContiguous; });
 }
 
 void Interpreter::plan_blocks(Use use) {
@@ -115,12 +136,27 @@ void Interpreter::plan_blocks(Use use) {
   for (const Array& output : call_.outputs) element_cost_ += size_of(output.dtype);
 }
 
+void Interpreter::plan_slots() {
+  slot_lines_.resize(schedule_->slots.size() + 1);
+  for (size_t slot = 0; slot < schedule_->slots.size(); ++slot) {
+    // An odd number of lines keeps slots from lying 4 KiB apart, where loads falsely wait for
+    // stores.
+    slot_lines_[slot + 1] = slot_lines_[slot] + (ceil_div(slot_bytes(slot), sizeof(Line)) | 1);
+  }
+}
+
 int64_t Interpreter::piece_count() const {
   return tiling_ ? tiling_->count() : ceil_div(call_.loop.size, block_size_);
 }
 
 int64_t Interpreter::padded(int64_t count) const {
   return (count + schedule_->padding - 1) & -int64_t{schedule_->padding};
+}
+
+// Returns how far the stages compute on floats, for a block of `count`. A chain takes whole groups,
+// but a kernel stops with the last vector.
+int64_t Interpreter::computed(int64_t count) const {
+  return schedule_->steps.empty() ? (count + kMostLanes - 1) & -kMostLanes : padded(count);
 }
 
 int64_t Interpreter::slot_bytes(size_t slot) const {
@@ -137,22 +173,19 @@ int64_t Interpreter::slot_bytes(size_t slot) const {
 
 // Lays out this thread's slots, and fills those that never change, unless that is done already.
 Interpreter::Scratch& Interpreter::prepare() const {
-  static thread_local Scratch threads_scratch;
-  Scratch& scratch = threads_scratch;
-  if (scratch.prepared_for == serial_number_) return scratch;
-  scratch.prepared_for = 0;
+  Scratch& scratch = thread_scratch<Scratch>();
+  const std::pair wanted(serial_number_, call_.binding);
+  if (scratch.prepared_for == wanted) return scratch;
+  scratch.prepared_for = {};
 
-  // An odd number of lines keeps slots from lying 4 KiB apart, where loads falsely wait for stores.
-  const auto lines_of = [&](size_t slot) { return (slot_bytes(slot) + 63) / 64 | 1; };
-  const size_t slot_count = schedule_->slots.size();
-  size_t line_count = 0;
-  for (size_t slot = 0; slot < slot_count; ++slot) line_count += lines_of(slot);
-  if (scratch.lines.size() < line_count) scratch.lines.resize(line_count);
-  scratch.slots.resize(slot_count);
-  for (size_t slot = 0, line = 0; slot < slot_count; line += lines_of(slot++)) {
-    scratch.slots[slot] = reinterpret_cast<std::byte*>(scratch.lines.data() + line);
+  const size_t slot_count = slot_lines_.size() - 1;
+  if (scratch.lines.size() < slot_lines_.back()) scratch.lines.resize(slot_lines_.back());
+  if (scratch.slots.size() < slot_count) scratch.slots.resize(slot_count);
+  if (scratch.places.size() < slot_count) scratch.places.resize(slot_count);
+  for (size_t slot = 0; slot < slot_count; ++slot) {
+    scratch.places[slot] = scratch.slots[slot] =
+        reinterpret_cast<std::byte*>(scratch.lines.data() + slot_lines_[slot]);
   }
-  scratch.places = scratch.slots;
 
   for (size_t i = 0; i < call_.inputs.size(); ++i) {
     const Array& array = call_.inputs[i];
@@ -166,11 +199,11 @@ Interpreter::Scratch& Interpreter::prepare() const {
     }
   }
   run_stages(Rate::kOnce, block_size_, scratch);
-  scratch.prepared_for = serial_number_;
+  scratch.prepared_for = wanted;
   return scratch;
 }
 
-void Interpreter::run_stages(Rate rate, int64_t count, Scratch& scratch) const {
+inline void Interpreter::run_stages(Rate rate, int64_t count, Scratch& scratch) const {
   using enum Schedule::Stage::Kind;
   std::byte* const* places = scratch.places.data();
   for (const Schedule::Stage& stage : schedule_->stages[int(rate)]) {
@@ -185,13 +218,23 @@ void Interpreter::run_stages(Rate rate, int64_t count, Scratch& scratch) const {
       sincos_kernel()(places[x], places[sines], places[cosines], count);
     } else {
       const auto [size, is_short] = schedule_->slots[stage.result];
-      fill(places[stage.operands[0]], size, is_short ? kPadding : padded(count),
-           places[stage.result]);
+      std::byte* const to = places[stage.result];
+      fill_lines(places[stage.operands[0]], size, to,
+                 to + (is_short ? kPadding : computed(count)) * size);
     }
   }
 }
 
-std::byte* Interpreter::fetch(int input, Run block, Scratch& scratch) const {
+// The padding gets real values, since stale ones might send a kernel down its slow path.
+inline std::byte* Interpreter::copy_padded(const std::byte* from, int size, int64_t count,
+                                           std::byte* slot) const {
+  fill_lines(from, size, slot + (count * size & -sizeof(Line)), slot + computed(count) * size);
+  std::memcpy(slot, from, count * size);
+  return slot;
+}
+
+[[gnu::always_inline]] inline std::byte* Interpreter::fetch(int input, Run block,
+                                                            Scratch& scratch) const {
   const Array& array = call_.inputs[input];
   const Loop& loop = call_.loop;
   const Layout& layout = loop.layouts[input];
@@ -210,25 +253,24 @@ std::byte* Interpreter::fetch(int input, Run block, Scratch& scratch) const {
       return slot + scratch.tile_row * Tiling::pitch(size) + (begin - scratch.row_begin) * size;
     case Access::kContiguous:
       if (layout.offset + begin <= last_safe) return array.data + (layout.offset + begin) * size;
-      break;
+      [[fallthrough]];
+    case Access::kOverwritten:
+      return copy_padded(array.data + (layout.offset + begin) * size, size, count, slot);
     case Access::kStrided:
       if (layout.strides[0] == 1 && begin % loop.extents[0] + count <= loop.extents[0]) {
         const int64_t offset = offset_of(loop, layout, begin);
         if (offset <= last_safe) return array.data + offset * size;
       }
       break;
-    case Access::kOverwritten:
-      break;
   }
   gather(array, loop, layout, block, slot);
-  // Real values in the padding, where stale ones might send a kernel down its slow path.
-  repeat(slot, count * size, padded(count) * size);
+  fill(slot, size, padded(count) - count, slot + count * size);  // As in copy_padded.
   return slot;
 }
 
 // Results go straight to the outputs if those have room for the padding.
-void Interpreter::compute(int64_t count, std::byte* const* outputs, bool has_room,
-                          Scratch& scratch) const {
+inline void Interpreter::compute(int64_t count, std::byte* const* outputs, bool has_room,
+                                 Scratch& scratch) const {
   for (size_t i = 0; const auto [place, owns_place] : schedule_->outputs) {
     if (owns_place) scratch.places[place] = has_room ? outputs[i] : scratch.slots[place];
     ++i;

@@ -62,10 +62,13 @@ class Interpreter {
   void plan_inputs(Use use);
   bool is_one_stream() const;
   void plan_blocks(Use use);
+  void plan_slots();
   int64_t padded(int64_t count) const;
+  int64_t computed(int64_t count) const;
   int64_t slot_bytes(size_t slot) const;
   Scratch& prepare() const;
   void run_stages(Rate rate, int64_t count, Scratch& scratch) const;
+  std::byte* copy_padded(const std::byte* from, int size, int64_t count, std::byte* slot) const;
   std::byte* fetch(int input, Run block, Scratch& scratch) const;
   void compute(int64_t count, std::byte* const* outputs, bool has_room, Scratch& scratch) const;
   int64_t block_length(int64_t begin, int64_t end) const;
@@ -75,12 +78,13 @@ class Interpreter {
   const ElementwiseCall& call_;
   const uint64_t serial_number_;
   const std::optional<Tiling> tiling_;
-  std::array<Input, kMaxArrays> inputs_;
+  std::vector<Input> inputs_;
   std::shared_ptr<const Schedule> schedule_;
   bool keeps_to_rows_ = false;  // Whether each block ends with its row.
   bool overwrites_ = false;     // Whether an output lies on an input.
   int64_t block_size_;          // In elements.
   int element_cost_ = 0;
+  std::vector<size_t> slot_lines_;  // The line of scratch at which each slot starts, and the end.
 };
 
 }  // namespace jax_ops::cpu

@@ -14,6 +14,7 @@ namespace jax_ops::cpu {
 inline void prefer_huge_pages_in([[maybe_unused]] std::byte* data, [[maybe_unused]] int64_t bytes) {
 #ifdef MADV_HUGEPAGE
   constexpr uintptr_t kHugePage = 2 << 20;
+  if (uintptr_t(bytes) < kHugePage) return;
   const auto begin = reinterpret_cast<uintptr_t>(data);
   const uintptr_t first = (begin + kHugePage - 1) & -kHugePage;
   const uintptr_t last = (begin + bytes) & -kHugePage;

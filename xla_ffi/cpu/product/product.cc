@@ -48,7 +48,7 @@ constexpr int kWaveBytes = 1 << 20;
 
 // `outer` holds the batch axes that lie outside the blocks, and `inside` those that each block
 // repeats over while its operands are in cache.
-struct Plan {
+struct Blocking {
   void (BlockWorker::*multiply)(const Block&);
   Axis down, across;
   int block_rows, block_columns;
@@ -62,7 +62,7 @@ int even_block(int64_t extent, int64_t count, int unit) {
   return static_cast<int>(round_up(ceil_div(extent, count), unit));
 }
 
-Plan plan_tiles(const Product& product, int64_t threads) {
+Blocking plan_tiles(const Product& product, int64_t threads) {
   const int size = size_of(product.accumulator());
   const AccumulatorKernels& kernels = kernels_for(product.accumulator());
   const int64_t rows = product.rows.extent, row_bytes = product.columns.extent * size;
@@ -88,8 +88,8 @@ bool has_adjacent_lanes(const Axis& lanes) {
   return std::abs(lanes.strides[kA]) <= 1 && std::abs(lanes.strides[kB]) <= 1;
 }
 
-Plan plan_lanes(const Product& product, const Axis& lanes, std::vector<Axis> inside,
-                std::vector<Axis> outer, int64_t threads) {
+Blocking plan_lanes(const Product& product, const Axis& lanes, std::vector<Axis> inside,
+                    std::vector<Axis> outer, int64_t threads) {
   int count;
   if (has_adjacent_lanes(lanes)) {
     // Long runs of adjacent lanes stream best.
@@ -112,7 +112,7 @@ std::vector<Axis> without(const std::vector<Axis>& axes, std::vector<Axis>::cons
 
 // Plans a batch of small matrices, or many short rows times one. Lanes do better where the terms
 // can be loaded as vectors, and for single dot products. May exchange the operands.
-std::optional<Plan> plan_small(Product& product) {
+std::optional<Blocking> plan_small(Product& product) {
   if (!is_plain_and_shallow(product)) return {};
   const Axis &rows = product.rows, &columns = product.columns;
   const int64_t results = rows.extent * columns.extent;
@@ -120,19 +120,20 @@ std::optional<Plan> plan_small(Product& product) {
   if (longest != product.batch.end() && results <= kSmallResult) {
     if (has_adjacent_lanes(*longest) || (results == 1 && product.inner.extent >= 4)) return {};
     const int height = rows.extent, matrices = kSmallBlockRows / height;
-    return Plan{&BlockWorker::multiply_small,   rows, *longest, height, matrices, {},
-                without(product.batch, longest)};
+    return Blocking{&BlockWorker::multiply_small,   rows, *longest, height, matrices, {},
+                    without(product.batch, longest)};
   }
   const Axis& longer = rows.extent >= columns.extent ? rows : columns;
   const int64_t width = results / longer.extent;
   if (width == 1 || width > kSmallColumns || has_adjacent_lanes(longer)) return {};
   if (&longer == &columns) product.exchange_operands();
-  return Plan{&BlockWorker::multiply_small, rows, kNoAxis, kSmallBlockRows, 1, {}, product.batch};
+  return Blocking{
+      &BlockWorker::multiply_small, rows, kNoAxis, kSmallBlockRows, 1, {}, product.batch};
 }
 
 // This may exchange the operands.
-Plan make_plan(Product& product, int64_t threads) {
-  if (std::optional<Plan> plan = plan_small(product)) return std::move(*plan);
+Blocking choose_blocking(Product& product, int64_t threads) {
+  if (std::optional<Blocking> blocking = plan_small(product)) return std::move(*blocking);
   const Axis &rows = product.rows, &columns = product.columns;
   const bool complex = is_complex(product.accumulator());
   const int narrow = kernels_for(product.accumulator()).tile_columns / (complex ? 2 : 1);
@@ -157,7 +158,7 @@ int64_t count_positions(const std::vector<Axis>& axes) {
   return count;
 }
 
-Block find_block(const Plan& plan, Product::PerRole offsets, int64_t index) {
+Block find_block(const Blocking& blocking, Product::PerRole offsets, int64_t index) {
   // Moves to the block's place along an axis, and gives its length there.
   const auto place = [&](const Axis& axis, int block_size) {
     if (axis.extent <= block_size) return static_cast<int>(axis.extent);
@@ -166,11 +167,11 @@ Block find_block(const Plan& plan, Product::PerRole offsets, int64_t index) {
     offsets = axis.moved(offsets, start);
     return static_cast<int>(std::min<int64_t>(block_size, axis.extent - start));
   };
-  for (const Axis& axis : plan.inside) place(axis, 1);
-  const int columns = place(plan.across, plan.block_columns);
-  const int rows = place(plan.down, plan.block_rows);
-  for (const Axis& axis : plan.outer) place(axis, 1);
-  return {offsets, plan.down, rows, plan.across, columns};
+  for (const Axis& axis : blocking.inside) place(axis, 1);
+  const int columns = place(blocking.across, blocking.block_columns);
+  const int rows = place(blocking.down, blocking.block_rows);
+  for (const Axis& axis : blocking.outer) place(axis, 1);
+  return {offsets, blocking.down, rows, blocking.across, columns};
 }
 
 // Returns the number of tasks that the product is worth.
@@ -181,81 +182,146 @@ double tasks_worth_of(const Product& product) {
   return bytes * (steps * (skinny ? kLaneCost : 1) + kFinishCost) / kTaskCost;
 }
 
-void run_blocks(const ThreadPool& pool, Product product) {
-  const double tasks_worth = std::max(tasks_worth_of(product), 1.0);
-  const int64_t threads = std::min<double>(pool.size(), tasks_worth);
-  const Plan plan = make_plan(product, threads);
-  const int64_t repeats = count_positions(plan.inside);
-  const int64_t blocks = repeats * ceil_div(plan.down.extent, plan.block_rows) *
-                         ceil_div(plan.across.extent, plan.block_columns) *
-                         count_positions(plan.outer);
-  const auto run = [&](int64_t begin, int64_t end) {
-    const DefaultFloatMode keep_subnormals;
-    BlockWorker worker(product);
-    for (int64_t index = begin; index < end; ++index) {
-      const Block block = find_block(plan, product.offsets, index);
-      (worker.*plan.multiply)(block);
-    }
-  };
-  if (threads == 1) return run(0, blocks);
-  const int64_t tasks = std::min<double>(tasks_worth, 16.0 * threads);
-  const int64_t blocks_per_task = round_up(std::max<int64_t>(blocks / tasks, 1), repeats);
-  pool.for_each_chunk(ceil_div(blocks, blocks_per_task), [&](int64_t task) {
-    run(task * blocks_per_task, std::min(blocks, (task + 1) * blocks_per_task));
-  });
-}
+// Threads take different blocks of the result.
+class BlockPlan final : public Plan {
+ public:
+  // This may exchange the operands.
+  BlockPlan(Product& product, int64_t thread_count)
+      : product_(product),
+        tasks_worth_(std::max(tasks_worth_of(product), 1.0)),
+        threads_(std::min<double>(thread_count, tasks_worth_)),
+        blocking_(choose_blocking(product, threads_)),
+        repeats_(count_positions(blocking_.inside)),
+        blocks_(repeats_ * ceil_div(blocking_.down.extent, blocking_.block_rows) *
+                ceil_div(blocking_.across.extent, blocking_.block_columns) *
+                count_positions(blocking_.outer)) {}
 
-// Returns the batch of products whose results are `count` chains of `depth` terms, laid out in
-// `sums`.
-Product chains_of(const Product& product, Product::PerRole offsets, int64_t count, int64_t depth,
-                  char* sums) {
-  Product chains = product;
-  chains.scaled = false;
-  chains.arrays[kResult] = {reinterpret_cast<std::byte*>(sums), product.accumulator(), {}};
-  chains.offsets = offsets;
-  chains.offsets[kResult] = 0;
-  chains.inner.extent = depth;
-  chains.columns.strides[kResult] = 1;
-  chains.rows.strides[kResult] = product.columns.extent;
-  chains.batch = {{count, product.inner.moved({}, kChainLength)}};
-  chains.batch[0].strides[kResult] = product.rows.extent * product.columns.extent;
-  return chains;
-}
+  void run(const ThreadPool& pool) override {
+    if (threads_ == 1) return run_blocks(0, blocks_);
+    const int64_t tasks = std::min<double>(tasks_worth_, 16.0 * threads_);
+    const int64_t blocks_per_task = round_up(std::max<int64_t>(blocks_ / tasks, 1), repeats_);
+    pool.for_each_chunk(ceil_div(blocks_, blocks_per_task), [&](int64_t task) {
+      run_blocks(task * blocks_per_task, std::min(blocks_, (task + 1) * blocks_per_task));
+    });
+  }
+
+ private:
+  void run_blocks(int64_t begin, int64_t end) const {
+    const DefaultFloatMode keep_subnormals;
+    BlockWorker worker(product_);
+    for (int64_t index = begin; index < end; ++index) {
+      (worker.*blocking_.multiply)(find_block(blocking_, product_.offsets, index));
+    }
+  }
+
+  const Product& product_;
+  const double tasks_worth_;
+  const int64_t threads_;
+  const Blocking blocking_;
+  const int64_t repeats_, blocks_;
+};
+
+// A wave is `count` chains of `depth` terms of each result, as a batch of products.
+class Wave {
+ public:
+  Wave(const Product& product, int64_t count, int64_t depth, int64_t thread_count)
+      : count(count),
+        length(count * depth),
+        chains_(chains_of(product, count, depth)),
+        plan_(chains_, thread_count),
+        exchanges_(chains_.is_exchanged != product.is_exchanged) {}
+
+  // Writes the chains that start at `offsets` to `sums`, one matrix of results after another.
+  void run(const Product& product, Product::PerRole offsets, char* sums, const ThreadPool& pool) {
+    for (const Role role : {kA, kB}) {
+      const Role other = role == kA ? kB : kA, own = exchanges_ ? other : role;
+      chains_.arrays[own].data = product.arrays[role].data;
+      chains_.offsets[own] = offsets[role];
+    }
+    chains_.arrays[kResult].data = reinterpret_cast<std::byte*>(sums);
+    plan_.run(pool);
+  }
+
+  const int64_t count, length;
+
+ private:
+  static Product chains_of(const Product& product, int64_t count, int64_t depth) {
+    Product chains = product;
+    chains.scaled = false;
+    chains.arrays[kResult] = {nullptr, product.accumulator(), {}};
+    chains.offsets = {};
+    chains.inner.extent = depth;
+    chains.columns.strides[kResult] = 1;
+    chains.rows.strides[kResult] = product.columns.extent;
+    chains.batch = {{count, product.inner.moved({}, kChainLength)}};
+    chains.batch[0].strides[kResult] = product.rows.extent * product.columns.extent;
+    return chains;
+  }
+
+  Product chains_;
+  BlockPlan plan_;
+  const bool exchanges_;
+};
 
 // Computes waves of chains side by side, and adds each wave to the totals in order.
-void run_in_waves(const ThreadPool& pool, const Product& product, const Product::PerRole& offsets) {
-  const DType accumulator = product.accumulator();
-  const int rows = product.rows.extent, columns = product.columns.extent, results = rows * columns;
-  const int64_t longest_wave = kWaveBytes / size_of(accumulator) / results;
-  const int real_numbers = is_complex(accumulator) ? 2 * results : results;
-  static thread_local Buffer totals_buffer, sums_buffer;
-  char* totals = totals_buffer.zeros(results, accumulator);
-  const DefaultFloatMode keep_subnormals;
-  for (int64_t start = 0; start < product.inner.extent;) {
-    const int64_t left = product.inner.extent - start;
-    const int64_t depth = std::min<int64_t>(left, kChainLength);
-    const int64_t count = std::min(left / depth, longest_wave);
-    char* sums = sums_buffer.reserve(count * results, accumulator);
-    run_blocks(pool, chains_of(product, product.inner.moved(offsets, start), count, depth, sums));
-    kernels_for(accumulator).add_rows(sums, count, real_numbers, totals);
-    start += count * depth;
+class WavePlan final : public Plan {
+ public:
+  WavePlan(const Product& product, int64_t thread_count) : product_(product) {
+    const int64_t results = product.rows.extent * product.columns.extent;
+    const int64_t longest = kWaveBytes / size_of(product.accumulator()) / results;
+    const int64_t chains = product.inner.extent / kChainLength;
+    const auto add = [&](int64_t count, int64_t depth) {
+      if (count == 0 || depth == 0) return;
+      waves_.push_back(std::make_unique<Wave>(product, count, depth, thread_count));
+    };
+    if (chains >= longest) add(longest, kChainLength);
+    add(chains % longest, kChainLength);
+    add(1, product.inner.extent % kChainLength);
   }
-  BlockWorker(product).finish({offsets, product.rows, rows, product.columns, columns}, totals,
-                              columns);
-}
+
+  void run(const ThreadPool& pool) override {
+    const DefaultFloatMode keep_subnormals;
+    for (int64_t item = 0; item < product_.batch_size(); ++item) {
+      run_matrix(product_.locate(item), pool);
+    }
+  }
+
+ private:
+  void run_matrix(const Product::PerRole& offsets, const ThreadPool& pool) {
+    const DType accumulator = product_.accumulator();
+    const int rows = product_.rows.extent, columns = product_.columns.extent;
+    const int results = rows * columns;
+    const int real_numbers = is_complex(accumulator) ? 2 * results : results;
+    static thread_local Buffer totals_buffer, sums_buffer;
+    char* totals = totals_buffer.zeros(results, accumulator);
+    int64_t start = 0;
+    for (const std::unique_ptr<Wave>& wave : waves_) {
+      char* sums = sums_buffer.reserve(wave->count * results, accumulator);
+      for (; wave->length <= product_.inner.extent - start; start += wave->length) {
+        wave->run(product_, product_.inner.moved(offsets, start), sums, pool);
+        kernels_for(accumulator).add_rows(sums, wave->count, real_numbers, totals);
+      }
+    }
+    BlockWorker(product_).finish({offsets, product_.rows, rows, product_.columns, columns}, totals,
+                                 columns);
+  }
+
+  const Product& product_;
+  std::vector<std::unique_ptr<Wave>> waves_;  // From the longest. Each runs as often as it fits.
+};
 
 }  // namespace
 
-void run_product(const Product& product, const ThreadPool& pool) {
-  if (product.size() == 0) return;
+std::unique_ptr<Plan> plan_product(Product& product, int64_t thread_count) {
+  if (product.size() == 0) return std::make_unique<EmptyPlan>();
   const int64_t matrices = product.batch_size(), results = product.size() / matrices;
   // A long row of results already has lanes and blocks enough.
   const bool few = results <= kFewResults &&
                    std::max(product.rows.extent, product.columns.extent) <= kFewResults / 16;
   if (!few || matrices >= kFewMatrices || product.inner.extent < kManyChains * kChainLength) {
-    return run_blocks(pool, product);
+    return std::make_unique<BlockPlan>(product, thread_count);
   }
-  for (int64_t item = 0; item < matrices; ++item) run_in_waves(pool, product, product.locate(item));
+  return std::make_unique<WavePlan>(product, thread_count);
 }
 
 }  // namespace jax_ops::cpu

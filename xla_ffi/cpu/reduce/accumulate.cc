@@ -18,9 +18,6 @@ constexpr int kShortestRow = 16;
 constexpr int kNarrow = 64;
 constexpr int kShortestInterleaving = 1024;
 
-// The rows of a segment lie anywhere in memory, so each is fetched this many rows early.
-constexpr int kRowsAhead = 8;
-
 template <class T>
 void add_terms(LongAccumulator& sum, const void* const* rows, int row_count) {
   static_assert(2 * kTileRows <= LongAccumulator::kAddsPerCarry);
@@ -111,10 +108,23 @@ void BlockAccumulator::list_terms(int64_t begin, int count, int64_t start, int64
   if (!call_.ids) return list_offsets(call_.reduced, begin, count, start, offsets);
   const int64_t size = size_of(call_.types.input), first = call_.kept.layouts[0].offset;
   const int64_t last_row = segments_.starts.back() - 1;
+  for (int i = 0; i < count; ++i) offsets[i] = start + segments_.rows[begin + i].offset;
+  // The kernel prefetches the rows that it reads in place, but a cast comes before it.
+  if (call_.types.input == call_.types.working && call_.kept.layouts[0].strides[0] == 1) return;
   for (int i = 0; i < count; ++i) {
-    offsets[i] = start + segments_.rows[begin + i].offset;
     const int64_t later = segments_.rows[std::min(begin + i + kRowsAhead, last_row)].offset;
     __builtin_prefetch(call_.input.data + (first + later) * size);
+  }
+}
+
+// Lists where the block's columns lie in the sorted rows from `begin` on, whatever their segments.
+void BlockAccumulator::list_rows_ahead(const OutputBlock& block, int64_t begin,
+                                       const void** rows) const {
+  const int64_t size = size_of(call_.types.input), first = offset_of(call_.kept, block.first);
+  const int64_t last_row = segments_.starts.back() - 1;
+  for (int i = 0; i < kRowsAhead; ++i) {
+    const int64_t offset = segments_.rows[std::min(begin + i, last_row)].offset;
+    rows[i] = call_.input.data + (first + offset) * size;
   }
 }
 
@@ -142,7 +152,9 @@ void BlockAccumulator::add_columns(const OutputBlock& block, Tile& tile, Totals&
     const int count = std::min<int64_t>(capacity, block.end - begin);
     list_terms(begin, count, 0, tile.offsets);
     reader_.read(tile, count, call_.kept, block.first, block.width);
-    kernels_.columns(tile.rows, count, block.width, totals, resume);
+    if (call_.ids) list_rows_ahead(block, begin + count, tile.rows + count);
+    const auto add = call_.ids ? kernels_.scattered_columns : kernels_.columns;
+    add(tile.rows, count, block.width, totals, resume);
   }
 }
 

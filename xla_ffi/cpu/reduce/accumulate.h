@@ -61,6 +61,7 @@ class BlockAccumulator {
   Blocks cut_outputs() const;
   int64_t segment_count() const { return call_.ids ? segments_.count() : 1; }
   void list_terms(int64_t begin, int count, int64_t start, int64_t* offsets) const;
+  void list_rows_ahead(const OutputBlock& block, int64_t begin, const void** rows) const;
 
   void add_rows(const OutputBlock& block, Tile& tile, Totals& totals) const;
   void add_packed(const OutputBlock& block, Tile& tile, Totals& totals) const;

@@ -13,6 +13,9 @@ inline constexpr int kOverrun = 16;
 // The most outputs that a kernel works on at once.
 inline constexpr int kTileWidth = 1024;
 
+// The rows of a segment lie anywhere in memory, so each is fetched this many rows early.
+inline constexpr int kRowsAhead = 8;
+
 // A total is the partial result of one output. That of a rounded sum is a SumEstimate, whose hi, lo
 // and error have a plane each. Other totals are an array of the working dtype, in the first plane.
 struct alignas(64) Totals {
@@ -33,6 +36,11 @@ struct ReduceKernels {
 
   // Combines total `first + i` of `from` into total i of `into`, which may be the same object.
   void (*combine)(Totals& into, const Totals& from, int first, int count);
+
+  // As `columns`, for rows that lie anywhere. The list goes on for kRowsAhead more, which are only
+  // prefetched. Extrema have none.
+  void (*scattered_columns)(const void* const* rows, int row_count, int length, Totals& totals,
+                            bool resume);
 };
 
 // Rounds each total over `divisor`. Lists those in doubt, whose results are wrong, and counts them.

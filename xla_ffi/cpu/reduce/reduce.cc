@@ -34,30 +34,30 @@ struct Scratch {
   Results results;
 };
 
-class ReductionRunner {
+class BlockPlan final : public Plan {
  public:
   // A segment sum writes only the segments that are listed.
-  ReductionRunner(const Reduction& call, const ThreadPool& pool, Segments segments = {})
+  BlockPlan(const Reduction& call, int64_t thread_count, Segments segments = {})
       : call_(call),
-        pool_(pool),
+        thread_count_(thread_count),
         accumulator_(call, std::move(segments)),
-        finisher_(call.op, call.types, call.reduced.size) {}
+        finisher_(call.op, call.types, call.reduced.size),
+        blocks_(accumulator_.block_count()),
+        work_(accumulator_.term_count() + accumulator_.output_count() * kOutputCost),
+        splits_every_block_(blocks_ > 0 && blocks_ < kTasksPerThread * thread_count &&
+                            task_count(work_ / blocks_) >= kTasksPerThread),
+        tasks_(splits_every_block_ ? 1 : task_count(work_)) {}
 
-  void run() const {
-    const int64_t blocks = accumulator_.block_count();
-    if (blocks == 0) return;
-    const int64_t work = accumulator_.term_count() + accumulator_.output_count() * kOutputCost;
-    const bool splits_every_block =
-        blocks < kTasksPerThread * pool_.size() && task_count(work / blocks) >= kTasksPerThread;
-    const int64_t tasks = splits_every_block ? 1 : task_count(work);
-    pool_.for_each_range(blocks, tasks, [&](int64_t begin, int64_t end) {
+  void run(const ThreadPool& pool) override {
+    if (blocks_ == 0) return;
+    pool.for_each_range(blocks_, tasks_, [&](int64_t begin, int64_t end) {
       Scratch& scratch = thread_scratch<Scratch>();
       for (int64_t index = begin; index < end; ++index) {
         const OutputBlock block = accumulator_.block(index);
         // Even among many segments, one may hold most of the terms.
         const int64_t terms = block.width * (block.end - block.begin);
-        const bool splits = splits_every_block || terms > work / pool_.size();
-        compute(block, splits ? task_count(terms) : 1, scratch);
+        const bool splits = splits_every_block_ || (tasks_ > 1 && terms > work_ / thread_count_);
+        compute(block, splits ? task_count(terms) : 1, scratch, pool);
       }
     });
   }
@@ -65,19 +65,20 @@ class ReductionRunner {
  private:
   // Returns the number of tasks that so many terms are worth.
   int64_t task_count(int64_t terms) const {
-    if (pool_.size() == 1) return 1;
+    if (thread_count_ == 1) return 1;
     const int64_t terms_per_task = std::max<int64_t>(kTermsPerTask / accumulator_.term_cost(), 1);
-    return std::min(terms / terms_per_task, 4 * kTasksPerThread * pool_.size());
+    return std::min(terms / terms_per_task, 4 * kTasksPerThread * thread_count_);
   }
 
   // Writes the outputs of a block, whose terms are split into `parts`.
-  void compute(const OutputBlock& block, int64_t parts, Scratch& scratch) const {
-    find_totals(block, parts, scratch);
+  void compute(const OutputBlock& block, int64_t parts, Scratch& scratch,
+               const ThreadPool& pool) const {
+    find_totals(block, parts, scratch, pool);
     std::span<const int> doubts = finisher_.finish(scratch.totals, block.width, scratch.results);
     while (!doubts.empty()) {
       const std::span<const int> outputs = doubts.first(std::min(doubts.size(), kDoubtsAtOnce));
       LongAccumulator sums[kDoubtsAtOnce];
-      find_exact_sums(block, outputs, parts, scratch, sums);
+      find_exact_sums(block, outputs, parts, scratch, pool, sums);
       finisher_.finish_exactly(sums, outputs, scratch.results);
       doubts = doubts.subspan(outputs.size());
     }
@@ -87,11 +88,12 @@ class ReductionRunner {
   }
 
   // Sets `scratch.totals`.
-  void find_totals(const OutputBlock& block, int64_t parts, Scratch& scratch) const {
+  void find_totals(const OutputBlock& block, int64_t parts, Scratch& scratch,
+                   const ThreadPool& pool) const {
     if (parts <= 1) return accumulator_.accumulate(block, scratch.tile, scratch.totals);
     std::unique_ptr<Totals> merged;  // This thread takes parts too, and they need its scratch.
     std::mutex mutex;
-    for_each_part(block, parts, [&](const OutputBlock& part, Scratch& own) {
+    for_each_part(block, parts, pool, [&](const OutputBlock& part, Scratch& own) {
       accumulator_.accumulate(part, own.tile, own.totals);
       const std::lock_guard lock(mutex);
       if (merged) return merge(call_.op, call_.types, *merged, own.totals, block.width);
@@ -101,11 +103,11 @@ class ReductionRunner {
   }
 
   void find_exact_sums(const OutputBlock& block, std::span<const int> outputs, int64_t parts,
-                       Scratch& scratch, LongAccumulator* sums) const {
+                       Scratch& scratch, const ThreadPool& pool, LongAccumulator* sums) const {
     if (parts <= 1) return accumulator_.accumulate_exactly(block, outputs, scratch.tile, sums);
     std::fill_n(sums, outputs.size(), LongAccumulator{});
     std::mutex mutex;
-    for_each_part(block, parts, [&](const OutputBlock& part, Scratch& own) {
+    for_each_part(block, parts, pool, [&](const OutputBlock& part, Scratch& own) {
       LongAccumulator partial_sums[kDoubtsAtOnce];
       accumulator_.accumulate_exactly(part, outputs, own.tile, partial_sums);
       const std::lock_guard lock(mutex);
@@ -115,9 +117,10 @@ class ReductionRunner {
 
   // Calls run(part, scratch) on the pool, where a part is the block with only some of its terms.
   template <class Run>
-  void for_each_part(const OutputBlock& block, int64_t parts, const Run& run) const {
-    parts = std::min(parts, kTasksPerThread * pool_.size());  // Each costs a merge.
-    pool_.for_each_range(block.end - block.begin, parts, [&](int64_t begin, int64_t end) {
+  void for_each_part(const OutputBlock& block, int64_t parts, const ThreadPool& pool,
+                     const Run& run) const {
+    parts = std::min(parts, kTasksPerThread * pool.size());  // Each costs a merge.
+    pool.for_each_range(block.end - block.begin, parts, [&](int64_t begin, int64_t end) {
       OutputBlock part = block;
       part.begin = block.begin + begin;
       part.end = block.begin + end;
@@ -126,9 +129,12 @@ class ReductionRunner {
   }
 
   const Reduction& call_;
-  const ThreadPool& pool_;
+  const int64_t thread_count_;
   const BlockAccumulator accumulator_;
   const Finisher finisher_;
+  const int64_t blocks_, work_;
+  const bool splits_every_block_;
+  const int64_t tasks_;
 };
 
 // Zeroes the outputs of the segments that have no rows.
@@ -146,23 +152,58 @@ void clear_empty_segments(const Reduction& call, const Segments& segments, const
   });
 }
 
+// A segment sum that sorts its rows. Its blocks depend on the ids, so each run plans them.
+class SortingPlan final : public Plan {
+ public:
+  explicit SortingPlan(const Reduction& call) : call_(call) {}
+
+  void run(const ThreadPool& pool) override {
+    Segments segments = sort_into_segments(call_);
+    clear_empty_segments(call_, segments, pool);
+    BlockPlan(call_, pool.size(), std::move(segments)).run(pool);
+  }
+
+ private:
+  const Reduction& call_;
+};
+
+// A segment sum that scatters its rows, and sorts only those of the segments that are in doubt.
+class ScatterPlan final : public Plan {
+ public:
+  explicit ScatterPlan(const Reduction& call) : call_(call), scatter_(call) {}
+
+  void run(const ThreadPool& pool) override {
+    const std::vector<int64_t> in_doubt = scatter_.run(pool);
+    if (in_doubt.empty()) return;
+    BlockPlan(call_, pool.size(), sort_into_segments(call_, in_doubt)).run(pool);
+  }
+
+ private:
+  const Reduction& call_;
+  const Scatter scatter_;
+};
+
+// A sum of no terms.
+class ZeroPlan final : public Plan {
+ public:
+  explicit ZeroPlan(const Reduction& call) : call_(call) {}
+
+  void run(const ThreadPool&) override {
+    std::memset(call_.output, 0, call_.output_count() * size_of(call_.types.result));
+  }
+
+ private:
+  const Reduction& call_;
+};
+
 }  // namespace
 
-void run_reduction(const Reduction& reduction, const ThreadPool& pool) {
-  if (reduction.output_count() == 0) return;
-  if (reduction.reduced.size == 0) {
-    std::memset(reduction.output, 0, reduction.output_count() * size_of(reduction.types.result));
-  } else if (can_scatter(reduction)) {
-    const std::vector<int64_t> in_doubt = scatter(reduction, pool);
-    if (in_doubt.empty()) return;
-    ReductionRunner(reduction, pool, sort_into_segments(reduction, in_doubt)).run();
-  } else if (reduction.ids) {
-    Segments segments = sort_into_segments(reduction);
-    clear_empty_segments(reduction, segments, pool);
-    ReductionRunner(reduction, pool, std::move(segments)).run();
-  } else {
-    ReductionRunner(reduction, pool).run();
-  }
+std::unique_ptr<Plan> plan_reduction(const Reduction& reduction, int64_t thread_count) {
+  if (reduction.output_count() == 0) return std::make_unique<EmptyPlan>();
+  if (reduction.reduced.size == 0) return std::make_unique<ZeroPlan>(reduction);
+  if (can_scatter(reduction)) return std::make_unique<ScatterPlan>(reduction);
+  if (reduction.ids) return std::make_unique<SortingPlan>(reduction);
+  return std::make_unique<BlockPlan>(reduction, thread_count);
 }
 
 }  // namespace jax_ops::cpu

@@ -1,11 +1,13 @@
 // Runs a reduction, a map-reduce or a segment sum on the CPU.
 #pragma once
 
+#include <memory>
+
 #include "calls/reduction.h"
-#include "cpu/runtime/thread_pool.h"
+#include "cpu/runtime/plan.h"
 
 namespace jax_ops::cpu {
 
-void run_reduction(const Reduction& reduction, const ThreadPool& pool);
+std::unique_ptr<Plan> plan_reduction(const Reduction& reduction, int64_t thread_count);
 
 }  // namespace jax_ops::cpu

@@ -71,7 +71,7 @@ union Reducers {
   R at[kCount];
 };
 
-template <class R>
+template <class R, bool kIsScattered = false>
 [[gnu::flatten]] void reduce_columns(const void* const* rows, int row_count, int length,
                                      Totals& totals, bool resume) {
   Reducers<R, cpu::kTileWidth / kLanes> reducers;
@@ -97,7 +97,11 @@ template <class R>
         for (int i = 0; i < kAbreast; ++i) reducer[i] = saved[i];
       }
       for (int row = first; row < end; ++row) {
-        prefetch<kAbreast * kLanes * kSize>(rows[row], next + column * kSize);
+        if constexpr (kIsScattered) {
+          prefetch<kAbreast * kLanes * kSize>(rows[row + cpu::kRowsAhead], column * kSize);
+        } else {
+          prefetch<kAbreast * kLanes * kSize>(rows[row], next + column * kSize);
+        }
         JAX_OPS_UNROLL
         for (int i = 0; i < kAbreast; ++i) add_at(reducer[i], rows[row], column + i * kLanes);
       }
@@ -260,8 +264,18 @@ template <DType kResult>
 }
 
 template <class R>
-constexpr cpu::ReduceKernels kKernels = {
-    reduce_rows<R>, reduce_columns<R>, {reduce_packed<R, 2>, reduce_packed<R, 4>}, combine<R>};
+constexpr cpu::ReduceKernels kKernels = {reduce_rows<R>,
+                                         reduce_columns<R>,
+                                         {reduce_packed<R, 2>, reduce_packed<R, 4>},
+                                         combine<R>,
+                                         nullptr};
+
+template <class R>
+constexpr cpu::ReduceKernels sum_kernels() {
+  cpu::ReduceKernels kernels = kKernels<R>;
+  kernels.scattered_columns = reduce_columns<R, true>;
+  return kernels;
+}
 
 template <DType... kDType>
 constexpr void add_extrema(cpu::ReduceTable& table) {
@@ -270,7 +284,7 @@ constexpr void add_extrema(cpu::ReduceTable& table) {
 }
 template <DType... kDType>
 constexpr void add_rounded_sums(cpu::ReduceTable& table) {
-  ((table.rounded_sum[int(kDType)] = kKernels<RoundedSum<LanesOf<kDType>>>), ...);
+  ((table.rounded_sum[int(kDType)] = sum_kernels<RoundedSum<LanesOf<kDType>>>()), ...);
 }
 template <DType... kDType>
 constexpr void add_roundings(cpu::ReduceTable& table) {
@@ -285,8 +299,8 @@ constexpr cpu::ReduceTable make_table() {
   add_rounded_sums<kInt64, kUint64, kFloat32, kFloat64>(table);
   add_roundings<kFloat8E4M3FN, kFloat8E5M2, kBfloat16, kFloat16, kFloat32, kFloat64>(table);
   auto& wrapping = table.wrapping_sum;
-  wrapping[int(kInt32)] = wrapping[int(kUint32)] = kKernels<Fold<U32, ReduceOp::kSum>>;
-  wrapping[int(kInt64)] = wrapping[int(kUint64)] = kKernels<Fold<U64, ReduceOp::kSum>>;
+  wrapping[int(kInt32)] = wrapping[int(kUint32)] = sum_kernels<Fold<U32, ReduceOp::kSum>>();
+  wrapping[int(kInt64)] = wrapping[int(kUint64)] = sum_kernels<Fold<U64, ReduceOp::kSum>>();
   return table;
 }
 

@@ -21,7 +21,7 @@ struct alignas(64) TileBuffer {
 
 struct Tile {
   int64_t offsets[kTileRows];  // Of each row, in elements.
-  const void* rows[kTileRows];
+  const void* rows[kTileRows + kRowsAhead];
   TileBuffer buffers[2];
 };
 
@@ -57,6 +57,7 @@ class Blocks {
 
 class TileReader {
  public:
+  // It refers to `input`, whose address may change between reads.
   TileReader(const Elements& input, ReduceTypes types,
              const std::optional<ElementwiseCall>& map = {});
 
@@ -77,7 +78,7 @@ class TileReader {
                   const Loop& across, int64_t begin, int length) const;
   void cast_rows(const std::byte* rows, Tile& tile, int row_count, int length) const;
 
-  Elements input_;
+  const Elements& input_;
   std::optional<Mapper> mapper_;
   DType dtype_;
   int input_bytes_, working_bytes_;

@@ -16,7 +16,10 @@
   JAX_OPS_EACH_ISA(JAX_OPS_DECLARE_FOR_ISA, Table, name) \
   namespace cpu {                                        \
   inline const Table& name() {                           \
-    JAX_OPS_EACH_ISA(JAX_OPS_RETURN_IF_ACTIVE, name)     \
-    __builtin_unreachable();                             \
+    static const Table& active = []() -> const Table& {  \
+      JAX_OPS_EACH_ISA(JAX_OPS_RETURN_IF_ACTIVE, name)   \
+      __builtin_unreachable();                           \
+    }();                                                 \
+    return active;                                       \
   }                                                      \
   }

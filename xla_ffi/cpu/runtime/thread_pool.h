@@ -30,6 +30,10 @@ class ThreadPool {
   template <class Run>
   void for_each_range(int64_t count, int64_t parts, const Run& run) const {
     parts = std::clamp<int64_t>(parts, 1, count);
+    if (parts == 1) {
+      const DefaultFloatMode keep_subnormals;
+      return run(int64_t{0}, count);
+    }
     const auto start_of = [&](int64_t part) {
       return count / parts * part + std::min(part, count % parts);
     };
@@ -37,7 +41,6 @@ class ThreadPool {
       const DefaultFloatMode keep_subnormals;
       run(start_of(part), start_of(part + 1));
     };
-    if (parts == 1) return run_part(0);
     for_each_chunk(parts, std::cref(run_part));
   }
 

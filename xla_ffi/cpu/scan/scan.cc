@@ -28,7 +28,7 @@ struct Scratch {
   TileBuffer carries, sums, narrowed;
 };
 
-class Scanner {
+class Scanner final : public Plan {
  public:
   explicit Scanner(const Scan& call)
       : call_(call),
@@ -36,8 +36,22 @@ class Scanner {
         reader_(call.input, call.types),
         narrow_(find_cast(call.types.working, call.types.result)),
         size_(size_of(call.types.result)),
-        levels_(call.levels()) {}
+        levels_(call.levels()),
+        blocks_(call.inner, kWidestBlock) {}
 
+  void run(const ThreadPool& pool) override {
+    const int64_t size = call_.outer.size * call_.along.size * call_.inner.size;
+    const int64_t tasks = pool.size() > 1 ? size / kElementsPerTask : 1;
+    pool.for_each_range(call_.outer.size * blocks_.count(), tasks, [&](int64_t begin, int64_t end) {
+      Scratch& scratch = thread_scratch<Scratch>();
+      if (call_.inner.size == 1) return scan_rows(begin, end, scratch);
+      for (int64_t index = begin; index < end; ++index) {
+        scan_columns(index / blocks_.count(), blocks_[index % blocks_.count()], scratch);
+      }
+    });
+  }
+
+ private:
   // Scans lines `begin` to `end`, where each is a row of the output.
   void scan_rows(int64_t begin, int64_t end, Scratch& scratch) const {
     const int64_t length = call_.along.size;
@@ -76,7 +90,6 @@ class Scanner {
     }
   }
 
- private:
   ScanState state(int64_t position, Scratch& scratch) const {
     return {position, levels_, scratch.carries.bytes};
   }
@@ -93,24 +106,16 @@ class Scanner {
   const TileReader reader_;
   const Kernel narrow_;
   const int size_, levels_;
+  const Blocks blocks_;
 };
 
 }  // namespace
 
-void run_scan(const Scan& scan, const ThreadPool& pool) {
-  const int64_t size = scan.outer.size * scan.along.size * scan.inner.size;
-  if (size == 0) return;
-  const Scanner scanner(scan);
-  const Blocks blocks(scan.inner, kWidestBlock);
-  const int64_t count = scan.outer.size * blocks.count();
-  const int64_t tasks = pool.size() > 1 ? size / kElementsPerTask : 1;
-  pool.for_each_range(count, tasks, [&](int64_t begin, int64_t end) {
-    Scratch& scratch = thread_scratch<Scratch>();
-    if (scan.inner.size == 1) return scanner.scan_rows(begin, end, scratch);
-    for (int64_t index = begin; index < end; ++index) {
-      scanner.scan_columns(index / blocks.count(), blocks[index % blocks.count()], scratch);
-    }
-  });
+std::unique_ptr<Plan> plan_scan(const Scan& scan, int64_t) {
+  if (scan.outer.size * scan.along.size * scan.inner.size == 0) {
+    return std::make_unique<EmptyPlan>();
+  }
+  return std::make_unique<Scanner>(scan);
 }
 
 }  // namespace jax_ops::cpu

@@ -1,21 +1,15 @@
 #include "cpu/reduce/scatter/accumulators.h"
 
 #include <algorithm>
-#include <bit>
 #include <cmath>
 #include <cstring>
 #include <utility>
 
 #include "cpu/memory/packet.h"
-#include "cpu/memory/pages.h"
 #include "cpu/reduce/finish.h"
-#include "cpu/runtime/per_isa.h"
+#include "cpu/reduce/scatter/table.h"
 #include "cpu/runtime/scratch.h"
 #include "math/common/sum_estimate.h"
-
-namespace jax_ops {
-JAX_OPS_PER_ISA(ScatterTable, scatter_table)
-}
 
 namespace jax_ops::cpu {
 namespace {
@@ -24,29 +18,12 @@ using baseline::SumEstimate;
 
 constexpr int64_t kMostCachedBytes = 256 << 10;
 
-bool is_negative_zero(double x) { return std::bit_cast<uint64_t>(x) == uint64_t{1} << 63; }
-
-void fill_with_negative_zeros(double* to, int64_t count) {
-  constexpr double kLine[8] = {-0.0, -0.0, -0.0, -0.0, -0.0, -0.0, -0.0, -0.0};
-  for (; count >= 8; count -= 8, to += 8) std::memcpy(to, kLine, sizeof kLine);
-  std::fill_n(to, count, -0.0);
-}
-
-std::unique_ptr<double[]> negative_zeros(int64_t count) {
-  std::unique_ptr<double[]> values(new double[count]);
-  prefer_huge_pages_in(reinterpret_cast<std::byte*>(values.get()), count * sizeof(double));
-  fill_with_negative_zeros(values.get(), count);
-  return values;
-}
-
 template <class Term, class Id>
 ScatterKernel<Term, Id> choose_kernel() {
-  const ScatterKernels<Term>* kernels;
-  if constexpr (kSame<Term, float>) kernels = &scatter_table().float32;
-  if constexpr (kSame<Term, double>) kernels = &scatter_table().float64;
-  if constexpr (kSame<Id, int32_t>) return kernels->by_int32;
-  if constexpr (kSame<Id, int64_t>) return kernels->by_int64;
-  if constexpr (kSame<Id, uint16_t>) return kernels->by_uint16;
+  const ScatterKernels<Term>& kernels = scatter_kernels<Term>();
+  if constexpr (kSame<Id, int32_t>) return kernels.by_int32;
+  if constexpr (kSame<Id, int64_t>) return kernels.by_int64;
+  if constexpr (kSame<Id, uint16_t>) return kernels.by_uint16;
 }
 
 // Totals on their way to the output.
@@ -61,6 +38,24 @@ struct Batch {
     los[index] = lo, errors[index] = error;
   }
 
+  // Sets the first `count` totals from exact sums, each of which has kLevels adjacent parts.
+  template <int kLevels>
+  void set_exact(const double* sums, int count) {
+    typedef double Two __attribute__((vector_size(2 * sizeof(double))));
+    auto& [his, los, errors] = totals.planes;
+    for (int i = 0; i + 2 <= count; i += 2) {
+      Two parts[2] = {};
+      std::memcpy(parts, sums + i * kLevels, kLevels * sizeof(Two));
+      const Two hi = (kLevels == 2 ? Two{parts[0][0], parts[1][0]} : parts[0]) + 0.0;
+      const Two lo = kLevels == 2 ? Two{parts[0][1], parts[1][1]} : Two{};
+      std::memcpy(his + i, &hi, sizeof hi);
+      std::memcpy(los + i, &lo, sizeof lo);
+    }
+    std::memset(errors, 0, count * sizeof(double));
+    const int last = count - 1;
+    set(last, sums[last * kLevels], kLevels == 2 ? sums[2 * last + 1] : 0.0, -0.0);
+  }
+
   // Rounds the first `count` totals, and lists those that are in doubt.
   std::span<const int> round(ReduceTypes types, int count) {
     return Finisher(ReduceOp::kSum, types, 1).finish(totals, count, results);
@@ -71,18 +66,18 @@ struct Batch {
 
 template <class Term>
 SegmentAccumulators<Term>::SegmentAccumulators(int64_t segment_count, int width)
-    : segment_count_(segment_count), width_(width), sums_(negative_zeros(size() * kLevels)) {}
+    : segment_count_(segment_count), width_(width), sums_(size() * kLevels) {}
 
 template <class Term>
 double* SegmentAccumulators<Term>::errors() {
-  if (!errors_) errors_ = negative_zeros(size());
-  return errors_.get();
+  if (!errors_) errors_.emplace(size());
+  return errors_->data();
 }
 
 template <class Term>
 void SegmentAccumulators<Term>::clear() {
-  fill_with_negative_zeros(sums_.get(), size() * kLevels);
-  if (errors_) fill_with_negative_zeros(errors_.get(), size());
+  fill_with_negative_zeros(sums_.data(), size() * kLevels);
+  if (errors_) fill_with_negative_zeros(errors_->data(), size());
 }
 
 template <class Term>
@@ -90,7 +85,7 @@ template <class Id>
 void SegmentAccumulators<Term>::add(const Term* terms, const Id* ids, int64_t count) {
   const ScatterKernel<Term, Id> kernel = choose_kernel<Term, Id>();
   const int width = width_, rows_at_once = kScatterChunk / width;
-  const ScatterTarget target{sums_.get(), uint64_t(segment_count_), width,
+  const ScatterTarget target{sums_.data(), uint64_t(segment_count_), width,
                              size() * kBytesPerOutput <= kMostCachedBytes};
   Losses losses;
   for (int64_t begin = 0; begin < count; begin += rows_at_once) {
@@ -104,6 +99,17 @@ void SegmentAccumulators<Term>::add(const Term* terms, const Id* ids, int64_t co
       }
     }
   }
+}
+
+template <class Term>
+void SegmentAccumulators<Term>::add_one(int64_t segment, int column, double term) {
+  double loss = term;
+  for (int level = 0; level < kLevels; ++level) {
+    double& sum = sums_of(segment)[level * width_ + column];
+    const baseline::Pair exact = baseline::exact_sum(sum, loss);
+    sum = exact.hi.reg, loss = exact.lo.reg;
+  }
+  if (loss != 0 || is_negative_zero(term)) errors()[segment * width_ + column] += std::abs(loss);
 }
 
 template <class Term>
@@ -121,7 +127,7 @@ void SegmentAccumulators<Term>::merge(const SegmentAccumulators& other) {
       const double loss = kLevels == 2 ? sum.error.reg : sum.error.reg + std::abs(sum.lo.reg);
       const int64_t output = segment * width_ + column;
       if (loss != 0) errors()[output] += loss;
-      if (other.errors_) errors()[output] += other.errors_[output];
+      if (other.errors_) errors()[output] += other.errors_->data()[output];
     }
   }
 }
@@ -135,11 +141,14 @@ void SegmentAccumulators<Term>::round_all(const Reduction& call, int64_t first, 
   for (int64_t begin = 0; begin < count; begin += rows_at_once) {
     const int rows = std::min<int64_t>(rows_at_once, count - begin);
     const double* const sums = sums_of(begin);
-    const double* const errors = errors_ ? errors_.get() + begin * width : nullptr;
+    const double* const errors = errors_ ? errors_->data() + begin * width : nullptr;
     const auto set = [&](int index, double hi, double lo) {
       errors ? batch.set(index, hi, lo, errors[index]) : batch.set(index, hi, lo, -0.0);
     };
-    if (kLevels == 1 || width == 1) {
+    const bool has_adjacent_parts = kLevels == 1 || width == 1;
+    if (has_adjacent_parts && !errors) {
+      batch.set_exact<kLevels>(sums, rows * width);
+    } else if (has_adjacent_parts) {
       for (int i = 0; i < rows * width; ++i) {
         set(i, sums[i * kLevels], kLevels == 2 ? sums[2 * i + 1] : 0.0);
       }
@@ -168,7 +177,7 @@ void SegmentAccumulators<Term>::round_and_clear(const Reduction& call, int64_t f
     int rows = 0;
     for (; id != ids.end() && rows < rows_at_once; ++id) {
       double* const sums = sums_of(*id);
-      double* const errors = errors_ ? errors_.get() + *id * width : nullptr;
+      double* const errors = errors_ ? errors_->data() + *id * width : nullptr;
       const bool is_clear = is_negative_zero(*sums) && (!errors || is_negative_zero(*errors));
       if (is_clear) continue;  // This id has come before.
       for (int column = 0; column < width; ++column) {

@@ -1,12 +1,13 @@
 // Wide accumulators for the outputs of a float segment sum, which take rows in any order.
 #pragma once
 
-#include <memory>
+#include <optional>
 #include <span>
 #include <vector>
 
 #include "calls/reduction.h"
 #include "cpu/reduce/scatter/kernels.h"
+#include "cpu/reduce/scatter/negative_zeros.h"
 
 namespace jax_ops::cpu {
 
@@ -23,9 +24,15 @@ class SegmentAccumulators {
 
   SegmentAccumulators(int64_t segment_count, int width);
 
+  int64_t segment_count() const { return segment_count_; }
+  int width() const { return width_; }
+
   // Drops the rows whose ids are out of range. Id is int32_t, int64_t or uint16_t.
   template <class Id>
   void add(const Term* terms, const Id* ids, int64_t count);
+
+  // Adds a float64 to one output, whatever Term is.
+  void add_one(int64_t segment, int column, double term);
 
   void merge(const SegmentAccumulators& other);
   void clear();
@@ -43,17 +50,17 @@ class SegmentAccumulators {
 
  private:
   int64_t size() const { return (segment_count_ + 1) * width_; }
-  double* sums_of(int64_t segment) const { return sums_.get() + segment * width_ * kLevels; }
+  double* sums_of(int64_t segment) const { return sums_.data() + segment * width_ * kLevels; }
   double* errors();
 
   int64_t segment_count_;
   int width_;
-  std::unique_ptr<double[]> sums_;  // As ScatterTarget lays them out.
+  NegativeZeros sums_;  // As ScatterTarget lays them out.
 
   // Sums start as -0, so that one of negative zeros is -0. But a sum of no terms is +0. To tell
   // them apart, an error starts as -0 too, and becomes +0 or more once its sum has had a term of
   // -0.
-  std::unique_ptr<double[]> errors_;
+  std::optional<NegativeZeros> errors_;
 };
 
 }  // namespace jax_ops::cpu

@@ -28,16 +28,43 @@ template <class Term, class Id>
 using ScatterKernel = bool (*)(const Term* terms, const Id* ids, const Id* ids_end, int count,
                                const ScatterTarget& target, Losses& losses);
 
+// Adding a shifter and taking it away again rounds a number to a grid (grid_sums.h).
+struct Shifters {
+  double coarse, fine;
+};
+
+// More terms than this off the grid, in one call, are not listed.
+inline constexpr int kMostStrays = kScatterChunk / 16;
+
+// Terms as they lie on a grid. A float32 has one part, and a float64 a coarse and a fine one.
+struct alignas(64) GridParts {
+  double values[2 * (kScatterChunk + 16)];
+
+  // The terms that are off the grid, or are -0. If they are few enough to list, their parts are -0.
+  int strays[kMostStrays + 16];
+  int stray_count;
+
+  double largest;  // Of the terms' magnitudes, NaN aside. The rest is void if it passes the grid's.
+};
+
+// Adds `count` rows of `width` to the sums of their ids, and drops those that are out of range.
+template <class Id>
+using AddKernel = void (*)(const double* rows, const Id* ids, int count, int width,
+                           uint64_t segment_count, double* sums);
+
 template <class Term>
 struct ScatterKernels {
   ScatterKernel<Term, int32_t> by_int32;
   ScatterKernel<Term, int64_t> by_int64;
   ScatterKernel<Term, uint16_t> by_uint16;
+  void (*split)(const Term* terms, int count, Shifters shifters, GridParts& parts);
 };
 
 struct ScatterTable {
   ScatterKernels<float> float32;
   ScatterKernels<double> float64;
+  AddKernel<int32_t> add_by_int32;
+  AddKernel<int64_t> add_by_int64;
 };
 
 }  // namespace jax_ops::cpu

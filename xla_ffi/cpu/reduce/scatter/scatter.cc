@@ -2,11 +2,10 @@
 
 #include <cstring>
 #include <mutex>
-#include <optional>
 
 #include "cpu/reduce/scatter/accumulators.h"
 #include "cpu/reduce/scatter/by_range.h"
-#include "cpu/reduce/scatter/row_reader.h"
+#include "cpu/reduce/scatter/grid_sums.h"
 
 namespace jax_ops::cpu {
 namespace {
@@ -26,38 +25,117 @@ constexpr int64_t kMostSegmentsPerRow = 4;
 constexpr int64_t kTermsPerAccumulator = 8;
 constexpr int64_t kTermsPerThread = 1 << 15;
 
+// Otherwise threads may share the segments. Each reads all the rows, so only a few can gain.
+constexpr int64_t kOutputsPerThread = 1 << 15;
+constexpr int64_t kMostSegmentThreads = 4;
+
 // Integer sums that take more than this are prefetched.
 constexpr int64_t kMostCachedBytes = 256 << 10;
 constexpr int kIdsAhead = 32;
 
 int64_t thread_count(const Reduction& call, const ThreadPool& pool, int64_t bytes_per_output) {
   const int64_t outputs = call.output_count(), terms = call.reduced.size * call.kept.size;
-  return std::min({pool.size(), kMostAccumulatorBytes / bytes_per_output / outputs,
+  if (terms < 2 * kTermsPerThread) return 1;
+  // One more set of accumulators takes the sums of the others.
+  return std::min({pool.size(), kMostAccumulatorBytes / bytes_per_output / outputs - 1,
                    terms / std::max(outputs * kTermsPerAccumulator, kTermsPerThread)});
 }
 
 template <class Term>
-std::vector<int64_t> scatter_floats(const Reduction& call, const ThreadPool& pool) {
-  using Sums = SegmentAccumulators<Term>;
-  if (call.output_count() > kMostAccumulatorBytes / Sums::kBytesPerOutput ||
+void add_rows(const RowReader& reader, int64_t begin, int64_t end,
+              SegmentAccumulators<Term>& sums) {
+  if (!GridSums<Term>::suits(end - begin, sums.segment_count(), sums.width())) {
+    return reader.read<Term>(begin, end, [&](auto... rows) { sums.add(rows...); });
+  }
+  GridSums<Term> grid(sums, end - begin);
+  reader.read<Term>(begin, end, [&](auto... rows) { grid.add(rows...); });
+  grid.flush();
+}
+
+// Threads take different rows, each with accumulators for all the segments.
+template <class Term>
+std::vector<int64_t> share_rows(const Reduction& call, const RowReader& reader,
+                                const ThreadPool& pool, int64_t threads) {
+  const DefaultFloatMode keep_subnormals;
+  SegmentAccumulators<Term> merged(call.segment_count, call.kept.size);
+  if (threads <= 1) {
+    add_rows(reader, 0, call.reduced.size, merged);
+  } else {
+    std::mutex mutex;
+    pool.for_each_range(call.reduced.size, threads, [&](int64_t begin, int64_t end) {
+      SegmentAccumulators<Term> sums(call.segment_count, call.kept.size);
+      add_rows(reader, begin, end, sums);
+      const std::lock_guard lock(mutex);
+      merged.merge(sums);
+    });
+  }
+  std::vector<int64_t> in_doubt;
+  merged.round_all(call, 0, call.segment_count, in_doubt);
+  return in_doubt;
+}
+
+// The rows of a tile that belong to some range of segments, with ids that count from its start.
+template <class Term>
+struct ChosenRows {
+  Term terms[kTileSize];
+  int32_t ids[kTileSize];
+
+  // Returns their number. A kWidth of 0 stands for any. A branch on the id would be a coin toss, so
+  // every row is copied, and the next overwrites it unless it is chosen.
+  template <int kWidth, class Id>
+  int choose(const Term* all_terms, const Id* all_ids, int count, int any_width, uint64_t first,
+             uint64_t segment_count) {
+    const int width = kWidth ? kWidth : any_width;
+    size_t chosen = 0;
+#pragma GCC unroll 4
+    for (int i = 0; i < count; ++i) {
+      const uint64_t id = all_ids[i] - first;
+      ids[chosen] = id;
+      std::memcpy(terms + chosen * width, all_terms + i * width, width * sizeof(Term));
+      chosen += id < segment_count ? 1 : 0;
+    }
+    return chosen;
+  }
+};
+
+// Threads take different segments, and each reads all the rows.
+template <class Term>
+std::vector<int64_t> share_segments(const Reduction& call, const RowReader& reader,
+                                    const ThreadPool& pool, int64_t threads) {
+  const int width = call.kept.size;
+  std::vector<int64_t> in_doubt;
+  std::mutex mutex;
+  pool.for_each_range(call.segment_count, threads, [&](int64_t first, int64_t end) {
+    SegmentAccumulators<Term> sums(end - first, width);
+    ChosenRows<Term>& rows = thread_scratch<ChosenRows<Term>>();
+    reader.read<Term>(0, call.reduced.size, [&](auto... tile) {
+      const int count = width == 1 ? rows.template choose<1>(tile..., width, first, end - first)
+                                   : rows.template choose<0>(tile..., width, first, end - first);
+      sums.add(rows.terms, rows.ids, count);
+    });
+    std::vector<int64_t> found;
+    sums.round_all(call, first, end - first, found);
+    const std::lock_guard lock(mutex);
+    in_doubt.insert(in_doubt.end(), found.begin(), found.end());
+  });
+  return in_doubt;
+}
+
+template <class Term>
+std::vector<int64_t> scatter_floats(const Reduction& call, const RowReader& reader,
+                                    const ThreadPool& pool) {
+  constexpr int64_t kBytesPerOutput = SegmentAccumulators<Term>::kBytesPerOutput;
+  if (call.output_count() > kMostAccumulatorBytes / kBytesPerOutput ||
       call.segment_count / kMostSegmentsPerRow > call.reduced.size) {
     return scatter_by_range<Term>(call, pool);
   }
-  const RowReader reader(call, call.types);
-  std::optional<Sums> merged;
-  std::mutex mutex;
-  const int64_t threads = thread_count(call, pool, Sums::kBytesPerOutput);
-  pool.for_each_range(call.reduced.size, threads, [&](int64_t begin, int64_t end) {
-    Sums sums(call.segment_count, call.kept.size);
-    reader.read<Term>(begin, end, [&](auto... rows) { sums.add(rows...); });
-    const std::lock_guard lock(mutex);
-    if (merged) return merged->merge(sums);
-    merged.emplace(std::move(sums));
-  });
-  const DefaultFloatMode keep_subnormals;
-  std::vector<int64_t> in_doubt;
-  merged->round_all(call, 0, call.segment_count, in_doubt);
-  return in_doubt;
+  const int64_t row_threads = thread_count(call, pool, kBytesPerOutput);
+  const int64_t segment_threads =
+      std::min({pool.size(), kMostSegmentThreads, call.output_count() / kOutputsPerThread});
+  if (row_threads <= 1 && segment_threads > 1) {
+    return share_segments<Term>(call, reader, pool, segment_threads);
+  }
+  return share_rows<Term>(call, reader, pool, row_threads);
 }
 
 // These take a scalar or a vector. A sum of bools is whether any is true.
@@ -99,10 +177,7 @@ template <int kWidth, bool kPrefetches, class Op, class T, class Id>
 
 // Nothing is rounded, so the output serves as the accumulators.
 template <class Op, class T>
-void scatter_integers(const Reduction& call, const ThreadPool& pool) {
-  ReduceTypes types = call.types;
-  types.working = types.result;
-  const RowReader reader(call, types);
+void scatter_integers(const Reduction& call, const RowReader& reader, const ThreadPool& pool) {
   const int64_t outputs = call.output_count(), width = call.kept.size;
   const bool is_cached = outputs * int64_t{sizeof(T)} <= kMostCachedBytes;
   const auto add_part = [&](int64_t begin, int64_t end, T* sums) {
@@ -126,6 +201,12 @@ void scatter_integers(const Reduction& call, const ThreadPool& pool) {
   });
 }
 
+// Integers are added in the dtype of the result.
+ReduceTypes types_to_read(ReduceTypes types) {
+  if (!is_float(types.result)) types.working = types.result;
+  return types;
+}
+
 }  // namespace
 
 bool can_scatter(const Reduction& call) {
@@ -135,16 +216,18 @@ bool can_scatter(const Reduction& call) {
          call.kept.rank + call.reduced.rank <= kMaxRank;
 }
 
-std::vector<int64_t> scatter(const Reduction& call, const ThreadPool& pool) {
-  const DType working = call.types.working, result = call.types.result;
-  if (working == DType::kFloat32) return scatter_floats<float>(call, pool);
-  if (working == DType::kFloat64) return scatter_floats<double>(call, pool);
+Scatter::Scatter(const Reduction& call) : call_(call), reader_(call, types_to_read(call.types)) {}
+
+std::vector<int64_t> Scatter::run(const ThreadPool& pool) const {
+  const DType working = call_.types.working, result = call_.types.result;
+  if (working == DType::kFloat32) return scatter_floats<float>(call_, reader_, pool);
+  if (working == DType::kFloat64) return scatter_floats<double>(call_, reader_, pool);
   const auto add_up = result == DType::kBool ? scatter_integers<AnyNonzero, uint8_t>
                       : size_of(result) == 1 ? scatter_integers<Wrapping, uint8_t>
                       : size_of(result) == 2 ? scatter_integers<Wrapping, uint16_t>
                       : size_of(result) == 4 ? scatter_integers<Wrapping, uint32_t>
                                              : scatter_integers<Wrapping, uint64_t>;
-  add_up(call, pool);
+  add_up(call_, reader_, pool);
   return {};
 }
 

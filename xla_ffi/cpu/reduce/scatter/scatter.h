@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "calls/reduction.h"
+#include "cpu/reduce/scatter/row_reader.h"
 #include "cpu/runtime/thread_pool.h"
 
 namespace jax_ops::cpu {
@@ -13,7 +14,16 @@ namespace jax_ops::cpu {
 // Whether the call is a segment sum that is quicker to scatter than to sort.
 bool can_scatter(const Reduction& call);
 
-// Writes every output. Returns the segments whose rounding is in doubt, and may be wrong.
-std::vector<int64_t> scatter(const Reduction& call, const ThreadPool& pool);
+class Scatter {
+ public:
+  explicit Scatter(const Reduction& call);
+
+  // Writes every output. Returns the segments whose rounding is in doubt, and may be wrong.
+  std::vector<int64_t> run(const ThreadPool& pool) const;
+
+ private:
+  const Reduction& call_;
+  const RowReader reader_;
+};
 
 }  // namespace jax_ops::cpu
