@@ -10,8 +10,10 @@ from pathlib import Path
 import pytest
 
 import jax_ops as jo
+from jax_ops import fusion
 from jax_ops.core.registry import RECORDS
 from jax_ops.ops import ALL_OPS, docstrings
+from support.helpers import run_python
 
 GENERATOR = runpy.run_path(str(Path(__file__).parent.parent / "docs" / "stub.py"))
 PUBLIC = GENERATOR["public_names"]()
@@ -75,6 +77,19 @@ def test_help_lists_each():
     for name, member in PUBLIC.items():
         assert re.search(rf"^    (class )?{name}(\(| = )", text, re.MULTILINE), name
         assert inspect.getdoc(member).splitlines()[0] in text, name
+
+
+def test_fusion_is_imported_on_first_use_even_while_tracing():
+    assert set(fusion.__all__) <= PUBLIC.keys()
+    script = """
+import sys, jax, jax_ops
+assert jax_ops.exp(0.0) == 1 and not hasattr(jax_ops, "fuses")
+assert "jax_ops.fusion" not in sys.modules
+with jax.checking_leaks():
+    assert jax.jit(lambda x: jax_ops.fuse(jax.numpy.exp, strict=True)(x))(0.0) == 1
+"""
+    done = run_python("-c", script)
+    assert done.returncode == 0, done.stderr
 
 
 def statements(source):
