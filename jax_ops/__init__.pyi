@@ -11,6 +11,7 @@ from jax_ops.core.views import view as view
 from jax_ops.fusion.explanation import Explanation as Explanation
 from jax_ops.fusion.explanation import explain as explain
 from jax_ops.fusion.function import fuse as fuse
+from jax_ops.fusion.interception import fusing as fusing
 from jax_ops.native.targets import export_checks as export_checks
 from jax_ops.ops.reductions import Axis
 

@@ -1,5 +1,17 @@
-"""Where the elements of a view lie in its base array. Pure bookkeeping: no array is touched."""
+"""Where the elements of a view lie in its base array. Pure bookkeeping: no array is touched.
 
+Each axis of a view is a walk: some number of elements, a fixed step apart along one axis of the
+base. For x of shape (4, 6):
+
+    view                               walks, as (length, base axis, step)    starts
+    x                                  (4, 0, 1), (6, 1, 1)                   (0, 0)
+    x[1:, ::2].T                       (3, 1, 2), (3, 0, 1)                   (1, 0)
+    x[2, ::-1], broadcast to (5, 6)    (5, None, 0), (6, 1, -1)               (2, 5)
+
+A layout names the base's axes, and holds no flat strides, so that it stays true of each shard.
+"""
+
+import itertools
 import math
 import operator
 from collections.abc import Iterable, Sequence
@@ -14,7 +26,7 @@ _MAX_ELEMENTS = 2**59  # At 16 bytes each, any more would overflow a 64-bit size
 
 
 def overflows(shape: Shape) -> bool:
-    """Whether the bytes of such an array could not be counted, even were an empty axis filled."""
+    """Whether the size of such an array overflows. Empty and symbolic axes count as length 1."""
     return math.prod(n for n in shape if isinstance(n, int) and n) > _MAX_ELEMENTS
 
 
@@ -38,7 +50,10 @@ class Layout:
 
     @classmethod
     def of(cls, base_shape: Shape, walks: Iterable[Walk], starts: Iterable[int]) -> Self:
-        """In the one form that equal views share: an axis that goes nowhere has no base axis."""
+        """Makes a layout in the one form that equal views share.
+
+        An axis of length 1 has no base axis, and nor has any axis of an empty view.
+        """
         walks = list(walks)
         shape = tuple(walk.length for walk in walks)
         if overflows(shape):
@@ -55,6 +70,7 @@ class Layout:
 
     @classmethod
     def dense(cls, shape: Shape) -> Self:
+        """The layout of a whole array of this shape."""
         return cls.of(shape, (Walk(n, axis, 1) for axis, n in enumerate(shape)), [0] * len(shape))
 
     @property
@@ -67,16 +83,17 @@ class Layout:
         return {axis for axis in self.axes if axis is not None and self.axes.count(axis) > 1}
 
     def words(self, loop_rank: int = 0) -> list[int]:
-        """As xla_ffi/calls/layout.h reads it, for a loop whose shape it broadcasts to."""
+        """Encodes it for xla_ffi/calls/layout.h, with broadcast axes in front up to `loop_rank`."""
         walks = [Walk(1)] * (loop_rank - len(self.shape)) + self.walks
         moves = [(-1 if walk.axis is None else walk.axis, walk.step) for walk in walks]
         return [word for move in moves for word in move] + list(self.starts)
 
     def strides(self) -> tuple[list[int], int]:
         """The strides and the offset, in elements of the flattened base."""
-        units = [math.prod(self.base_shape[axis + 1 :]) for axis in range(len(self.base_shape))]
-        strides = [0 if walk.axis is None else walk.step * units[walk.axis] for walk in self.walks]
-        return strides, sum(start * unit for start, unit in zip(self.starts, units, strict=True))
+        of_base = [math.prod(self.base_shape[axis + 1 :]) for axis in range(len(self.base_shape))]
+        strides = [0 if axis is None else step * of_base[axis] for _, axis, step in self.walks]
+        offset = sum(start * stride for start, stride in zip(self.starts, of_base, strict=True))
+        return strides, offset
 
     def is_reshape(self) -> bool:
         """Whether it holds just the elements of its base, in their order."""
@@ -85,7 +102,7 @@ class Layout:
         return 0 in self.shape or self.strides() == Layout.dense(self.shape).strides()
 
     def without_repeats(self) -> Self:
-        """With length 1 along each axis that stays in place."""
+        """Undoes broadcasting: each axis that stays in place gets length 1."""
         return self._with(Walk(1) if walk.axis is None else walk for walk in self.walks)
 
     def transpose(self, order: Sequence[int]) -> Self:
@@ -128,7 +145,11 @@ class Layout:
         return self.of(self.base_shape, walks, starts)
 
     def reshape(self, shape: Shape) -> Self | None:
-        """For a shape of the same size. It may reshape the base; None if it would take a copy."""
+        """The same elements in another shape of the same size, or None if that would take a copy.
+
+        The result may be over a reshaped base. With x of shape (4, 6), `x[:, :4]` has 4 runs of 4
+        evenly spaced elements. So it can become (4, 2, 2), but not (2, 8), whose rows span two.
+        """
         moving = [walk for walk in self.walks if walk.length != 1]
         if 0 in shape:
             return self._with(map(Walk, shape))
@@ -152,67 +173,81 @@ class Layout:
             if run_length > length:
                 runs.append((run_length // length, stride * length))
         flat = self.of((math.prod(self.base_shape),), reversed(walks), [offset])
-        return flat._unflattened(self.base_shape)
+        return flat._with_base_axes(self.base_shape)
 
-    def _unflattened(self, old_shape: Shape) -> Self:
-        """With the flat base cut into axes that no walk runs over the end of.
+    def _with_base_axes(self, old_shape: Shape) -> Self:
+        """Reshapes a flat base into as many axes as it can, with no walk running over one's end.
 
-        Only a base axis that is walked once can be split between devices.
+        Only a base axis that is walked once can be split between devices. For example, let a view
+        of shape (4, 2, 2) have strides (6, 2, 1) over 24 elements. A base of shape (4, 3, 2) gives
+        each of its walks an axis of its own.
         """
-        (size,), (offset,), moves = self.base_shape, self.starts, [w for w in self.walks if w.step]
-        old_units = [math.prod(old_shape[axis:]) for axis in range(1, len(old_shape))]
-        wanted = [*old_units, *(abs(walk.step) for walk in moves)]
-        if not all(isinstance(n, int) for n in (size, offset, *wanted, *self.shape)):
+        (size,), (offset,) = self.base_shape, self.starts
+        moving = [walk for walk in self.walks if walk.step != 0]
+        # The new base's strides are chosen from the old base's, and then from the walks' steps.
+        old_strides = [math.prod(old_shape[axis:]) for axis in range(1, len(old_shape))]
+        candidates = [*old_strides, *(abs(walk.step) for walk in moving)]
+        if not all(isinstance(n, int) for n in (size, offset, *candidates, *self.shape)):
             return self
-        units = {1, size}
-        for unit in wanted:
-            reaches = [(walk.length - 1) * walk.step for walk in moves if walk.step % unit]
-            low, high = (offset % unit + sum(pick(r, 0) for r in reaches) for pick in (min, max))
-            if 0 <= low <= high < unit and all(max(unit, n) % min(unit, n) == 0 for n in units):
-                units.add(unit)
-        _, *steps = spans = sorted(units, reverse=True)
+        chosen = {1, size}
+        for stride in candidates:
+            # The walks that do not move by whole rows of that length must stay within one row.
+            within_row = [(walk.length, walk.step) for walk in moving if walk.step % stride != 0]
+            low, high = _reach(offset % stride, within_row)
+            nests = all(max(stride, other) % min(stride, other) == 0 for other in chosen)
+            if low >= 0 and high < stride and nests:
+                chosen.add(stride)
+        if len(chosen) == 1:
+            return self
+        spans = sorted(chosen, reverse=True)
+        strides = spans[1:]
 
-        def placed(walk: Walk) -> Walk:
-            axis = next(axis for axis, unit in enumerate(steps) if walk.step % unit == 0)
-            return Walk(walk.length, axis, walk.step // steps[axis])
+        def on_new_base(walk: Walk) -> Walk:
+            axis = next(axis for axis, stride in enumerate(strides) if walk.step % stride == 0)
+            return Walk(walk.length, axis, walk.step // strides[axis])
 
-        shape = tuple(span // unit for span, unit in zip(spans, steps, strict=False))
-        starts = [offset // unit % length for unit, length in zip(steps, shape, strict=True)]
-        return self.of(shape, map(placed, self.walks), starts) if steps else self
+        shape = tuple(span // stride for span, stride in itertools.pairwise(spans))
+        starts = [offset // stride % length for stride, length in zip(strides, shape, strict=True)]
+        return self.of(shape, map(on_new_base, self.walks), starts)
 
     def restride(self, shape: Shape, strides: Sequence[int], offset: int) -> Self:
-        """Another layout over the elements of this one, which has one axis."""
+        """`as_strided` of this view, which has one axis. The strides count its own elements."""
         ((size, axis, step),) = self.walks
         if len(strides) != len(shape):
             raise ValueError(f"shape {shape} needs {len(shape)} strides, not {len(strides)}")
-        reaches = [(n - 1) * stride for n, stride in zip(shape, strides, strict=True)]
-        low, high = (offset + sum(pick(reach, 0) for reach in reaches) for pick in (min, max))
+        low, high = _reach(offset, zip(shape, strides, strict=True))
         if 0 not in shape and not 0 <= low <= high < size:
             raise IndexError(f"it reaches elements {low} to {high} of an array of {size}")
-        starts = [start + offset * step * (k == axis) for k, start in enumerate(self.starts)]
+        starts = list(self.starts)
+        if axis is not None:
+            starts[axis] += offset * step
         walks = (Walk(n, axis, stride * step) for n, stride in zip(shape, strides, strict=True))
         return self.of(self.base_shape, walks, starts)
 
     def batched(self, size: int, base_axis: int | None) -> Self:
-        """With a new first axis, along a new axis of the base or, given None, along none."""
+        """Adds a first axis of length `size`, for `vmap`.
+
+        It walks a new axis of the base, at position `base_axis`. Given None, it is broadcast.
+        """
         if base_axis is None:
             return self._with([Walk(size), *self.walks])
 
         def inserted(values: Shape, value: int) -> Shape:
             return (*values[:base_axis], value, *values[base_axis:])
 
-        walks = [
-            walk if walk.axis is None else walk._replace(axis=walk.axis + (walk.axis >= base_axis))
-            for walk in self.walks
-        ]
+        def renumbered(walk: Walk) -> Walk:
+            if walk.axis is None or walk.axis < base_axis:
+                return walk
+            return walk._replace(axis=walk.axis + 1)
+
         return self.of(
             inserted(self.base_shape, size),
-            [Walk(size, base_axis, 1), *walks],
+            [Walk(size, base_axis, 1), *map(renumbered, self.walks)],
             inserted(self.starts, 0),
         )
 
     def then(self, outer: "Layout") -> Self:
-        """The view `outer` of this view, as one layout over this one's base."""
+        """Composes two layouts: that of `x[1:]`, then that of `[::2]`, is that of `x[1::2]`."""
         own_walks, starts = self.walks, list(self.starts)
         for walk, start in zip(own_walks, outer.starts, strict=True):
             if walk.axis is not None:
@@ -228,8 +263,17 @@ class Layout:
         return self.of(self.base_shape, walks, self.starts)
 
 
+def _reach(start: int, axes: Iterable[tuple[int, int]]) -> tuple[int, int]:
+    """The lowest and highest positions that axes of these lengths and strides get to."""
+    low = high = start
+    for length, stride in axes:
+        distance = (length - 1) * stride
+        low, high = low + min(distance, 0), high + max(distance, 0)
+    return low, high
+
+
 def _expand_ellipsis(key: tuple[Any, ...], rank: int) -> list[Any]:
-    """One integer or slice for each axis, with any None in between."""
+    """Spells out a key, as one integer or slice for each axis. Each None stays where it is."""
     items = [_checked_index(item) for item in key]
     if items.count(Ellipsis) > 1:
         raise IndexError("an index can have only one ellipsis")
@@ -257,7 +301,10 @@ def _checked_index(item: Any) -> Any:
 
 
 def _merge_runs(shape: Shape, strides: Sequence[int]) -> list[tuple[int, int]]:
-    """Lengths and strides, with neighbouring axes that continue one another joined."""
+    """Joins neighbouring axes that continue one another, and gives each run's length and stride.
+
+    Shape (2, 3, 4) with strides (24, 4, 1) has the runs (2, 24) and (12, 1).
+    """
     runs: list[tuple[int, int]] = []
     for length, stride in zip(shape, strides, strict=True):
         if runs and runs[-1][1] == length * stride:

@@ -1,4 +1,8 @@
-"""Views: an array and a layout, which our ops read with no copy."""
+"""Views: an array and a layout, which our ops read with no copy.
+
+A primitive binds only arrays. So `split` takes an op's operands apart into their bases and a
+parameter `layouts`, and each rule of the primitive puts them together again with `join`.
+"""
 
 from __future__ import annotations  # So that help() shows the names of aliases.
 
@@ -27,7 +31,21 @@ from jax_ops.core.registry import call
 class View:
     """Some elements of `base`, arranged as an array. Make one with `view` or `as_strided`.
 
-    It is a pytree whose one leaf is the base. `jax.numpy` needs `contiguous(v)`.
+    Every op of ours reads a view where it lies, with no copy. `jax.numpy` needs `contiguous(v)`.
+    Indexing, `T`, `transpose`, `reshape` and `broadcast_to` give further views, as in NumPy.
+
+    A view is a pytree whose one leaf is the base. So it can cross `jit`, and its gradient is a view
+    of the base's gradient. To `vmap` or `scan` over one, pass the array, and make the view inside.
+
+    Attributes:
+      base: the array that holds the elements.
+      layout: where they lie in it.
+
+    Dtypes:
+      Those of the base.
+
+    Accuracy:
+      Exact: nothing is rounded. Where elements repeat, their cotangents are summed exactly.
     """
 
     base: Array
@@ -62,7 +80,7 @@ class View:
         return (self[index] for index in range(self.shape[0]))
 
     def __getitem__(self, key: Any) -> Self:
-        """Integers, slices, None and `...`, as in NumPy."""
+        """Takes constant integers, slices, None and `...`, as NumPy does."""
         with _naming("view"):
             return self._with(self.layout.index(key))
 
@@ -73,6 +91,7 @@ class View:
             return self._with(self.layout.transpose(order))
 
     def broadcast_to(self, shape: int | Sequence[int]) -> Self:
+        """The elements repeated to fill this shape, by NumPy's rules."""
         with _naming("view"):
             return self._with(self.layout.broadcast_to(_lengths(shape)))
 
@@ -88,6 +107,7 @@ class View:
         return type(self)(sharding.reshape(self._copy(), wanted), Layout.dense(wanted))
 
     def as_strided(self, shape: Sequence[int], strides: Sequence[int], offset: int) -> Self:
+        """See `jax_ops.as_strided`."""
         flat = self.reshape(self.size)
         with _naming("as_strided"):
             return flat._with(
@@ -110,7 +130,7 @@ OPERAND_TYPES = (Array, View, np.ndarray, np.generic, int, float, complex)
 
 
 def as_operand(name: str, x: Any) -> Operand:
-    """An array or a sound view, or else an error in the name of this op."""
+    """Converts x to an array, unless it is a valid view. An error names the op `name`."""
     if isinstance(x, View):
         if x.base.shape != x.layout.base_shape:
             raise ValueError(
@@ -125,7 +145,20 @@ def as_operand(name: str, x: Any) -> Operand:
 
 
 def view(x: ArrayOrView) -> View:
-    """x as a view, to slice, transpose, reshape and broadcast with no copy."""
+    """x as a view, to slice, transpose, reshape and broadcast with no copy.
+
+    `tan(view(x)[::-1, 1:].T)` is one call, which reads x where it lies. With `x[::-1, 1:].T`, XLA
+    would make a copy first.
+
+    Args:
+      x: an array, a scalar or a `View`. A view is returned as it is.
+
+    Dtypes:
+      The view has the dtype of x.
+
+    Accuracy:
+      Exact: nothing is rounded.
+    """
     x = as_operand("view", x)
     return x if isinstance(x, View) else View(x, Layout.dense(x.shape))
 
@@ -135,13 +168,30 @@ def as_strided(
 ) -> View:
     """The view whose element i is `x.ravel()[offset + sum(i * strides)]`.
 
-    Strides count elements, not bytes. They may be zero or negative, and windows may overlap.
+    For x of 12 elements, `as_strided(x, (10, 3), (1, 1))` holds every window of 3 neighbours.
+
+    Args:
+      x: an array, a scalar or a `View`. A view is copied first if `reshape(-1)` would copy it.
+      shape: the view's.
+      strides: one for each axis, in elements and not in bytes. They may be zero or negative, and
+        windows may overlap.
+      offset: the position of the view's first element in `x.ravel()`.
+
+    Dtypes:
+      The view has the dtype of x.
+
+    Accuracy:
+      Exact: nothing is rounded. Where windows overlap, their cotangents are summed exactly.
+
+    Raises:
+      IndexError: if an element would lie outside x.
+      ValueError: for a negative length, a size that overflows, or the wrong number of strides.
     """
     return view(as_operand("as_strided", x)).as_strided(shape, strides, offset)
 
 
 def split(operands: Sequence[Operand]) -> tuple[list[Array], Layouts]:
-    """What a primitive binds, and its `layouts` parameter: None for what is a plain array."""
+    """Gives the arrays that a primitive binds, and its `layouts`, with None for a whole array."""
     plain = [
         sharding.reshape(x.base, x.shape) if isinstance(x, View) and x.layout.is_reshape() else x
         for x in operands
@@ -172,7 +222,7 @@ def of_all(bases: Sequence[Array], layouts: Layouts) -> list[View]:
 
 
 def batched(base: Array, layout: Layout | None, batch_axis: int | None) -> View:
-    """An operand of a batching rule, with the batch axis in front: of length 1 if it has none."""
+    """Views an operand of a batching rule with its batch axis first, of length 1 if it has none."""
     base = jnp.asarray(base)
     shape = tuple(n for axis, n in enumerate(base.shape) if axis != batch_axis)
     size = 1 if batch_axis is None else base.shape[batch_axis]
@@ -180,11 +230,15 @@ def batched(base: Array, layout: Layout | None, batch_axis: int | None) -> View:
 
 
 def materialize(operand: Operand) -> Array:
+    """Copies a view into an array, by a call of ours."""
     return call("contiguous", operand) if isinstance(operand, View) else operand
 
 
-def _cut(x: View, base_axes: Collection[int]) -> Array:
-    """The base, sliced and reversed along these axes to just what the view reads."""
+def _sliced_base(x: View, base_axes: Collection[int]) -> Array:
+    """Slices and reverses the base along these axes, to just what the view reads.
+
+    A sharded axis is gathered first if its new length does not divide among its devices.
+    """
     layout, aval = x.layout, jax.typeof(x.base)
     shape, spec = list(layout.base_shape), list(sharding.spec_of(aval))
     lows, highs, strides, backwards = [0] * len(shape), list(shape), [1] * len(shape), []
@@ -205,7 +259,10 @@ def _cut(x: View, base_axes: Collection[int]) -> Array:
 
 
 def positions(layout: Layout, base_axis: int) -> Array:
-    """Where the view is along a base axis, as an array over those of its axes that walk it."""
+    """The view's index along one base axis, as an array over those of its axes that walk that one.
+
+    For windows of shape (3, 2) and strides (1, 1), it is [[0, 1], [1, 2], [2, 3]].
+    """
     walks = [walk for walk in layout.walks if walk.axis == base_axis]
     found = jnp.full([walk.length for walk in walks], layout.starts[base_axis], int)
     for axis, walk in enumerate(walks):
@@ -214,40 +271,44 @@ def positions(layout: Layout, base_axis: int) -> Array:
 
 
 def rearrange(operand: Operand, by_index: Collection[int] = ()) -> Array:
-    """`materialize` in plain `lax`, with no gather but along a base axis that is walked twice.
+    """Copies a view into an array with plain `lax`: slice, gather, transpose and broadcast.
 
-    It also gathers along the base axes `by_index`, which the view must walk.
+    It gathers only along a base axis that is walked twice, and along the base axes `by_index`,
+    which the view must walk.
     """
     if not isinstance(operand, View):
         return operand
     layout, aval = operand.layout, jax.typeof(operand.base)
     if 0 in layout.shape:
-        nothing = lax.full_like(operand.base, 0, shape=(), sharding=_split_as(aval, ()))
+        nothing = lax.full_like(operand.base, 0, shape=(), sharding=_sharding(aval, ()))
         return lax.broadcast(nothing, layout.shape)
     gathered = layout.shared_axes.union(by_index)
-    x = _cut(operand, set(range(aval.ndim)) - gathered)
-    sources: list[int] = []  # The axis of the view that each of x has become.
+    x = _sliced_base(operand, set(range(aval.ndim)) - gathered)
+    view_axes: list[int] = []  # For each axis of x so far, the view's axis that it has become.
     for axis in range(aval.ndim):
-        at, walkers = len(sources), [k for k, own in enumerate(layout.axes) if own == axis]
-        sources += walkers
-        if not walkers:
-            x = lax.squeeze(x, [at])
+        position = len(view_axes)
+        walking = [k for k, own in enumerate(layout.axes) if own == axis]
+        view_axes += walking
+        if not walking:
+            x = lax.squeeze(x, [position])
         elif axis in gathered:
             spec = sharding.spec_of(jax.typeof(x))
-            taken = _split_as(aval, (*spec[:at], *[None] * len(walkers), *spec[at + 1 :]))
-            index = (*[slice(None)] * at, positions(layout, axis))
-            x = x.at[index].get(mode="promise_in_bounds", out_sharding=taken)
-    x = lax.transpose(x, np.argsort(sources).tolist())
-    return lax.broadcast_in_dim(x, layout.shape, sorted(sources))
+            spec = (*spec[:position], *[None] * len(walking), *spec[position + 1 :])
+            index = (*[slice(None)] * position, positions(layout, axis))
+            x = x.at[index].get(mode="promise_in_bounds", out_sharding=_sharding(aval, spec))
+    x = lax.transpose(x, np.argsort(view_axes).tolist())
+    return lax.broadcast_in_dim(x, layout.shape, sorted(view_axes))
 
 
-def _split_as(aval: Any, spec: sharding.Spec) -> jax.NamedSharding | None:
+def _sharding(aval: Any, spec: sharding.Spec) -> jax.NamedSharding | None:
+    """Gives `spec` on the mesh of `aval`, or None if that has no explicit axes."""
     mesh = aval.sharding.mesh
     return sharding.named(mesh, spec) if mesh.explicit_axes else None
 
 
 @contextlib.contextmanager
 def _naming(name: str) -> Iterator[None]:
+    """Starts the message of an error with the name of the function that the user called."""
     try:
         yield
     except (IndexError, ValueError) as error:
@@ -257,7 +318,7 @@ def _naming(name: str) -> Iterator[None]:
 
 
 def _integers(*numbers: Any) -> tuple[Any, ...]:
-    """Given one by one, or as one sequence."""
+    """Reads integers that are given one by one, or as one sequence."""
     given = numbers[0] if len(numbers) == 1 and np.iterable(numbers[0]) else numbers
     return tuple(n if jax.export.is_symbolic_dim(n) else operator.index(n) for n in given)
 
@@ -270,6 +331,7 @@ def _lengths(shape: Any) -> Shape:
 
 
 def _resolve_unknown_length(shape: Shape, old: Shape) -> Shape:
+    """Replaces a -1 in `shape` by the length that gives it the size of `old`."""
     size, known = math.prod(old), math.prod(n for n in shape if n != -1)
     fill = size // known if shape.count(-1) == 1 and known else -1
     resolved = tuple(fill if n == -1 else n for n in shape)

@@ -22,7 +22,12 @@ HANDLERS = _native.handlers()
 def export_checks() -> list[jax.export.DisabledSafetyCheck]:
     """The `disabled_checks` that let `jax.export.export` keep our calls in an artifact.
 
-    This and every later version of jax_ops can run that artifact, once it is imported.
+    Use it as `jax.export.export(jax.jit(f), disabled_checks=jax_ops.export_checks())`. This and
+    every later version of jax_ops can run that artifact, once it is imported. A correctly rounded
+    result has the same bits in all of them.
+
+    Returns:
+      One `DisabledSafetyCheck.custom_call` for each of our targets. Every other check stays on.
     """
     return [jax.export.DisabledSafetyCheck.custom_call(name) for name in HANDLERS]
 
