@@ -14,7 +14,7 @@ from jax.interpreters import batching, mlir
 
 import jax_ops as jo
 from forced import assert_like_jit, regions_forced
-from jax_ops.fusion import rules
+from jax_ops.fusion import planning, rules
 from jax_ops.fusion.rules.rule import RULES_BY_NAME
 from support.helpers import FULL, assert_same_bits, our_calls
 
@@ -53,7 +53,7 @@ def test_a_parameter_that_we_do_not_know_is_never_dropped():
     jaxpr = jax.make_jaxpr(jnp.tan)(X).jaxpr
     (eqn,) = jaxpr.eqns
     changed = jaxpr.replace(eqns=[eqn.replace(params=eqn.params | {"in_degrees": True})])
-    plan = jo.fusion.planning.plan
+    plan = planning.plan
     (step,) = plan(changed, False, ["cpu"]).units
     assert step.eqn.params["in_degrees"]
     (step,) = plan(changed, True, ["cpu"]).units
