@@ -14,7 +14,7 @@ import jax
 from jax.extend import linear_util
 from jax.extend.core import Primitive, primitives, set_current_trace, take_current_trace
 
-from jax_ops.fusion import jaxprs, meshes, primitive, rules
+from jax_ops.fusion import jaxprs, primitive, rules, watching
 from jax_ops.fusion.rules.foreign import FOREIGN
 from jax_ops.primitives.kind import KINDS
 
@@ -33,7 +33,7 @@ def fusing(*, strict: bool = False) -> Iterator[None]:
     """
     with take_current_trace() as parent:
         trace = _FusingTrace(parent, bool(strict))
-        with set_current_trace(trace), meshes.allowing_set_mesh(trace, trace.bottom):
+        with set_current_trace(trace), watching.watch(trace):
             yield
 
 
@@ -44,6 +44,15 @@ class _FusingTrace(jax.core.Trace):
         self._parent, self._strict = parent, strict
         # The first trace below that is not one of ours.
         self.bottom: Any = parent.bottom if isinstance(parent, _FusingTrace) else parent
+        with jax.core.eval_context(), take_current_trace() as evaluating:
+            self._is_transforming = self.bottom is not evaluating
+
+    def trace_for_meshes(self, current: Any) -> Any:
+        return current.bottom if isinstance(current, _FusingTrace) else current
+
+    def trace_for_constants(self, current: Any) -> Any:
+        is_caught = isinstance(current, _FusingTrace) and current._strict
+        return _FusingTrace(current, strict=True) if self._strict and not is_caught else current
 
     def stage_value(self, value: Any) -> Any:
         with set_current_trace(self._parent):
@@ -52,12 +61,13 @@ class _FusingTrace(jax.core.Trace):
     def process_primitive(self, bound: Primitive, operands: Sequence[Any], params: Any, /) -> Any:
         with set_current_trace(self._parent):
             if bound is primitives.jit_p:
-                return bound.bind(
-                    *operands, **params | {"jaxpr": _enclosed(params["jaxpr"], self._strict)}
-                )
+                stand_in = _stand_in_for(params["jaxpr"], self._strict)
+                if self._parent is self.bottom and not self._is_transforming:
+                    return stand_in.run(operands, params)
+                return stand_in.bind(operands, params)
             if not self._takes(bound, operands):
                 return bound.bind(*operands, **params)
-            if bound in rules.rules_by_primitive() or bound in KINDS or self._is_transforming():
+            if bound in rules.rules_by_primitive() or bound in KINDS or self._is_transforming:
                 with jax.disable_jit(False):
                     return _fused(bound, tuple(params.items()), self._strict)(*operands)
         # Another library's `impl` may need concrete values. What it binds comes back here.
@@ -72,10 +82,6 @@ class _FusingTrace(jax.core.Trace):
         if bound.ref_primitive or any(isinstance(x, jax.Ref) for x in operands):
             return False  # These only copy.
         return not rule.is_identity and not rule.runs_eagerly
-
-    def _is_transforming(self) -> bool:
-        with jax.core.eval_context(), take_current_trace() as evaluating:
-            return self.bottom is not evaluating
 
     # The trace below decides which of these functions to run, and each is fused in its turn.
 
@@ -104,33 +110,74 @@ class _FusingTrace(jax.core.Trace):
         return linear_util.wrap_init(fused, debug_info=function.debug_info)
 
 
-# For each mode, the jaxpr that takes the place of one of `jit`'s, or None if that stays. JAX finds
-# its compiled programs by these, so a repeated call compiles nothing.
-_ENCLOSED: dict[bool, weakref.WeakKeyDictionary[Any, Any]] = {
+class _StandIn:
+    """What runs in place of the jaxpr of a `jit` call."""
+
+    def __init__(self, closed: Any, strict: bool) -> None:
+        jaxpr = getattr(closed, "jaxpr", closed)
+        self._uses_refs = jaxprs.uses_refs(jaxpr)
+        if self._uses_refs and strict:
+            raise TypeError(
+                "jax_ops.fusing: in strict mode, a function under jit must not use a jax.Ref"
+            )
+        # A copy, since a value that held its own key would never leave the cache.
+        copy = closed.replace(jaxpr=jaxpr.replace()) if jaxpr is not closed else closed.replace()
+        # An eager call of `jax.numpy` is a `jit` too, and one op alone gains nothing.
+        stays = self._uses_refs or (not strict and jaxprs.is_library_code(jaxpr))
+        self._jaxpr = copy if stays else primitive.enclose(copy, strict=strict, known={})
+        self._runners: list[tuple[dict[str, Any], Any]] = []
+
+    def bind(self, operands: Sequence[Any], params: dict[str, Any]) -> Any:
+        return primitives.jit_p.bind(*operands, **params | {"jaxpr": self._jaxpr})
+
+    def run(self, operands: Sequence[Any], params: dict[str, Any]) -> Any:
+        """As `bind` on concrete operands, but through `jax.jit`, whose dispatch is in C++."""
+        options = params | {"jaxpr": None}
+        for known, runner in self._runners:
+            if known == options:
+                return runner(*operands) if runner else self.bind(operands, params)
+        self._runners.append((options, self._runner(options)))
+        return self.run(operands, params)
+
+    def _runner(self, options: dict[str, Any]) -> Any:
+        """None if the call has an option that this would lose."""
+        shardings = (*options["in_shardings"], *options["out_shardings"])
+        if (
+            self._uses_refs
+            or options.keys() != _JIT_PARAMETERS
+            or any(isinstance(sharding, jax.sharding.Sharding) for sharding in shardings)
+            or any(x is not None for x in (*options["in_layouts"], *options["out_layouts"]))
+        ):
+            return None
+        jaxpr, constants = jaxprs.opened(self._jaxpr)
+
+        def function(*operands: Any) -> Any:
+            return jaxprs.evaluate(jaxpr, [*constants, *operands])
+
+        function.__name__ = function.__qualname__ = options["name"]
+        return jax.jit(
+            function,
+            donate_argnums=[i for i, donated in enumerate(options["donated_invars"]) if donated],
+            keep_unused=options["keep_unused"],
+            compiler_options=dict(options["compiler_options_kvs"]) or None,
+        )
+
+
+_JIT_PARAMETERS = {
+    *("jaxpr", "name", "inline", "ctx_mesh", "donated_invars", "keep_unused"),
+    *("in_shardings", "out_shardings", "in_layouts", "out_layouts", "compiler_options_kvs"),
+}
+
+# By mode, and then by the jaxpr of `jit`. JAX finds its compiled programs by what these hold, so a
+# repeated call compiles nothing.
+_STAND_INS: dict[bool, weakref.WeakKeyDictionary[Any, _StandIn]] = {
     strict: weakref.WeakKeyDictionary() for strict in (False, True)
 }
 
 
-def _enclosed(jaxpr: Any, strict: bool) -> Any:
-    known = _ENCLOSED[strict]
-    if jaxpr not in known:
-        known[jaxpr] = _enclose(jaxpr, strict)
-    return known[jaxpr] or jaxpr
-
-
-def _enclose(closed: Any, strict: bool) -> Any:
-    jaxpr = getattr(closed, "jaxpr", closed)
-    uses_refs = jaxprs.uses_refs(jaxpr)
-    if uses_refs and strict:
-        raise TypeError(
-            "jax_ops.fusing: in strict mode, a function under jit must not use a jax.Ref"
-        )
-    # An eager call of `jax.numpy` is a `jit` too, and one op alone gains nothing.
-    if not jaxpr.eqns or uses_refs or (not strict and jaxprs.is_library_code(jaxpr)):
-        return None
-    # A copy, since a value that held its own key would never leave the cache.
-    copy = closed.replace(jaxpr=jaxpr.replace()) if jaxpr is not closed else closed.replace()
-    return primitive.enclose(copy, strict=strict, known={})
+def _stand_in_for(jaxpr: Any, strict: bool) -> _StandIn:
+    known = _STAND_INS[strict]
+    return known.get(jaxpr) or known.setdefault(jaxpr, _StandIn(jaxpr, strict))
 
 
 @functools.lru_cache(maxsize=4096)

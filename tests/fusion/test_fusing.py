@@ -100,6 +100,18 @@ def test_donation_devices_and_shardings():
         assert result.device == jnp.ones(3, device=jax.devices()[2]).device == jax.devices()[2]
 
 
+def test_each_call_keeps_its_own_options():
+    with jo.fusing(strict=True):
+        for donated in [(), 0, (), 0]:
+            x = jnp.asarray(TINY) + 0
+            assert_same_bits(jax.jit(doubled, donate_argnums=donated)(x), TINY + TINY)
+            assert x.is_deleted() == (donated == 0)
+        with pytest.raises(jax.errors.JaxRuntimeError, match="no_such_option"):
+            jax.jit(doubled, compiler_options={"no_such_option": 1})(TINY)
+        with jax.debug_nans(), pytest.raises(FloatingPointError, match="log"):
+            jax.jit(lambda x: jnp.log(x - 1) + 1)(TINY)
+
+
 def test_a_mesh_may_be_set_inside_from_python_3_12():
     mesh = jax.make_mesh((4,), ("i",))
     with jo.fusing(strict=True):
@@ -132,6 +144,23 @@ def test_callbacks_refs_keys_and_primitives_that_need_values():
     )
     with jo.fusing():
         assert jax.jit(lambda ref: ref[...] + 1)(ref)[0] == 1
+
+
+def test_constants_of_a_jit_are_caught_from_python_3_12():
+    def f(x):
+        with contextlib.suppress(KeyError), jax.ensure_compile_time_eval():
+            raise KeyError
+        with jax.ensure_compile_time_eval():
+            table = np.asarray(jnp.add(TINY, TINY)), np.asarray(lax.add(TINY, TINY))
+            y = x + x
+        return y, *table
+
+    with jo.fusing(strict=True):
+        traced, *constants = jax.jit(f)(TINY)
+    assert_same_bits(traced, TINY + TINY)
+    for constant in constants:
+        assert_same_bits(constant, TINY + TINY if sys.version_info >= (3, 12) else 0 * TINY)
+    assert not lax.add(TINY, TINY).any()
 
 
 def test_what_escapes():

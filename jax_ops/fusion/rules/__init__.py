@@ -31,6 +31,9 @@ from jax_ops.fusion.rules import (  # noqa: F401 - importing a module states its
 from jax_ops.fusion.rules.foreign import FOREIGN
 from jax_ops.fusion.rules.rule import OWN_RULES, RULES_BY_NAME, Rule, never
 
+# Found now, since a first use under `jax.ensure_compile_time_eval` would leave no equation.
+_EMPTY = jax.make_jaxpr(lambda: lax.empty((), bool))().eqns[0].primitive
+
 
 def rule_of(eqn: JaxprEqn) -> Rule:
     rule = rules_by_primitive().get(eqn.primitive)
@@ -56,10 +59,9 @@ def rules_by_primitive() -> dict[Primitive, Rule]:
     JAX does not export all of its primitives. It does enter them in its tables of transformations
     as it is imported, which is before another library can. `empty` is in none of those.
     """
-    empty = jax.make_jaxpr(lambda: lax.empty((), bool))().eqns[0].primitive
     tables = (batching.fancy_primitive_batchers, ad.primitive_jvps, pe.dce_rules)
     by_name: dict[str, Primitive] = {}
-    for primitive in (*exported_primitives(), empty, *(p for table in tables for p in table)):
+    for primitive in (*exported_primitives(), _EMPTY, *(p for table in tables for p in table)):
         by_name.setdefault(primitive.name, primitive)
     return OWN_RULES | {
         by_name[name]: RULES_BY_NAME[name] for name in RULES_BY_NAME.keys() & by_name
