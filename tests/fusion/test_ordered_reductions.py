@@ -106,6 +106,29 @@ def test_a_reducer_of_the_users_may_be_variadic_and_need_not_commute():
     assert_same_bits(np.array(got), np.array(want))
 
 
+def branching_sum(a, b):
+    return lax.cond(b < 0, lambda: np.float32(0), lambda: b) + a
+
+
+def looping_sum(a, b):
+    return lax.while_loop(lambda s: s[0] < b, lambda s: (s[0] + 1, s[1] + 1), (0 * b, a))[1]
+
+
+def scanning_sum(a, b):
+    return a + lax.fori_loop(0, 4, lambda _, total: total + b / 4, np.float32(0))
+
+
+@pytest.mark.parametrize("reducer", [branching_sum, looping_sum, scanning_sum])
+def test_a_reducer_may_hold_control_flow_on_any_mesh(reducer):
+    def f(x):
+        return lax.reduce(x, np.float32(0), reducer, (1,))
+
+    x = np.arange(20, dtype=np.float32).reshape(4, 5)
+    with jax.set_mesh(jax.make_mesh((4,), ("i",))):
+        for function in (f, jax.shard_map(f, out_specs=P("i"))):
+            assert_same_bits(strict(function)(jax.device_put(x, P("i"))), x.sum(1))
+
+
 ROWS = np.array([1, -1, 7, 1, -9, 0, 1])
 
 

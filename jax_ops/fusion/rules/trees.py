@@ -11,7 +11,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
-from jax.extend.core import Literal
+from jax.extend.core import JaxprEqn, Literal, primitives
 
 from jax_ops.fusion import jaxprs
 from jax_ops.fusion.rules.rule import RULES_BY_NAME, Declined
@@ -48,10 +48,55 @@ def _evaluate_anywhere(body: Any, inputs: Sequence[Any]) -> list[Any]:
         operands, rule = list(map(read, eqn.invars)), RULES_BY_NAME.get(eqn.primitive.name)
         if rule and rule.inline and (called := rule.inline(eqn, True)) is not None:
             results = _evaluate_anywhere(called, operands)
+        elif eqn.primitive in _CONTROL_FLOW:
+            results = _CONTROL_FLOW[eqn.primitive](eqn, _varying_alike(operands))
         else:
             results = jaxprs.bind(eqn, _varying_alike(operands), eqn.params)
         values.update(zip(eqn.outvars, results, strict=True))
     return list(map(read, jaxpr.outvars))
+
+
+def _evaluate_varying(body: Any, inputs: Sequence[Any]) -> list[Any]:
+    """Every result varies as the inputs do, since branches and carries must agree in type."""
+    return _varying_alike([*inputs, *_evaluate_anywhere(body, inputs)])[len(inputs) :]
+
+
+def _cond_anywhere(eqn: JaxprEqn, operands: Sequence[Any]) -> Any:
+    def branch(body: Any) -> Any:
+        return lambda: _varying_alike([operands[0], *_evaluate_anywhere(body, operands[1:])])[1:]
+
+    return lax.switch(operands[0], list(map(branch, eqn.params["branches"])))
+
+
+def _while_anywhere(eqn: JaxprEqn, operands: Sequence[Any]) -> Any:
+    middle = eqn.params["cond_nconsts"]
+    end = middle + eqn.params["body_nconsts"]
+    return lax.while_loop(
+        lambda carry: _evaluate_anywhere(eqn.params["cond_jaxpr"], [*operands[:middle], *carry])[0],
+        lambda carry: _evaluate_varying(eqn.params["body_jaxpr"], [*operands[middle:end], *carry]),
+        list(operands[end:]),
+    )
+
+
+def _scan_anywhere(eqn: JaxprEqn, operands: Sequence[Any]) -> Any:
+    constant_count, carry_count = jaxprs.scan_counts(eqn)
+    constants, rest = operands[:constant_count], list(operands[constant_count:])
+
+    def step(carry: list[Any], xs: list[Any]) -> Any:
+        results = _evaluate_varying(eqn.params["jaxpr"], [*constants, *carry, *xs])
+        return results[:carry_count], results[carry_count:]
+
+    length, reverse = eqn.params["length"], eqn.params["reverse"]
+    carry, stacked = lax.scan(step, rest[:carry_count], rest[carry_count:], length, reverse)
+    return [*carry, *stacked]
+
+
+# Their bodies hold types of their own, so these are traced afresh.
+_CONTROL_FLOW = {
+    primitives.cond_p: _cond_anywhere,
+    primitives.while_p: _while_anywhere,
+    primitives.scan_p: _scan_anywhere,
+}
 
 
 def _varying_alike(xs: Sequence[Any]) -> list[Any]:
