@@ -80,7 +80,9 @@ def _select_greatest(x: Array, k: int) -> Array:
     second picks among keys that all differ.
     """
     wide = jnp.where(jnp.isnan(x), np.float32(np.nan), x.astype(np.float32))
-    least = ranks_of(_XLA_TOP_K.bind(wide, k=k)[0][..., -1:], negative_zero=-1)
+    # jax 0.10 sorts the whole row instead if it can merge a slice into the selection.
+    values, _ = lax.optimization_barrier(_XLA_TOP_K.bind(wide, k=k))
+    least = ranks_of(values, negative_zero=-1).min(-1, keepdims=True)
     ranks, length = ranks_of(wide, negative_zero=-1), x.shape[-1]
     earliness = length - lax.broadcasted_iota(np.int32, x.shape, x.ndim - 1)
     keys = jnp.where(ranks > least, length + earliness, jnp.where(ranks == least, earliness, 0))
