@@ -68,6 +68,41 @@ def _timed_scatters(dtype: DType) -> Iterator[Trial]:
         yield Trial(operands, label=f"{updates}x{width} to {count}")
 
 
+def _digested_factors(dtype: DType) -> Iterator[Trial]:
+    """Hard terms alone would soon overflow, which hides the order of the later ones."""
+    near_one = samples.uniform(dtype, 0.55, 0.85, 8 * 21, stream=1).reshape(8, 21)
+    yield Trial([np.concatenate([samples.hard_terms(dtype, 8, 21), near_one])])
+
+
+def _timed_factors(dtype: DType) -> Iterator[Trial]:
+    """Their moduli are near 1, so the products stay in range."""
+    low, high = (0.7, 0.714) if dtype in dtypes.COMPLEX else (0.99, 1.01)
+    factors = samples.uniform(dtype, low, high, 256 * 1024)
+    yield Trial([factors.reshape(256, 1024)], label="256x1024, axis 1")
+
+
+def _sum_by_reducer(x: Array) -> Array:
+    """JAX would know `lax.add` itself, and bind `reduce_sum`."""
+    total: Array = lax.reduce(x, np.zeros((), x.dtype), lambda a, b: lax.add(a, b), (1,))
+    return total
+
+
+def _digested_rivals(dtype: DType) -> Iterator[Trial]:
+    rows = samples.uniform(dtypes.INT32, -2, 7, 40, stream=1)
+    updates = next(_digested_factors(dtype)).operands[0].T
+    yield Trial([_uniform(dtype, 5, 16), rows, np.concatenate([updates, updates[:19]])])
+
+
+def _scatter_entry(name: str, scatter: Callable[..., Array], *types: DType) -> StrictEntry:
+    function = functools.partial(_scatter_rows, scatter)
+    return StrictEntry(name, function, types, _digested_rivals, _timed_scatters)
+
+
+# Each dtype costs a compilation, and these rules are the same for all of a kind.
+_NARROW_AND_WIDE = (dtypes.NARROW[2], dtypes.FLOAT32)
+_OF_EACH_KIND = (*_NARROW_AND_WIDE, dtypes.COMPLEX[1])
+
+_ON_FACTORS = (_digested_factors, _timed_factors)
 _ON_ROWS = (_digested_rows, _timed_rows)
 _ON_SCATTERS = (_digested_scatters, _timed_scatters)
 
@@ -87,5 +122,21 @@ ENTRIES = [
         functools.partial(_scatter_rows, lax.scatter_add),
         _REAL_AND_COMPLEX,
         *_ON_SCATTERS,
+    ),
+    _scatter_entry("scatter-sub", lax.scatter_sub, dtypes.FLOAT32),
+    _scatter_entry("scatter-mul", lax.scatter_mul, *_OF_EACH_KIND),
+    _scatter_entry("scatter-max", lax.scatter_max, *_OF_EACH_KIND),
+    _scatter_entry("scatter-min", lax.scatter_min, *_NARROW_AND_WIDE),
+    StrictEntry("reduce_prod", lambda x: lax.reduce_prod(x, (1,)), _OF_EACH_KIND, *_ON_FACTORS),
+    StrictEntry("reduce", _sum_by_reducer, _NARROW_AND_WIDE, *_ON_FACTORS),
+    StrictEntry("cumprod", lambda x: lax.cumprod(x, 1), _OF_EACH_KIND, *_ON_FACTORS),
+    StrictEntry("cummax", lambda x: lax.cummax(x, 1), _NARROW_AND_WIDE, *_ON_FACTORS),
+    StrictEntry("cummin", lambda x: lax.cummin(x, 1), _NARROW_AND_WIDE, *_ON_FACTORS),
+    StrictEntry("cumlogsumexp", lambda x: lax.cumlogsumexp(x, 1), _NARROW_AND_WIDE, *_ON_FACTORS),
+    StrictEntry(
+        "approx_top_k",
+        lambda x: (lax.approx_max_k(x, 4), lax.approx_min_k(x, 4)),
+        _NARROW_AND_WIDE,
+        *_ON_FACTORS,
     ),
 ]

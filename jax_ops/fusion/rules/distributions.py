@@ -52,9 +52,9 @@ def _one_gamma(key: Array, shape: Array, log_space: bool) -> Array:
     if log_space:
         log_u = -random.exponential(for_boost, (), dtype)
         log_boost = jnp.where((shape >= 1) | (log_u == 0), 0, log_u * (1 / shape))
-        return lax.log(d) + lax.log(v) + log_boost
+        return jnp.add(lax.log(d) + lax.log(v), log_boost)
     boost = (1 - random.uniform(for_boost, (), dtype)) ** (1 / shape)
-    return d * v * jnp.where(shape >= 1, 1, boost)
+    return jnp.multiply(d * v, jnp.where(shape >= 1, 1, boost))
 
 
 @defines("random_gamma", "out_sharding")
