@@ -208,6 +208,7 @@ LIBRARY = {
     "convolve2d": lambda x: jax.scipy.signal.convolve2d(x, x[:3, :2], "same"),
     "correlate": lambda x: jax.scipy.signal.correlate(x[0], x[1, :4]),
     "istft": lambda x: jax.scipy.signal.istft(jax.scipy.signal.stft(x.ravel(), nperseg=8)[2])[1],
+    "welch": lambda x: jax.scipy.signal.welch(x.ravel(), nperseg=8, detrend="linear")[1],
     "idctn": jax.scipy.fft.idctn,
     "hfft": jnp.fft.hfft,
     "resize": lambda x: jax.image.resize(x, (9, 5), "lanczos3"),

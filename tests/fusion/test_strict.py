@@ -12,22 +12,16 @@ from jax import lax
 from jax.extend.core import Primitive
 
 import jax_ops as jo
-from support.helpers import assert_same_bits
+from support.helpers import assert_same_bits, float_work
 
 strict = functools.partial(jo.fuse, strict=True)
 RANDOM = np.random.default_rng(0)
 X = RANDOM.normal(size=(6, 5))
 LABELS = np.array([0, 4, 4, 1, 2, 4])
 
-_MOVEMENT = """bitcast_convert broadcast_in_dim case concatenate constant custom_call dynamic_slice
-dynamic_update_slice gather iota pad reshape return reverse select slice sort transpose while"""
-
 
 def float_work_in_xla(function, *args):
-    lines = jax.jit(function).lower(*args).as_text().splitlines()
-    lines = [line for line in lines if "TOTALORDER" not in line]  # Those compare bits.
-    with_floats = "\n".join(line for line in lines if re.search(r"[<x]b?f\d\d", line))
-    return set(re.findall(r"(?<!#)stablehlo\.(\w+)", with_floats)) - set(_MOVEMENT.split())
+    return float_work(jax.jit(function).lower(*args).as_text())
 
 
 def layer_norm(x):

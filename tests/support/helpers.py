@@ -44,6 +44,19 @@ def our_calls(function, *operands):
     return jax.jit(function).lower(*operands).as_text().count("custom_call @jax_ops")
 
 
+_MOVEMENT = """bitcast_convert broadcast_in_dim case concatenate constant custom_call dynamic_slice
+dynamic_update_slice gather iota optimization_barrier pad reshape return reverse scatter select
+slice sort transpose while"""
+
+
+def float_work(stablehlo):
+    """What this text has XLA do with floats, beyond moving them. A scatter's body counts."""
+    lines = [line for line in stablehlo.splitlines() if "TOTALORDER" not in line]  # Those see bits.
+    with_floats = "\n".join(line for line in lines if re.search(r"[<x]b?f\d\d", line))
+    ops = set(re.findall(r"(?<!#)(?:stablehlo|chlo)\.(\w+)", with_floats)) - set(_MOVEMENT.split())
+    return ops | set(re.findall(r"@(lapack_\w+)", with_floats))
+
+
 @contextlib.contextmanager
 def count_compilations():
     """Gives a list, which gets an item for each compilation."""

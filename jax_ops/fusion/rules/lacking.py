@@ -14,3 +14,9 @@ rule(
     lacking=_NONSYMMETRIC,
 )
 rule("schur", "compute_schur_vectors sort_eig_vals select_callable", lacking=_NONSYMMETRIC)
+
+rule(
+    "scaled_dot",
+    "dimension_numbers preferred_element_type",
+    lacking="we have no kernels for float8_e8m0fnu, the dtype of its scales",
+)
