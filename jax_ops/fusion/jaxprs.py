@@ -169,7 +169,8 @@ def source_line(site: source_info_util.SourceInfo) -> str:
 def users_line(sites: Sequence[source_info_util.SourceInfo]) -> str | None:
     """The innermost line of these tracebacks that is in no installed package, nor in Python."""
     for site in sites:
-        for frame in site.traceback.frames if site.traceback else ():
+        frames: Sequence[Any] = site.traceback.frames if site.traceback else ()
+        for frame in frames:
             if not frame.file_name.startswith((*_LIBRARIES, *_INSTALLED, "<frozen")):
                 return f"{frame.file_name}:{frame.line_num}"
     return None

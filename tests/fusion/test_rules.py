@@ -230,7 +230,7 @@ def test_unreduced_values_stay_with_xla_or_are_refused():
         a = jax.device_put(X[:2048].reshape(32, 64), jax.P(None, "i"))
         for f, x in [(doubled, jo.fuse(partial_sums)(a)), (lambda a: doubled(partial_sums(a)), a)]:
             assert_like_jit(jo.fuse, f, x, tolerance=1e-5)
-            with pytest.raises(NotImplementedError, match=r"strict mode .* unreduced"):
+            with pytest.raises(NotImplementedError, match=r"(?s)strict mode .* unreduced"):
                 strict(f)(x)
 
 
