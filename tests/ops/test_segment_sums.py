@@ -24,8 +24,8 @@ SHAPES = {
     "long rows": (300, 3, 129, 310),
     "many terms": (180_000, 3, 1, 2_100_000),
     "many short rows": (30_000, 2, 11, 200_000),
-    "segments shared by threads": (30_000, 5, 1, 70_000),
-    "short rows shared by threads": (10_000, 3, 3, 30_000),
+    "more accumulators than the cache holds": (30_000, 5, 1, 70_000),
+    "likewise, for short rows": (10_000, 3, 3, 30_000),
     "long segments": (16, 9000, 1, 20),
 }
 

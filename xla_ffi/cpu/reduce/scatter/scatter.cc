@@ -18,16 +18,15 @@ static_assert(kLongestFloatRow <= kScatterChunk);
 // by ranges of segments costs less than the cache misses that it saves.
 constexpr int64_t kMostAccumulatorBytes = 16 << 20;
 
+// Grouping uses every thread, so it pays sooner where only one could have accumulators.
+constexpr int64_t kMostBytesForOneThread = 6 << 20;
+
 // With more segments than this for each row, most accumulators would be rounded in vain.
 constexpr int64_t kMostSegmentsPerRow = 4;
 
 // A thread has accumulators of its own, so it needs this many terms for each, and in all.
 constexpr int64_t kTermsPerAccumulator = 8;
 constexpr int64_t kTermsPerThread = 1 << 15;
-
-// Otherwise threads may share the segments. Each reads all the rows, so only a few can gain.
-constexpr int64_t kOutputsPerThread = 1 << 15;
-constexpr int64_t kMostSegmentThreads = 4;
 
 // Integer sums that take more than this are prefetched.
 constexpr int64_t kMostCachedBytes = 256 << 10;
@@ -74,68 +73,18 @@ std::vector<int64_t> share_rows(const Reduction& call, const RowReader& reader,
   return in_doubt;
 }
 
-// The rows of a tile that belong to some range of segments, with ids that count from its start.
-template <class Term>
-struct ChosenRows {
-  Term terms[kTileSize];
-  int32_t ids[kTileSize];
-
-  // Returns their number. A kWidth of 0 stands for any. A branch on the id would be a coin toss, so
-  // every row is copied, and the next overwrites it unless it is chosen.
-  template <int kWidth, class Id>
-  int choose(const Term* all_terms, const Id* all_ids, int count, int any_width, uint64_t first,
-             uint64_t segment_count) {
-    const int width = kWidth ? kWidth : any_width;
-    size_t chosen = 0;
-#pragma GCC unroll 4
-    for (int i = 0; i < count; ++i) {
-      const uint64_t id = all_ids[i] - first;
-      ids[chosen] = id;
-      std::memcpy(terms + chosen * width, all_terms + i * width, width * sizeof(Term));
-      chosen += id < segment_count ? 1 : 0;
-    }
-    return chosen;
-  }
-};
-
-// Threads take different segments, and each reads all the rows.
-template <class Term>
-std::vector<int64_t> share_segments(const Reduction& call, const RowReader& reader,
-                                    const ThreadPool& pool, int64_t threads) {
-  const int width = call.kept.size;
-  std::vector<int64_t> in_doubt;
-  std::mutex mutex;
-  pool.for_each_range(call.segment_count, threads, [&](int64_t first, int64_t end) {
-    SegmentAccumulators<Term> sums(end - first, width);
-    ChosenRows<Term>& rows = thread_scratch<ChosenRows<Term>>();
-    reader.read<Term>(0, call.reduced.size, [&](auto... tile) {
-      const int count = width == 1 ? rows.template choose<1>(tile..., width, first, end - first)
-                                   : rows.template choose<0>(tile..., width, first, end - first);
-      sums.add(rows.terms, rows.ids, count);
-    });
-    std::vector<int64_t> found;
-    sums.round_all(call, first, end - first, found);
-    const std::lock_guard lock(mutex);
-    in_doubt.insert(in_doubt.end(), found.begin(), found.end());
-  });
-  return in_doubt;
-}
-
 template <class Term>
 std::vector<int64_t> scatter_floats(const Reduction& call, const RowReader& reader,
                                     const ThreadPool& pool) {
   constexpr int64_t kBytesPerOutput = SegmentAccumulators<Term>::kBytesPerOutput;
-  if (call.output_count() > kMostAccumulatorBytes / kBytesPerOutput ||
+  const int64_t threads = thread_count(call, pool, kBytesPerOutput);
+  const bool leaves_threads_idle = threads <= 1 && pool.size() > 1;
+  const int64_t most_bytes = leaves_threads_idle ? kMostBytesForOneThread : kMostAccumulatorBytes;
+  if (call.output_count() > most_bytes / kBytesPerOutput ||
       call.segment_count / kMostSegmentsPerRow > call.reduced.size) {
     return scatter_by_range<Term>(call, pool);
   }
-  const int64_t row_threads = thread_count(call, pool, kBytesPerOutput);
-  const int64_t segment_threads =
-      std::min({pool.size(), kMostSegmentThreads, call.output_count() / kOutputsPerThread});
-  if (row_threads <= 1 && segment_threads > 1) {
-    return share_segments<Term>(call, reader, pool, segment_threads);
-  }
-  return share_rows<Term>(call, reader, pool, row_threads);
+  return share_rows<Term>(call, reader, pool, threads);
 }
 
 // These take a scalar or a vector. A sum of bools is whether any is true.
