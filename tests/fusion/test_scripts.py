@@ -10,6 +10,7 @@ import library_programs
 from jax_ops import _native
 from support.helpers import FULL, assert_same_bits, float_work, run_python
 
+SLOW = ("ensemble_gradient", "least_squares_fit")
 ISAS = _native.available_isas()
 # XLA's own code must vary too, or arithmetic that escaped to it would go unseen.
 XLA_ISAS = {"baseline": "SSE4_2", "avx2": "AVX2"} if platform.machine() == "x86_64" else {}
@@ -36,7 +37,7 @@ def strict_results_of(name, folder, isa):
 
 
 @pytest.mark.parametrize(
-    "name", [name for name in library_programs.PROGRAMS if FULL or name != "ensemble_gradient"]
+    "name", [name for name in library_programs.PROGRAMS if FULL or name not in SLOW]
 )
 def test_a_script_is_right_and_has_the_same_bits_on_each_instruction_set(name, tmp_path):
     is_doubtful = name == "flax_cnn" and jax.__version_info__ >= (0, 12, 2)

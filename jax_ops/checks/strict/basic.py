@@ -93,9 +93,16 @@ def _digested_rivals(dtype: DType) -> Iterator[Trial]:
     yield Trial([_uniform(dtype, 5, 16), rows, np.concatenate([updates, updates[:19]])])
 
 
+def _timed_rivals(dtype: DType) -> Iterator[Trial]:
+    rows = samples.uniform(dtypes.INT32, 0, 1000, 30_000, stream=1)
+    for width in (1, 32):
+        operands = [_uniform(dtype, 1000, width), rows, _uniform(dtype, 30_000, width, stream=2)]
+        yield Trial(operands, label=f"30000x{width} to 1000")
+
+
 def _scatter_entry(name: str, scatter: Callable[..., Array], *types: DType) -> StrictEntry:
     function = functools.partial(_scatter_rows, scatter)
-    return StrictEntry(name, function, types, _digested_rivals, _timed_scatters)
+    return StrictEntry(name, function, types, _digested_rivals, _timed_rivals)
 
 
 # Each dtype costs a compilation, and these rules are the same for all of a kind.

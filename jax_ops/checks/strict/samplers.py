@@ -21,18 +21,18 @@ _KEY = np.array([0, 1], np.uint32)
 def _entry(name: str, sample: Callable[[Array, Array], Array], change: float) -> StrictEntry:
     """The sampler takes another method when its parameter reaches `change`."""
 
-    def function(key: Array, parameters: Array) -> Array:
+    def function(parameters: Array, key: Array) -> Array:
         """A key for each sample: what JAX draws for Poissons that share one varies by version."""
         keys = random.split(random.wrap_key_data(key, impl="threefry2x32"), len(parameters))
         return jax.vmap(sample)(keys, parameters)
 
     def digested(dtype: DType) -> Iterator[Trial]:
         parts = [samples.uniform(dtype, 0, high * change, 100) for high in (2, 100)]
-        yield Trial([_KEY, np.concatenate(parts)])
+        yield Trial([np.concatenate(parts), _KEY])
 
     def timed(dtype: DType) -> Iterator[Trial]:
         parameters = samples.uniform(dtype, change / 2, 3 * change, 10_000)
-        yield Trial([_KEY, parameters], label="10000 samples")
+        yield Trial([parameters, _KEY], label="10000 samples")
 
     return StrictEntry(name, function, [dtypes.FLOAT32], digested, timed)
 
