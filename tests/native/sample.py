@@ -44,7 +44,7 @@ with jax.enable_x64():
     results.append(jax.jit(program)(array("float64", 33, 70), array("float64", 70)))
     results.append(jo.segment_sum(array("float32", 9), jnp.arange(9) % 4, 3))
     results.append(jo.segment_sum(array("float64", 5000, 3), jnp.arange(5000) % 9, 8))  # On a grid.
-    # In accumulators that miss the cache; grouped by ranges of them, sparsely and densely; then sorted.
+    # Too large for the cache; grouped by ranges of segments, sparsely and densely; then sorted.
     for dtype, rows, width, count in (
         ("float64", 20_000, 1, 70_000),
         ("float32", 50, 1, 90_000),
