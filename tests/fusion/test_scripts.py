@@ -10,7 +10,7 @@ import library_programs
 from jax_ops import _native
 from support.helpers import FULL, assert_same_bits, float_work, run_python
 
-SLOW = ("ensemble_gradient", "least_squares_fit")
+SLOW = ("dense_mass_nuts", "ensemble_gradient", "least_squares_fit")
 ISAS = _native.available_isas()
 # XLA's own code must vary too, or arithmetic that escaped to it would go unseen.
 XLA_ISAS = {"baseline": "SSE4_2", "avx2": "AVX2"} if platform.machine() == "x86_64" else {}

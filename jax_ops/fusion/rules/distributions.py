@@ -45,7 +45,8 @@ def _one_gamma(key: Array, shape: Array, log_space: bool) -> Array:
         """Written so that a NaN is accepted, which ends the loop."""
         square, v, u = candidate
         escapes_squeeze = u >= 1 - 0.0331 * (square * square)
-        return ~(escapes_squeeze & (lax.log(u) >= 0.5 * square + d * (1 - v + lax.log(v))))
+        is_above = lax.log(u) >= 0.5 * square + d * (1 - v + lax.log(v))
+        return jnp.logical_not(escapes_squeeze & is_above)
 
     key, for_boost = random.split(key)
     _, v, _ = _draw_until(accepts, draw_candidate, key)
