@@ -1,51 +1,109 @@
-"""The default mode's cost model: which steps of a possible region our kernels should run.
+"""The cost model: which work compiled code or the engine should take from XLA.
 
-Times are rough nanoseconds for each element on the CPU, in float32 and in float64, from
-`python -m jax_ops bench` on an AVX2 host beside the newest XLA.
+Times are nanoseconds of a CPU. A gain is XLA's time less ours, so a loss is negative.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from jax_ops.core import dtypes, exponents
-from jax_ops.fusion.graph import Step
+from jax_ops.compiler import arithmetic
+from jax_ops.compiler.values import SMALL
+from jax_ops.core import dtypes
+from jax_ops.fusion import savings
+from jax_ops.fusion.graph import Read, Role, Step
 from jax_ops.fusion.jaxprs import size_of
 from jax_ops.fusion.regions import Uses, inputs_of
-from jax_ops.ops.activations import sigmoid
-from jax_ops.ops.arithmetic import fmod
-from jax_ops.ops.exponential import exp, exp2, expm1, log, log1p, log2
-from jax_ops.ops.hyperbolic import acosh, asinh, atanh, cosh, sinh, tanh
-from jax_ops.ops.power import cbrt, power, rsqrt
-from jax_ops.ops.special import digamma, erf, erfc, erfinv, gammaln
-from jax_ops.ops.trigonometric import acos, asin, atan, atan2, cos, sin, tan
-from jax_ops.primitives.record import kernel_of
 
 # Below this XLA wins whatever the ops, since a custom call keeps it from compiling a loop whole.
 FEWEST_ELEMENTS = 256
 
-_CALL = 1000.0  # For the whole call.
-_CHEAP_BYTE = 0.003  # An instruction that XLA would have folded into its loop for nothing.
-_STORED_BYTE = 0.08  # An array between XLA's loop and ours, which it could have kept in registers.
+# Fewer steps than this are one or two calls of the engine, which needs no time to compile.
+_FEWEST_STEPS = 3
 
+_CHEAP_BYTE = 0.003  # An instruction of the engine that XLA would have folded into its loop.
 _CACHED_ELEMENTS = 1 << 14  # Storing an array this small costs a sixteenth as much.
 
-# XLA's time less ours.
-_SAVINGS = {
-    kernel_of(op): saving
-    for ops, saving in (
-        ([atan2, cbrt, fmod, tan], (9.0, 9.0)),
-        ([digamma, gammaln, power], (3.0, 5.0)),
-        ([acosh, asinh, atanh, cos, log2, sin], (0.4, 1.5)),
-        ([acos, asin, erf], (-0.35, 9.0)),
-        ([cosh, erfinv, sinh], (-0.1, 2.0)),
-        ([atan, erfc, exp, exp2, expm1, log, log1p], (-0.2, -0.1)),
-        ([rsqrt, sigmoid, tanh], (-0.15, -0.3)),
-    )
-    for op in ops
-}
-_SAVINGS[exponents.IN_PARTS[kernel_of(power)]] = _SAVINGS[kernel_of(power)]
+# Our functions of narrow floats are tables, and XLA's of complex numbers are scalar code.
 _NARROW_SAVING = 0.3
 _COMPLEX_SAVING = 5.0
+
+# Primitives that take the saving of one that was measured.
+_MEASURED_AS = {
+    "argmin": "argmax",
+    "reduce_min": "reduce_max",
+    "pad": "concatenate",
+    "threefry2x32": "random_bits",
+    "random_split": "random_bits",
+}
+_FACTORIZATIONS = ("cholesky", "lu", "triangular_solve")
+
+# A read whose last axis moves this far at each step gets one element from each line of the cache.
+_FAR_BYTES = 64
+
+
+def _function_saving(step: Step) -> float:
+    """For each element. It is 0 unless the step takes a call of a kernel."""
+    assert step.fragment is not None
+    program, name = step.fragment.program, step.eqn.primitive.name
+    for kernel, operands in program.instructions:
+        dtype = program.dtypes[operands[-1]]
+        is_cheap = kernel.startswith("as_") or arithmetic.has(kernel, dtypes.FLOAT32)
+        if name in savings.PER_ELEMENT and not is_cheap:
+            if dtype in dtypes.COMPLEX:
+                return _COMPLEX_SAVING
+            saving = savings.PER_ELEMENT[name][dtype == dtypes.FLOAT64]
+            return max(saving, _NARROW_SAVING) if dtype in dtypes.NARROW else saving
+    return 0.0
+
+
+# Compiled code.
+
+
+def compiled_saving(step: Step, is_in_loop: bool) -> float:
+    """For one run of the step, without what its bodies hold."""
+    name = step.eqn.primitive.name
+    avals = [read.layout or read.node.aval for read in step.reads] + [x.aval for x in step.results]
+    size = max(size_of(aval.shape) for aval in avals)
+    function = _function_saving(step) if step.fragment else 0.0
+    total = 0.0
+    if is_in_loop:
+        total += savings.STEP_ON_SCALARS if size <= SMALL else savings.STEP_ON_ARRAYS
+        total += savings.FUNCTION_OF_SCALARS if function and size == 1 else 0.0
+        total += savings.SMALL_FACTORIZATION if name in _FACTORIZATIONS else 0.0
+    if step.role is Role.CONTROL_FLOW:
+        return total
+    is_wide = step.results[0].aval.dtype.itemsize > 4
+    if name in ("gather", "scatter-add"):
+        size = size_of(avals[1].shape[:-1])  # What is saved is the work on each index.
+    if name == "scatter" and is_in_loop:  # XLA copies the array, if it is read for the update.
+        name, size = "concatenate", size_of(avals[2].shape)
+    if not step.fragment and (measured := _MEASURED_AS.get(name, name)) in savings.PER_ELEMENT:
+        total += size * savings.PER_ELEMENT[measured][is_wide]
+    if step.fragment and size > _CACHED_ELEMENTS:
+        total += (
+            size * sum(map(_is_transposed, step.reads)) * savings.PER_ELEMENT["transpose"][is_wide]
+        )
+    return total + size * function
+
+
+def _is_transposed(read: Read) -> bool:
+    strides = [abs(stride) for stride in read.layout.strides()[0] if stride] if read.layout else []
+    is_far = bool(strides) and strides[-1] * read.node.aval.dtype.itemsize >= _FAR_BYTES
+    return is_far and strides[-1] > min(strides)
+
+
+def is_worth_compiling(steps: Sequence[Step], gains: Mapping[Step, float]) -> bool:
+    """`steps` read each other's results. What the engine must run otherwise gains for sure."""
+    has_loop = any(step.role is Role.CONTROL_FLOW for step in steps)
+    if any(step.required or (step.strict and step.rule.bodies) for step in steps):
+        return has_loop or len(steps) >= _FEWEST_STEPS
+    avals = (node.aval for step in steps for node in (*step.results, *(x.node for x in step.reads)))
+    is_large = any(size_of(aval.shape) >= FEWEST_ELEMENTS for aval in avals)
+    gain = sum(gains[step] for step in steps) - savings.CALL
+    return (has_loop or (is_large and len(steps) > 1)) and gain > 0
+
+
+# Regions of the engine.
 
 
 class Verdict(NamedTuple):
@@ -86,11 +144,11 @@ def estimate_gain(region: Sequence[Step], uses: Uses) -> float:
         and any(_is_fusable(x) for x in uses.consumers[step] if x not in inside)
     ]
     stored = sum(node.aval.dtype.itemsize for node in (*produced, *consumed))
-    return size * (sum(map(_saving, region)) - stored * _stored_byte(size)) - _CALL
+    return size * (sum(map(_saving, region)) - stored * _stored_byte(size)) - savings.CALL
 
 
 def _stored_byte(size: int) -> float:
-    return _STORED_BYTE / (16 if size <= _CACHED_ELEMENTS else 1)
+    return savings.STORED_BYTE / (16 if size <= _CACHED_ELEMENTS else 1)
 
 
 def _is_fusable(step: Step | None) -> bool:
@@ -101,14 +159,8 @@ def _is_fusable(step: Step | None) -> bool:
 def _saving(step: Step) -> float:
     assert step.fragment is not None
     program = step.fragment.program
-    total = 0.0
-    for (kernel, operands), result in program.instructions.items():
-        dtype = program.dtypes[operands[-1]]
-        if kernel not in _SAVINGS:
-            total -= _CHEAP_BYTE * max(dtype.itemsize, program.dtypes[result].itemsize)
-        elif dtype in dtypes.COMPLEX:
-            total += _COMPLEX_SAVING
-        else:
-            saving = _SAVINGS[kernel][dtype == dtypes.FLOAT64]
-            total += max(saving, _NARROW_SAVING) if dtype in dtypes.NARROW else saving
-    return total
+    sizes = (
+        max(program.dtypes[x].itemsize for x in (operands[-1], result))
+        for (_, operands), result in program.instructions.items()
+    )
+    return _function_saving(step) - _CHEAP_BYTE * sum(sizes)

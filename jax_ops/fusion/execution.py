@@ -13,7 +13,8 @@ from jax.extend import source_info_util
 
 from jax_ops.core import dtypes, sharding, views
 from jax_ops.fusion import as_bits, jaxprs
-from jax_ops.fusion.graph import Node, Read, Role, Step
+from jax_ops.fusion.compiled import call as compiled_call
+from jax_ops.fusion.graph import Node, Read, Role, Step, known_inputs
 from jax_ops.fusion.planning import Closing, Plan, Region
 from jax_ops.fusion.rules.reductions import starts_from_zero
 from jax_ops.lowering import partition
@@ -33,6 +34,12 @@ def run(plan: Plan, ctx: Any, enclose: Enclose, *inputs: Any) -> list[Any]:
         if isinstance(unit, Region):
             with _at(unit.steps[-1]):
                 _run_region(unit, arrays)
+        elif unit in plan.segments:
+            with _at(unit):
+                operands = [arrays.base(read.node) for read in unit.reads]
+                avals = [node.aval for node in unit.results]
+                results = compiled_call.run(plan.segments[unit].code, operands, avals)
+                arrays.store(unit.results, list(map(_varying_as, results, avals)))
         else:
             with _at(unit):
                 arrays.store(unit.results, _run_step(unit, arrays, enclose))
@@ -104,21 +111,13 @@ def _run_step(step: Step, arrays: _Arrays, enclose: Enclose) -> list[Any]:
         eqn, operands = as_bits.scan_over_bits(eqn, operands)
         params = dict(eqn.params)
     for name in step.rule.bodies:
-        known = _known_inputs(step) if is_scan and not step.strict else {}
+        known = known_inputs(step) if is_scan and not step.strict else {}
         enclosed = functools.partial(enclose, strict=step.strict, known=known)
         params[name] = jax.tree.map(enclosed, params[name])
     if step.strict and step.rule.copies:
         return as_bits.bind(eqn, operands, arrays.devices)
     results = jaxprs.bind(eqn, operands, params)
     return as_bits.restored(results, jaxprs.types(step.eqn.outvars)) if is_scan else results
-
-
-def _known_inputs(scan: Step) -> dict[int, Any]:
-    """Autodiff hoists the exponent of a power's derivative out of a loop, as XLA can see."""
-    consts = scan.reads[: jaxprs.scan_counts(scan.eqn)[0]]
-    return {
-        i: x.node.known for i, x in enumerate(consts) if x.node.known is not None and not x.layout
-    }
 
 
 def _run_our_op(step: Step, arrays: _Arrays) -> Any:
@@ -171,7 +170,7 @@ def _run_closed(
     terms = math.prod(shape[axis] for axis in closing.axes)
     if closing.step.rule.reduction is SUM and starts_from_zero(terms):
         total = _without_negative_zero(total)
-    return _typed(sharding.reshape(total, aval.shape), aval)
+    return sharded_like(_varying_as(sharding.reshape(total, aval.shape), aval), aval)
 
 
 def _without_negative_zero(x: Any) -> Any:
@@ -181,6 +180,6 @@ def _without_negative_zero(x: Any) -> Any:
     return jnp.where(x == 0, jnp.zeros_like(x), x) if x.dtype in dtypes.FLOATS else x
 
 
-def _typed(x: Any, aval: Any) -> Any:
+def _varying_as(x: Any, aval: Any) -> Any:
     missing = aval.manual_axis_type.varying - jax.typeof(x).manual_axis_type.varying
-    return sharded_like(lax.pcast(x, tuple(missing), to="varying") if missing else x, aval)
+    return lax.pcast(x, tuple(missing), to="varying") if missing else x

@@ -11,7 +11,9 @@ from typing import Any
 
 import jax
 
+from jax_ops.compiler import machine
 from jax_ops.fusion import costs, function, jaxprs, leaves, planning, refusals
+from jax_ops.fusion.compiled.segments import Segment
 from jax_ops.fusion.graph import Role, Step
 from jax_ops.fusion.planning import Plan, Region
 
@@ -124,7 +126,10 @@ def explain(f: Callable[..., Any], *, strict: bool = False) -> Callable[..., Exp
         arguments = leaves.hide("explain", (args, kwargs))
         jaxpr, _, _ = jaxprs.trace(functools.partial(leaves.call_hidden, f), arguments)
         platform = "cuda" if jax.default_backend() == "gpu" else jax.default_backend()
-        return _explanation(planning.walk(jaxpr, strict, [platform]), platform == "cpu")
+        meshes = (aval.sharding.mesh for aval in jaxprs.types(jaxpr.invars))
+        is_local = platform == "cpu" and all(mesh.size <= 1 for mesh in meshes)
+        plans = planning.walk(jaxpr, strict, [platform], compiles=is_local and machine.is_enabled())
+        return _explanation(plans, platform == "cpu")
 
     return explained
 
@@ -144,6 +149,8 @@ def _explanation(plans: Iterable[tuple[tuple[Step, ...], Plan]], on_cpu: bool) -
             if isinstance(unit, Region):
                 gain = 1e-9 * costs.estimate_gain(unit.steps, plan.uses) if on_cpu else None
                 regions.append(dataclasses.replace(_describe_region(within, unit), gain=gain))
+            elif unit in plan.segments:
+                regions.append(_describe_segment(within, unit, plan.segments[unit]))
             elif unit.role is Role.ARRAY_OP:
                 regions.append(_entry(within, [_located(unit)], unit.results[0].aval.str_short()))
             elif unit.refusal:
@@ -190,6 +197,13 @@ def _describe_region(within: tuple[str, ...], region: Region) -> Entry:
     )
     note = f"over [{shape}], from {_counted(arrays, 'array')}, {results}"
     return _entry(within, list(map(_located, steps)), note)
+
+
+def _describe_segment(within: tuple[str, ...], step: Step, segment: Segment) -> Entry:
+    arrays = sum(bool(read.node.aval.shape) for read in step.reads)
+    note = f"compiled, from {_counted(arrays, 'array')}, {_counted(len(step.results), 'result')}"
+    entry = _entry(within, list(map(_located, segment.steps)), note)
+    return dataclasses.replace(entry, gain=1e-9 * segment.gain)
 
 
 def _entry(within: tuple[str, ...], steps: Sequence[tuple[Step, str]], note: str) -> Entry:

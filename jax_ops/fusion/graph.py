@@ -7,7 +7,7 @@ those is done at the size that its operands really have, without the axes that o
 import enum
 import functools
 import itertools
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -15,7 +15,7 @@ import jax
 import numpy as np
 from jax import lax
 from jax.extend import source_info_util
-from jax.extend.core import Jaxpr, JaxprEqn, Literal
+from jax.extend.core import JaxprEqn, Literal
 
 from jax_ops import _native
 from jax_ops.core import dtypes
@@ -30,6 +30,7 @@ class Role(enum.Enum):
     ELEMENTWISE = enum.auto()
     ARRAY_OP = enum.auto()  # One of our reductions or products.
     CONTROL_FLOW = enum.auto()
+    COMPILED = enum.auto()  # Many steps as one. Its equation is the last of theirs.
     OTHER = enum.auto()
 
 
@@ -73,7 +74,7 @@ class Step:
     @property
     def kind(self) -> Kind | None:
         """None unless it is one of our ops."""
-        return KINDS.get(self.eqn.primitive)
+        return None if self.role is Role.COMPILED else KINDS.get(self.eqn.primitive)
 
     @property
     def name(self) -> str:
@@ -96,17 +97,34 @@ class Graph:
 
 
 def build(
-    jaxpr: Jaxpr, strict: bool, on_cpu: bool, site: source_info_util.SourceInfo | None
+    jaxpr: Any,
+    strict: bool,
+    on_cpu: bool,
+    site: source_info_util.SourceInfo | None,
+    known: Mapping[int, Any],
 ) -> Graph:
-    """`site`, if given, replaces the equations' own source lines."""
+    """`site`, if given, replaces the equations' own source lines. `known` has inputs by position.
+
+    The jaxpr may be a closed one, whose constants are then no inputs.
+    """
     builder = _Builder(on_cpu)
-    inputs = [Node(var.aval) for var in jaxpr.invars]
+    opened, constants = jaxprs.opened(jaxpr)
+    avals = jaxprs.types(opened.invars[len(constants) :])
+    inputs = [Node(aval, known=known.get(position)) for position, aval in enumerate(avals)]
     outputs = builder.add_jaxpr(jaxpr, list(map(Read, inputs)), strict, site)
     needed = {read.node.step for read in outputs} | {builder.last_effect}
     for step in reversed(builder.steps):
         if step in needed:
             needed.update(step.producers())
     return Graph(inputs, [step for step in builder.steps if step in needed], outputs)
+
+
+def known_inputs(scan: Step) -> dict[int, Any]:
+    """Autodiff hoists the exponent of a power's derivative out of a loop, as XLA can see."""
+    consts = scan.reads[: jaxprs.scan_counts(scan.eqn)[0]]
+    return {
+        i: x.node.known for i, x in enumerate(consts) if x.node.known is not None and not x.layout
+    }
 
 
 @functools.lru_cache(maxsize=4096)

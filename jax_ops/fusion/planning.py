@@ -11,6 +11,8 @@ from jax.extend.core import Jaxpr
 from jax_ops.core import dtypes, flags, sharding
 from jax_ops.fusion import costs, graph, jaxprs, regions
 from jax_ops.fusion.buffers import aliases
+from jax_ops.fusion.compiled import segments
+from jax_ops.fusion.compiled.segments import Segment
 from jax_ops.fusion.graph import Graph, Node, Read, Role, Step
 from jax_ops.fusion.regions import Uses
 from jax_ops.lowering.platforms import WITH_KERNELS
@@ -43,10 +45,12 @@ class Plan:
     reasons: dict[Step, str]  # Why an elementwise step stays with XLA.
     uses: Uses
     is_strict: bool  # In any part.
+    segments: dict[Step, Segment]  # What each compiled step stands for.
 
     @property
     def calls_kernels(self) -> bool:
-        return any(isinstance(unit, Region) or unit.required for unit in self.units)
+        is_ours = (isinstance(unit, Region) or unit.required for unit in self.units)
+        return bool(self.segments) or any(is_ours)
 
 
 @flags.with_standard_promotion
@@ -55,9 +59,13 @@ def plan(
     strict: bool,
     platforms: Sequence[str],
     site: source_info_util.SourceInfo | None = None,
+    *,
+    compiles: bool = False,
 ) -> Plan:
+    """`compiles` allows compiled code. What that leaves goes to the engine, or stays with XLA."""
     on_cpu = list(platforms) == ["cpu"]
-    flat = graph.build(jaxpr, strict, on_cpu, site)
+    flat = graph.build(jaxpr, strict, on_cpu, site, {})
+    flat, compiled = segments.replace(flat) if compiles else (flat, {})
     uses = Uses(flat)
 
     candidates = {step for step in flat.steps if step.role is Role.ELEMENTWISE}
@@ -84,22 +92,30 @@ def plan(
             closing = _closing(outputs, uses)
             units.append(Region(run, inputs, outputs, closing, aliases(run, inputs, outputs, uses)))
             absorbed |= {closing.step} if closing else set()
-    return Plan(
-        jaxpr, flat, units, reasons, uses, strict or any(step.strict for step in flat.steps)
-    )
+    is_strict = strict or any(step.strict for step in flat.steps)
+    return Plan(jaxpr, flat, units, reasons, uses, is_strict, compiled)
 
 
 def walk(
-    jaxpr: Jaxpr, strict: bool, platforms: Sequence[str], around: tuple[Step, ...] = ()
+    jaxpr: Jaxpr,
+    strict: bool,
+    platforms: Sequence[str],
+    around: tuple[Step, ...] = (),
+    *,
+    compiles: bool = False,
 ) -> Iterator[tuple[tuple[Step, ...], Plan]]:
     """The jaxpr's plan, and that of each body in it, with the loops and branches around each."""
     # A step that has been given another's line is a library's, and so is all that it holds.
     is_hidden = bool(around) and around[-1].site is not around[-1].eqn.source_info
-    planned = plan(jaxpr, strict, platforms, around[-1].site if is_hidden else None)
+    planned = plan(
+        jaxpr, strict, platforms, around[-1].site if is_hidden else None, compiles=compiles
+    )
     yield around, planned
     for step in planned.graph.steps:
         for body in jax.tree.leaves([step.eqn.params[name] for name in step.rule.bodies]):
-            yield from walk(jaxprs.opened(body)[0], step.strict, platforms, (*around, step))
+            yield from walk(
+                jaxprs.opened(body)[0], step.strict, platforms, (*around, step), compiles=compiles
+            )
 
 
 def _closing(outputs: Sequence[Node], uses: Uses) -> Closing | None:

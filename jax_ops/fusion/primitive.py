@@ -17,6 +17,8 @@ from jax.extend.core import Jaxpr, Literal, Primitive, Var, new_jaxpr_eqn
 from jax.interpreters import ad, batching, mlir, xla
 from jax.interpreters import partial_eval as pe
 
+from jax_ops.compiler import machine
+from jax_ops.core import sharding
 from jax_ops.fusion import execution, jaxprs, planning, refusals
 from jax_ops.fusion.rules.rule import OWN_RULES, Rule
 from jax_ops.lowering import platforms
@@ -242,8 +244,26 @@ def _listing_refusals(jaxpr: Jaxpr, strict: bool, targets: Sequence[str]) -> Ite
         raise refusals.error(jaxpr, strict, targets) from None
 
 
+def _plan(ctx: Any, jaxpr: Jaxpr, strict: bool) -> planning.Plan:
+    """An export holds no machine code, and XLA cannot share compiled code among devices."""
+    targets = platforms.of(ctx)
+    is_exported = ctx.module_context.lowering_parameters.for_export
+    is_local = targets == ["cpu"] and sharding.device_count(ctx) == 1 and not is_exported
+    if is_local and machine.is_enabled():
+        try:
+            plan = planning.plan(jaxpr, strict, targets, compiles=True)
+            for segment in plan.segments.values():
+                segment.load()
+            return plan
+        except Exception:  # The engine gives the same bits, or else the user's error.
+            plan = planning.plan(jaxpr, strict, targets)
+            machine.warn_of_failure()
+            return plan
+    return planning.plan(jaxpr, strict, targets)
+
+
 def _lower(ctx: Any, *operands: Any, jaxpr: Jaxpr, strict: bool) -> Any:
-    plan = planning.plan(jaxpr, strict, platforms.of(ctx))
+    plan = _plan(ctx, jaxpr, strict)
     if plan.calls_kernels:
         platforms.refuse_reducer_body(_FUSED)
     with _listing_refusals(jaxpr, strict, platforms.of(ctx)):

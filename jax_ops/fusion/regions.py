@@ -3,7 +3,7 @@
 import heapq
 import itertools
 from collections import defaultdict, deque
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from jax_ops.core.layout import Shape
 from jax_ops.fusion.graph import Graph, Node, Read, Step
@@ -51,7 +51,15 @@ def group(graph: Graph, uses: Uses, fusable: Collection[Step]) -> list[list[Step
         ):
             round_of[step] = min(round_of[other] for other in consumers)
 
-    leader = {step: step for step in graph.steps}
+    groups = connected(graph.steps, round_of)
+    return sorted(groups, key=lambda steps: round_of[steps[0]])
+
+
+def connected(
+    steps: Sequence[Step], round_of: Mapping[Step, int] | None = None
+) -> list[list[Step]]:
+    """The groups of these steps that read each other's results, within one round."""
+    leader = {step: step for step in steps}
 
     def find(step: Step) -> Step:
         while leader[step] is not step:
@@ -59,14 +67,14 @@ def group(graph: Graph, uses: Uses, fusable: Collection[Step]) -> list[list[Step
             step = leader[step]
         return step
 
-    for step in graph.steps:
+    for step in steps:
         for producer in step.producers():
-            if round_of[producer] == round_of[step]:
+            if producer in leader and (not round_of or round_of[producer] == round_of[step]):
                 leader[find(producer)] = find(step)
     groups = defaultdict(list)
-    for step in graph.steps:
+    for step in steps:
         groups[find(step)].append(step)
-    return sorted(groups.values(), key=lambda steps: round_of[steps[0]])
+    return list(groups.values())
 
 
 def _reads_whole(consumer: Step, producer: Step) -> bool:

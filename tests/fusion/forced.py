@@ -1,4 +1,4 @@
-"""Compares `fuse` with `jax.jit`, where even the smallest region runs in our kernels."""
+"""Compares `fuse` with `jax.jit`, with all that can be in the engine, and then compiled."""
 
 import contextlib
 from unittest import mock
@@ -8,19 +8,25 @@ import jax.numpy as jnp
 import numpy as np
 
 from jax_ops.fusion import costs
+from support.compiling import always_compiling, engine_only
 
 
 @contextlib.contextmanager
 def regions_forced():
-    with mock.patch.object(costs, "choose", lambda steps, *_: costs.Verdict(steps)):
+    with engine_only(), mock.patch.object(costs, "choose", lambda steps, *_: costs.Verdict(steps)):
         yield
 
 
 def assert_like_jit(fuse, function, *args, tolerance=1e-6):
     """The same types, NaNs, infinities and signs of zero, and other values within the tolerance."""
-    with regions_forced():
-        got = fuse(lambda *xs: function(*xs))(*args)  # A new function, which no cache holds.
     want = jax.jit(function)(*args)
+    for forcing in (regions_forced, always_compiling):
+        with forcing():
+            got = fuse(lambda *xs: function(*xs))(*args)  # A new function, which no cache holds.
+        _assert_alike(got, want, tolerance)
+
+
+def _assert_alike(got, want, tolerance):
     assert jax.tree.structure(got) == jax.tree.structure(want)
     for (path, ours), theirs in zip(
         jax.tree.leaves_with_path(got), jax.tree.leaves(want), strict=True

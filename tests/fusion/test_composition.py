@@ -115,7 +115,9 @@ def test_it_enters_a_while_loop_and_differentiates_it_forwards(strict, x64):
     def f(x):
         return lax.while_loop(lambda c: jnp.tan(c).max() > 0.5, lambda c: jnp.cbrt(c) / 4, x)
 
-    assert our_calls(jo.fuse(f, strict=strict), X) >= 2
+    text = jax.jit(jo.fuse(f, strict=strict)).lower(X).as_text()
+    assert "stablehlo.tan" not in text
+    assert "stablehlo.cbrt" not in text
     assert_close(jvp(jo.fuse(f, strict=strict))(X), jvp(f)(X))
 
 

@@ -12,10 +12,18 @@ from jax import lax
 import jax_ops as jo
 from jax_ops.fusion import planning
 from op_by_op import op_by_op
+from support.compiling import engine_only
 from support.helpers import FULL, assert_same_bits, instructions, our_calls
 
 strict = functools.partial(jo.fuse, strict=True)
 X = jnp.asarray(np.random.default_rng(0).uniform(0.1, 1, (200, 200)), jnp.float32)
+
+
+@pytest.fixture(autouse=True)
+def _without_compiled_code():
+    """These are the plans of exports, of sharded programs and of GPUs."""
+    with engine_only():
+        yield
 
 
 def temporary_bytes(function, *args):

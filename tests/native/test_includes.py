@@ -9,7 +9,8 @@ SOURCES = Path(__file__).parents[2] / "xla_ffi"
 
 # Each list runs from the top layer down. Neither backend may include the other.
 SHARED = ["math", "lanes", "core"]
-CPU = ["cpu/product", "cpu/scan", "cpu/reduce", "cpu/elementwise", "cpu/memory", "cpu/runtime"]
+KINDS = ["cpu/product", "cpu/scan", "cpu/reduce", "cpu/elementwise"]
+CPU = ["cpu/compiled", *KINDS, "cpu/memory", "cpu/runtime"]
 STACKS = [
     ["ffi", *CPU, "calls", *SHARED],
     ["ffi", "cuda", "cuda/runtime", "calls", *SHARED],

@@ -8,6 +8,11 @@
 namespace jax_ops::cpu {
 
 template <auto decode, auto run>
+void run_call(const EncodedCall& call, const ThreadPool& pool) {
+  find_site(PlannedSite<decode, run>::make, call, pool.size()).run(pool);
+}
+
+template <auto decode, auto run>
 ffi::Error execute(ffi::ThreadPool xla_pool, ffi::Span<const int64_t> words,
                    ffi::RemainingArgs operands, ffi::RemainingRets results) {
   return catch_errors([&] {
@@ -16,11 +21,7 @@ ffi::Error execute(ffi::ThreadPool xla_pool, ffi::Span<const int64_t> words,
     const auto schedule = [&](ThreadPool::Task task) { xla_pool.Schedule(std::move(task)); };
     const ThreadPool pool(xla_pool.num_threads(), schedule);
     for (const Array& output : call.outputs) prefer_huge_pages(output);
-    if constexpr (requires { run(decode(call), pool); }) {
-      run(decode(call), pool);
-    } else {
-      find_site(PlannedSite<decode, run>::make, call, pool.size()).run(pool);
-    }
+    run_call<decode, run>(call, pool);
   });
 }
 

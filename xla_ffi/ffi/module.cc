@@ -9,6 +9,7 @@
 #include "cuda/runtime/cubins.h"
 #include "cuda/runtime/disk_cache.h"
 #include "cuda/runtime/queue.h"
+#include "ffi/compiled_handler.h"
 #include "ffi/cpu_handler.h"
 #include "ffi/cuda_handler.h"
 #include "ffi/targets.h"
@@ -75,6 +76,36 @@ py::dict handlers() {
   return by_target;
 }
 
+// The handlers of compiled code by stage, and the type of the state that they share.
+py::tuple compiled_handlers() {
+  static constexpr XLA_FFI_TypeInfo kHolderInfo = ffi::MakeTypeInfo<cpu::CodeHolder>();
+  const auto capsule = [](auto* pointer) { return py::capsule((const void*)pointer); };
+  return py::make_tuple(py::dict(py::arg("instantiate") = capsule(cpu::instantiate_compiled),
+                                 py::arg("execute") = capsule(cpu::execute_compiled)),
+                        py::dict(py::arg("type_id") = capsule(&cpu::CodeHolder::id),
+                                 py::arg("type_info") = capsule(&kHolderInfo)));
+}
+
+std::map<std::string, uintptr_t> service_addresses() {
+  return {{"run_nest", uintptr_t(cpu::run_nest)},
+          {"call_engine", uintptr_t(cpu::call_engine)},
+          {"clear_exact_sum", uintptr_t(cpu::clear_exact_sum)},
+          {"add_exactly", uintptr_t(cpu::add_exactly)},
+          {"round_exact_sum", uintptr_t(cpu::round_exact_sum)},
+          {"sum_columns_float", uintptr_t(&cpu::sum_columns<float>)},
+          {"sum_columns_double", uintptr_t(&cpu::sum_columns<double>)}};
+}
+
+uintptr_t kernel_address(int code, int dtype) {
+  if (!find_op(code) || dtype < 0 || dtype >= kDTypeCount) refuse("there is no such kernel");
+  return uintptr_t(cpu::find_kernel(code, DType(dtype)));
+}
+
+void add_code(const std::string& name, uintptr_t entry, size_t input_count,
+              std::vector<int64_t> bytes) {
+  cpu::add_code(name, {reinterpret_cast<cpu::Entry>(entry), input_count, std::move(bytes)});
+}
+
 // The target's name, the words of the attribute, the inputs and the outputs.
 using PythonCall =
     std::tuple<std::string, std::vector<int64_t>, std::vector<Buffer>, std::vector<Buffer>>;
@@ -139,7 +170,13 @@ PYBIND11_MODULE(_native, module) {
   module.attr("FFI_API_VERSION") = py::make_tuple(XLA_FFI_API_MAJOR, XLA_FFI_API_MINOR);
   module.attr("MAX_RANK") = kMaxRank;
   module.attr("MOST_QUEUED_KERNELS") = cuda::kMostQueuedKernels;
+  module.attr("EXACT_SUM_BYTES") = sizeof(cpu::ExactSum);
   module.def("handlers", handlers);
+  module.def("compiled_handlers", compiled_handlers);
+  module.def("service_addresses", service_addresses);
+  module.def("kernel_address", kernel_address);
+  module.def("add_code", add_code);
+  module.def("remove_code_if_unused", cpu::remove_code_if_unused);
   module.def("catalog", catalog);
   module.def("available_isas", cpu::available_isas);
   module.def("active_isa", cpu::active_isa);

@@ -16,8 +16,7 @@
 //   name    is what a program calls it. Exported programs hold it, so it never changes.
 //   decode  checks an EncodedCall, and returns the decoded call.
 //   run     makes the cpu::Plan of the decoded call, given a number of threads. The plan is kept,
-//           so the call needs a `rebind`. Or else it computes the call, given a ThreadPool, and the
-//           call is decoded each time. The call may be empty.
+//           so the call needs a `rebind`. The call may be empty.
 //   plan    is the cuda::Planner, which takes the EncodedCall, since CUDA may add buffers to it.
 //
 // This is a macro so that a build without the CUDA backend can leave out the last column.

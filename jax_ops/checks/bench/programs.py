@@ -10,8 +10,43 @@ from typing import Any
 import jax
 
 import jax_ops
-from jax_ops.checks.bench.workloads import GROUPS, Workload
+from jax_ops.checks.bench import libraries, networks, simulations, workloads
+from jax_ops.checks.bench.workloads import Workload
 from jax_ops.timing import take_turns
+
+GROUPS: dict[str, list[Callable[[], Workload]]] = {
+    "ordinary programs": [
+        simulations.student_t_leapfrog,
+        simulations.gp_marginal_likelihood,
+        simulations.kuramoto_sivashinsky,
+        simulations.kalman_filter,
+        simulations.lennard_jones,
+        simulations.lorenz,
+        simulations.orbit_gradient,
+        simulations.heston_paths,
+        simulations.roughness,
+        networks.gpt_train_step,
+        networks.gpt_train_step_bf16,
+        networks.gpt_decode_step,
+        networks.cnn_train_step,
+    ],
+    "scientific programs": [
+        workloads.kepler_f64,
+        workloads.black_scholes_f64,
+        workloads.srgb_to_lab_f32,
+        workloads.atmosphere_f32,
+        workloads.pendulum_ensemble_f64,
+        workloads.egarch_scalar_scan_f64,
+    ],
+    "other programs": [
+        workloads.robust_regression_f64,
+        workloads.haversine_f32,
+        workloads.demodulation_c64,
+        workloads.transformer_block_f32,
+        workloads.cheap_chain_f32,
+    ],
+    "libraries' programs": libraries.installed(),
+}
 
 # For the name of each program, the function that builds it, and its group.
 PROGRAMS = {build.__name__: (build, group) for group, builds in GROUPS.items() for build in builds}
@@ -21,7 +56,7 @@ _MODES: dict[str, Callable[..., Any]] = {
     "default": jax_ops.fuse,
     "strict": jax_ops.fuse(strict=True),
 }
-_COMPILATIONS = 3
+_COMPILATIONS = 2
 _ROW = "{:<24}{:>10}{:>10}{:>9}{:>9}{:>9}"
 
 
@@ -51,8 +86,8 @@ def run(names: Sequence[str], machine: str) -> dict[str, Any]:
             )
             results.append(result)
     print()
-    for group in dict.fromkeys(result.group for result in results):
-        members = [result for result in results if result.group == group]
+    groups = {x.group: [y for y in results if y.group == x.group] for x in results}
+    for group, members in (groups | ({"all": results} if len(groups) > 1 else {})).items():
         default, strict = (
             statistics.geometric_mean(getattr(member, field) for member in members)
             for field in ("speedup", "strict_speedup")
@@ -64,10 +99,11 @@ def run(names: Sequence[str], machine: str) -> dict[str, Any]:
 
 
 def _measure(build: Callable[[], Workload], group: str) -> Result:
-    function, arguments = build()
+    function, given = build()
+    arguments = jax.device_put(given)
     compiled = {}
     seconds: dict[str, float] = {}
-    # Compile times are compared for two modes, and the least of several is the steadiest figure.
+    # Compile times are compared for two modes, and the lesser of two is the steadier figure.
     for mode in [*_MODES] + ["xla", "default"] * (_COMPILATIONS - 1):
         jax.clear_caches()
         start = time.perf_counter()

@@ -13,7 +13,7 @@ from jax import Array, lax
 from jax.scipy import stats
 from jax.scipy.special import ndtr
 
-Workload = tuple[Callable[..., Any], tuple[Array, ...]]
+Workload = tuple[Callable[..., Any], tuple[Any, ...]]
 
 
 def _arrays(dtype: Any, *values: Any) -> tuple[Array, ...]:
@@ -219,22 +219,3 @@ def cheap_chain_f32() -> Workload:
         return total
 
     return chain, _arrays(np.float32, *np.random.default_rng(15).uniform(-1, 1, (2, 2**20)))
-
-
-GROUPS: dict[str, list[Callable[[], Workload]]] = {
-    "scientific programs": [
-        kepler_f64,
-        black_scholes_f64,
-        srgb_to_lab_f32,
-        atmosphere_f32,
-        pendulum_ensemble_f64,
-        egarch_scalar_scan_f64,
-    ],
-    "other programs": [
-        robust_regression_f64,
-        haversine_f32,
-        demodulation_c64,
-        transformer_block_f32,
-        cheap_chain_f32,
-    ],
-}

@@ -71,6 +71,7 @@ def _branch_of_the_cpu(eqn: JaxprEqn, strict: bool) -> Any:
 
 
 rule("cond", "branches branches_platforms", inline=_branch_of_the_cpu, bodies=("branches",))
+rule("platform_index", "platforms")
 rule("scan", "jaxpr length reverse unroll num_consts num_carry ft_in ft_out", bodies=("jaxpr",))
 rule(
     "while", "cond_jaxpr cond_nconsts body_jaxpr body_nconsts", bodies=("cond_jaxpr", "body_jaxpr")

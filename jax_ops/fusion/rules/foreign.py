@@ -12,9 +12,8 @@ from jax_ops.fusion import jaxprs
 from jax_ops.fusion.rules.rule import Rule
 
 
-def _traced_impl(eqn: JaxprEqn, strict: bool) -> Any:
-    if not strict or not jaxprs.has_floats(eqn):
-        return None
+def traced_impl(eqn: JaxprEqn) -> Any:
+    """A closed jaxpr, or None."""
     avals, results = jaxprs.types(eqn.invars), jaxprs.types(eqn.outvars)
     try:
         closed = jaxprs.trace_in_context(
@@ -43,7 +42,7 @@ def _plain(aval: Any) -> tuple[Any, Any]:
 
 FOREIGN = Rule(
     parameters=frozenset(),
-    inline=_traced_impl,
+    inline=lambda eqn, strict: traced_impl(eqn) if strict and jaxprs.has_floats(eqn) else None,
     merges=False,
     lacking="we do not know it, and its `impl` does not trace to primitives that we do",
 )

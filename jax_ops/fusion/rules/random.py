@@ -16,8 +16,8 @@ from jax_ops.fusion.rules.rule import Declined, defines, never, rule
 # These keys draw their bits from `rng_bit_generator`, with the algorithm left to the platform.
 _BY_XLA: dict[str, Any] = {impl.name: impl for impl in (rbg_prng_impl, unsafe_rbg_prng_impl)}
 
-rule("random_seed", "impl")
-rule("threefry2x32")
+rule("random_seed random_wrap", "impl")
+rule("random_clone random_unwrap threefry2x32")
 
 
 def _is_portable(eqn: JaxprEqn) -> bool:
