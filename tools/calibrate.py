@@ -62,8 +62,8 @@ def looped(step: Program, part: Any) -> Program:
 
 # For each: a loop, and how many times it does that thing in a turn.
 IN_LOOPS: dict[str, tuple[Program, int]] = {
-    "step on scalars": (looped(lambda y: (y * y + 0.25) * 0.5 - 0.1, np.s_[0, :3]), 4),
-    "step on arrays": (looped(lambda y: 0.5 * y + y[0] / (y.max() + 1), np.s_[0, :256]), 5),
+    "step of tiny loop": (looped(lambda y: (y * y + 0.25) * 0.5 - 0.1, np.s_[0, :3]), 4),
+    "step of loop": (looped(lambda y: (y @ y.T + y[0]) / (y.max() + 9), np.s_[:6, :6]), 5),
     "function of scalars": (looped(lambda y: jnp.exp(-y), np.s_[0, 0]), 1),
     "small factorization": (
         looped(lambda y: jnp.linalg.cholesky(y + jnp.eye(3, dtype=y.dtype)), np.s_[:3, :3]),

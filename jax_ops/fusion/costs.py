@@ -7,7 +7,6 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from jax_ops.compiler import arithmetic
-from jax_ops.compiler.values import SMALL
 from jax_ops.core import dtypes
 from jax_ops.fusion import savings
 from jax_ops.fusion.graph import Read, Role, Step
@@ -35,6 +34,9 @@ _MEASURED_AS = {
     "threefry2x32": "random_bits",
     "random_split": "random_bits",
 }
+
+# XLA compiles a loop whole if a turn touches fewer bytes. Otherwise it runs one fusion at a time.
+_TINY_LOOP_BYTES = 1024
 _FACTORIZATIONS = ("cholesky", "lu", "triangular_solve")
 
 # A read whose last axis moves this far at each step gets one element from each line of the cache.
@@ -59,31 +61,33 @@ def _function_saving(step: Step) -> float:
 # Compiled code.
 
 
-def compiled_saving(step: Step, is_in_loop: bool) -> float:
+def compiled_saving(step: Step) -> float:
     """For one run of the step, without what its bodies hold."""
-    name = step.eqn.primitive.name
-    avals = [read.layout or read.node.aval for read in step.reads] + [x.aval for x in step.results]
-    size = max(size_of(aval.shape) for aval in avals)
-    function = _function_saving(step) if step.fragment else 0.0
-    total = 0.0
-    if is_in_loop:
-        total += savings.STEP_ON_SCALARS if size <= SMALL else savings.STEP_ON_ARRAYS
-        total += savings.FUNCTION_OF_SCALARS if function and size == 1 else 0.0
-        total += savings.SMALL_FACTORIZATION if name in _FACTORIZATIONS else 0.0
-    if step.role is Role.CONTROL_FLOW:
-        return total
-    is_wide = step.results[0].aval.dtype.itemsize > 4
-    if name in ("gather", "scatter-add"):
-        size = size_of(avals[1].shape[:-1])  # What is saved is the work on each index.
-    if name == "scatter" and is_in_loop:  # XLA copies the array, if it is read for the update.
-        name, size = "concatenate", size_of(avals[2].shape)
-    if not step.fragment and (measured := _MEASURED_AS.get(name, name)) in savings.PER_ELEMENT:
-        total += size * savings.PER_ELEMENT[measured][is_wide]
-    if step.fragment and size > _CACHED_ELEMENTS:
-        total += (
-            size * sum(map(_is_transposed, step.reads)) * savings.PER_ELEMENT["transpose"][is_wide]
-        )
-    return total + size * function
+    name = _MEASURED_AS.get(step.eqn.primitive.name, step.eqn.primitive.name)
+    shapes = [(read.layout or read.node.aval).shape for read in step.reads]
+    size, is_wide = size_of(step.shape), step.results[0].aval.dtype.itemsize > 4
+    if step.fragment:
+        transposes = sum(map(_is_transposed, step.reads)) if size > _CACHED_ELEMENTS else 0
+        each = _function_saving(step) + transposes * savings.PER_ELEMENT["transpose"][is_wide]
+        return size * each if size > 1 else 0.0
+    if name not in savings.PER_ELEMENT:
+        return 0.0
+    if name in ("gather", "scatter-add"):  # What is saved is the work on each index.
+        return size_of(shapes[1][:-1]) * savings.PER_ELEMENT[name][is_wide]
+    return max([size, *map(size_of, shapes)]) * savings.PER_ELEMENT[name][is_wide]
+
+
+def turn_saving(steps: Sequence[Step]) -> float:
+    """What a loop of these steps saves in each turn, besides what they save by themselves."""
+    nodes = (node for step in steps for node in (*step.results, *(x.node for x in step.reads)))
+    is_tiny = sum(node.aval.size * node.aval.dtype.itemsize for node in nodes) < _TINY_LOOP_BYTES
+    total = len(steps) * (savings.STEP_OF_TINY_LOOP if is_tiny else savings.STEP_OF_LOOP)
+    for step in steps:
+        if step.fragment and size_of(step.shape) == 1 and _function_saving(step):
+            total += savings.FUNCTION_OF_SCALARS
+        elif step.eqn.primitive.name in _FACTORIZATIONS:
+            total += savings.SMALL_FACTORIZATION
+    return total
 
 
 def _is_transposed(read: Read) -> bool:

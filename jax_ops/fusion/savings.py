@@ -5,51 +5,51 @@ jax 0.12.2 on AMD EPYC (family 25, model 1), 2 cores, avx2
 
 # For each element of a primitive, in float32 and in float64.
 PER_ELEMENT = {
-    "acos": (-1.63, 20.26),
-    "acosh": (1.04, 4.11),
-    "argmax": (1.90, 2.70),
-    "asin": (-0.97, 36.26),
-    "asinh": (1.69, -4.22),
-    "atan": (-0.71, 0.09),
-    "atan2": (27.47, 24.57),
-    "atanh": (1.41, 3.21),
-    "cbrt": (16.36, 17.62),
-    "concatenate": (1.30, 1.76),
-    "cos": (1.39, 1.99),
-    "cosh": (-0.08, 8.27),
-    "digamma": (13.84, 81.02),
-    "erf": (-0.45, 1.62),
-    "erf_inv": (0.35, 4.80),
-    "erfc": (-0.28, 1.40),
-    "exp": (-0.18, 1.03),
-    "exp2": (-0.32, -0.41),
-    "expm1": (-0.32, 1.24),
-    "gather": (1.00, 1.16),
-    "lgamma": (17.64, 9.31),
-    "log": (-0.34, 0.09),
-    "log1p": (-0.43, 0.45),
-    "log2": (2.72, 5.88),
-    "logistic": (0.12, -0.12),
-    "pow": (5.83, 13.69),
-    "random_bits": (1.92, 3.33),
-    "reduce_max": (0.85, 1.00),
-    "reduce_sum": (0.40, 0.65),
-    "rem": (28.57, 39.42),
-    "rsqrt": (-0.61, 2.83),
-    "scatter-add": (-1.93, 1.59),
-    "sin": (0.56, 3.33),
-    "sinh": (-0.05, 5.71),
-    "tan": (10.80, 9.43),
-    "tanh": (-0.09, -0.38),
-    "transpose": (-0.45, 0.11),
+    "acos": (-0.27, 19.92),
+    "acosh": (1.43, 3.37),
+    "argmax": (1.48, 1.46),
+    "asin": (-0.51, 21.93),
+    "asinh": (1.53, 5.65),
+    "atan": (-0.85, -0.57),
+    "atan2": (33.80, 33.71),
+    "atanh": (1.19, 3.80),
+    "cbrt": (24.84, 26.22),
+    "concatenate": (0.70, 0.54),
+    "cos": (0.97, 4.30),
+    "cosh": (-1.00, 8.03),
+    "digamma": (11.48, 76.60),
+    "erf": (-1.21, 4.74),
+    "erf_inv": (1.00, 6.63),
+    "erfc": (-0.41, 0.17),
+    "exp": (-0.36, 0.55),
+    "exp2": (-0.56, -0.01),
+    "expm1": (0.08, 1.20),
+    "gather": (2.68, 1.51),
+    "lgamma": (18.01, 8.03),
+    "log": (-0.13, 0.29),
+    "log1p": (-0.41, 0.91),
+    "log2": (2.93, 7.42),
+    "logistic": (0.18, 0.46),
+    "pow": (5.31, 13.09),
+    "random_bits": (5.76, 5.73),
+    "reduce_max": (2.31, 1.94),
+    "reduce_sum": (0.87, 0.67),
+    "rem": (42.03, 39.89),
+    "rsqrt": (-0.12, 3.75),
+    "scatter-add": (-1.68, 2.16),
+    "sin": (1.07, 4.16),
+    "sinh": (-0.08, 8.23),
+    "tan": (11.53, 11.41),
+    "tanh": (-0.37, -0.87),
+    "transpose": (0.43, 0.18),
 }
 
 # For each of these inside a loop.
-STEP_ON_SCALARS = -0.3
-STEP_ON_ARRAYS = 3.0
-FUNCTION_OF_SCALARS = -6.0
-SMALL_FACTORIZATION = 810.9
+STEP_OF_TINY_LOOP = 0.6
+STEP_OF_LOOP = 4.6
+FUNCTION_OF_SCALARS = -7.1
+SMALL_FACTORIZATION = 856.2
 
 # What one of our calls takes, and a byte that is stored between XLA's work and ours.
-CALL = 312.8
-STORED_BYTE = 0.08
+CALL = 290.3
+STORED_BYTE = 0.284

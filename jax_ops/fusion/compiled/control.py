@@ -8,7 +8,7 @@ from typing import Any
 from jax_ops.compiler.builder import INDEX
 from jax_ops.compiler.values import Value
 from jax_ops.core.layout import Layout, Shape
-from jax_ops.fusion import jaxprs
+from jax_ops.fusion import costs, jaxprs
 from jax_ops.fusion.compiled.arithmetic import choose
 from jax_ops.fusion.compiled.movement import clamped
 from jax_ops.fusion.compiled.translation import BY_NAME, Parts, Translator, parts_of, translates
@@ -45,9 +45,10 @@ def _loop(
     t: Translator, initial: Sequence[Parts], step: Callable[..., Sequence[Parts]], turns: int
 ) -> list[Parts]:
     """As `Builder.loop`, on arrays that have parts."""
-    counts = list(map(len, initial))
+    counts, earlier = list(map(len, initial)), len(t.steps)
     with _in_loop(t, turns):
         found = t.b.loop(_flat(initial), lambda state: _flat(step(*_regrouped(state, counts))))
+        t.gain += t.turns * costs.turn_saving(list(t.steps)[earlier:])
     return _regrouped(found, counts)
 
 

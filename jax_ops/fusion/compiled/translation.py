@@ -98,7 +98,7 @@ class Translator:
         results: Sequence[Parts] = [()] * len(wanted)
         if any(wanted):
             results = self._translation(step)(self, step, list(map(self.read, step.reads)))
-            self.gain += self.turns * costs.compiled_saving(step, self.is_in_loop)
+            self.gain += self.turns * costs.compiled_saving(step)
         for node, parts, own in zip(step.results, results, wanted, strict=True):
             assert [(x.shape, x.dtype) for x in parts] == [(node.aval.shape, d) for d in own], (
                 step.name
