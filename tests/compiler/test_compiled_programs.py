@@ -1,11 +1,14 @@
 """Compiled code has the engine's bits, on random programs with loops."""
 
+from unittest import mock
+
 import jax
 import numpy as np
 import pytest
 
 import jax_ops as jo
 from jax_ops import _native
+from jax_ops.compiler import machine
 from support.array_programs import SHAPES, random_program
 from support.compiling import always_compiling, by_engine, compiled
 from support.helpers import FULL, assert_same_bits, run_python
@@ -18,6 +21,16 @@ def test_a_random_program_has_the_bits_of_the_engine(seed, x64):
     function, args = random_program(seed)
     got = compiled(function, *args, calls=None)
     for ours, theirs in zip(got, by_engine(function, *args), strict=True):
+        assert_same_bits(ours, theirs)
+
+
+@pytest.mark.parametrize("seed", SEEDS[8::8])
+def test_the_vectors_of_avx512_give_the_same_bits_on_any_cpu(seed, x64):
+    """LLVM splits a vector that is wider than the registers."""
+    function, args = random_program(seed)
+    with mock.patch.dict(machine._LANES, {_native.active_isa(): 16}):
+        got = compiled(function, *args, calls=None)
+    for ours, theirs in zip(got, compiled(function, *args, calls=None), strict=True):
         assert_same_bits(ours, theirs)
 
 
