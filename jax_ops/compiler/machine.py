@@ -89,6 +89,7 @@ def _llvm() -> Any:
     llvm.initialize_native_asmprinter()
     for name, address in _native.service_addresses().items():
         llvm.add_symbol(services.PREFIX + name, address)
+    jax.devices("cpu")  # A backend that has yet to start would get the handlers before their type.
     handlers, holder_type = _native.compiled_handlers()
     jax.ffi.register_ffi_type(f"{TARGET}_code", holder_type, platform="cpu")
     jax.ffi.register_ffi_target(TARGET, handlers, platform="cpu")

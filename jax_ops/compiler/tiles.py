@@ -104,7 +104,8 @@ class NestWriter:
         f, frame, sweeps, stages = self._f, self._frame, self._sweeps, self._nest.stages
         last_reader = {value: stage for stage in stages for value in stage.reads}
         offsets = {}
-        with f.counting(f.parameters[1], f.parameters[2]) as tile:
+        begin, end = map(self._boundary, f.parameters[1:3])
+        with f.when(f.binary("icmp slt", begin, end)), f.counting(begin, end) as tile:
             starts, first_new = self._locate(tile)
             for stage in stages:
                 value, spans = stage.value, self._spans(stage, starts)
@@ -127,6 +128,14 @@ class NestWriter:
                 for read in stage.reads:
                     if read in local and last_reader[read] is stage:
                         self._arena.give_back(offsets[read])
+
+    def _boundary(self, tile: Register) -> Register:
+        """Tiles that overlap go to one thread, since a stage may write an element twice."""
+        f, count = self._f, self._tiling.counts[-1]
+        if self._tiling.lengths[-1] % self._tiling.rows == 0:
+            return tile
+        is_last = f.binary("icmp eq", f.binary("urem", tile, integer(count)), integer(count - 1))
+        return f.binary("add", tile, f.convert("zext", is_last, "i64"))
 
     def _locate(self, tile: Register) -> tuple[list[Index], Index | None]:
         """Where the tile starts; and, if tiles overlap, where it would have started otherwise."""

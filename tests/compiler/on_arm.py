@@ -44,7 +44,9 @@ class Target:
         found = subprocess.run(command, input=given, capture_output=True, check=True).stdout
         starts = np.cumsum([0, *source.sizes])
         values = (*program.inputs, *program.root.results)  # An input may be overwritten.
-        return [np.frombuffer(found, x.dtype, x.size, at) for x, at in zip(values, starts, strict=False)]
+        return [
+            np.frombuffer(found, x.dtype, x.size, at) for x, at in zip(values, starts, strict=False)
+        ]
 
 
 def programs_of(seed):
@@ -71,7 +73,9 @@ def main(seeds):
                 continue
             rng = np.random.default_rng(count)
             inputs = [rng.normal(size=x.size).astype(x.dtype) for x in program.inputs]
-            for pair in zip(*(x.outputs(program, source, inputs) for x in (arm, here)), strict=True):
+            for pair in zip(
+                *(x.outputs(program, source, inputs) for x in (arm, here)), strict=True
+            ):
                 assert_same_bits(*pair)
             count += 1
     assert count > 0

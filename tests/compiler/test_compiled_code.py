@@ -44,6 +44,18 @@ def test_an_update_in_a_loop_takes_no_second_array():
     assert_same_bits(x, X)
 
 
+def test_an_array_that_is_passed_twice_is_not_overwritten():
+    def function(x, y):
+        return lax.fori_loop(0, len(x), lambda i, z: z.at[i].set(y[-1 - i] * 2), x)
+
+    def twice(x):
+        y = x + 1
+        return jo.fuse(function, strict=True)(y, y)
+
+    assert "@jax_ops_compiled(" in jax.jit(twice).lower(X).as_text()
+    assert_same_bits(jax.jit(twice)(X), (X + 1)[::-1] * 2)
+
+
 def test_a_loop_with_a_callback_has_a_compiled_body():
     def function(x):
         return lax.fori_loop(0, 2, lambda _, y: jax.pure_callback(np.flip, y, damped(y)), x)
