@@ -12,18 +12,25 @@ from jax_ops.native import targets as _targets
 from jax_ops.native.targets import export_checks as export_checks
 from jax_ops.ops.activations import *
 from jax_ops.ops.arithmetic import *
+from jax_ops.ops.bessel import *
+from jax_ops.ops.bessel_orders import *
 from jax_ops.ops.casts import *
 from jax_ops.ops.complex import *
+from jax_ops.ops.counts import *
 from jax_ops.ops.exponential import *
 from jax_ops.ops.hyperbolic import *
+from jax_ops.ops.incomplete import *
 from jax_ops.ops.logic import *
+from jax_ops.ops.normal import *
 from jax_ops.ops.power import *
 from jax_ops.ops.predicates import *
 from jax_ops.ops.products import *
 from jax_ops.ops.reductions import *
+from jax_ops.ops.rows import *
 from jax_ops.ops.special import *
 from jax_ops.ops.trigonometric import *
 from jax_ops.ops.views import *
+from jax_ops.ops.zeta import *
 
 __version__ = "0.2.0"
 

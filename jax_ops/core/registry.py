@@ -21,12 +21,17 @@ class Bound:
     # Where |y log x| exceeds this, the bound of a complex x^y grows in proportion to it.
     complex_exponent_limit: float | None = None
     from_order: bool = False  # It is measured from the result of the op's documented order.
+    float64_derivative: float = 4.0  # Of a first derivative in float64.
+    scope: str = ""  # Sentences on where the bound holds, and where it is absolute.
 
 
 EXACT = Bound(0.5, 0.5)
 UNARY = Bound(0.5, 1.0)
 COMPOSITE = Bound(0.5, 2.0)
 BINARY = Bound(0.501, 1.0)
+SPECIAL_UNARY = Bound(0.5, 4.0, float64_derivative=40.0)
+SPECIAL = Bound(1.0, 500.0, float64_derivative=5000.0)  # Of several operands.
+ROWS = Bound(1.0, 4.0, float64_derivative=40.0)
 ORDERED = Bound(0.0, 0.0, from_order=True)
 
 

@@ -4,18 +4,25 @@ from jax_ops.core.registry import RECORDS
 from jax_ops.ops import (  # noqa: F401 - importing a family records its ops
     activations,
     arithmetic,
+    bessel,
+    bessel_orders,
     casts,
     complex,
+    counts,
     exponential,
     hyperbolic,
+    incomplete,
     logic,
+    normal,
     power,
     predicates,
     products,
     reductions,
+    rows,
     special,
     trigonometric,
     views,
+    zeta,
 )
 from jax_ops.ops.define import DERIVATIVES, VIEWS
 from jax_ops.primitives.record import ElementwiseOp

@@ -1,6 +1,6 @@
 """The bounds that all elementwise ops share, in ULP. An op's record holds those of its own."""
 
-# Of a first derivative in a real dtype.
+# Of a first derivative in float32 and the shorter floats.
 DERIVATIVE_BOUND = 4.0
 
 # Of a complex result, by the dtype of its parts.

@@ -111,6 +111,8 @@ def _accuracy_sentences(op: Op) -> Iterator[str]:
         yield f"In float32 and shorter floats it is {narrow}, and in float64 {wide}."
     if bound.absolute_below:
         yield f"A result under {bound.absolute_below:g} in size is measured in ULP of 1."
+    if bound.scope:
+        yield bound.scope
     if not isinstance(op, ElementwiseOp):
         if op.computes_in(dtypes.COMPLEX[0]):
             yield "So is each part of a complex result."
@@ -118,7 +120,10 @@ def _accuracy_sentences(op: Op) -> Iterator[str]:
     if op.accepts(dtypes.COMPLEX[0]):
         yield from _complex_sentences(bound)
     if op.differentiable:
-        yield f"First derivatives in real floats are within {DERIVATIVE_BOUND:g} ULP."
+        in_float64 = f", or {bound.float64_derivative:g} in float64"
+        if bound.float64_derivative == DERIVATIVE_BOUND:
+            in_float64 = ""
+        yield f"First derivatives in real floats are within {DERIVATIVE_BOUND:g} ULP{in_float64}."
 
 
 def _within(ulps: float) -> str:

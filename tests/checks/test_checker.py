@@ -30,8 +30,9 @@ from jax_ops.ops import OPS
 
 FLOAT32, FLOAT64 = format_of(np.dtype("float32")), format_of(np.dtype("float64"))
 BINADE_OF_ONE, NEGATIVE = 127, 256
-SMOOTH = [name for name, each in DEFINITIONS.items() if not (each.rounds_alike or each.native)]
-NOT_NATIVE = [name for name, each in DEFINITIONS.items() if not each.native]
+# A costly definition has no float64 form. Its own tests check it against another library.
+NOT_NATIVE = [name for name, each in DEFINITIONS.items() if not each.native and each.cost == 1]
+SMOOTH = [name for name in NOT_NATIVE if not DEFINITIONS[name].rounds_alike]
 
 
 def row(*values: float) -> Floats:

@@ -64,7 +64,24 @@ class Case:
     def formula(self) -> Formula:
         if self.argument is None:
             return self.definition.value
-        return self.definition.partials[self.argument]
+        partial = self.definition.partials[self.argument]
+        assert partial is not None
+        return partial
+
+    @property
+    def cost(self) -> int:
+        return 1 if self.is_complex else self.definition.cost
+
+    def within_domain(self, points: Floats) -> Floats:
+        """Those of the points at which the contract states a bound."""
+        if self.is_complex or self.definition.domain is None:
+            return points
+        with np.errstate(all="ignore"):
+            return points[:, self.definition.domain(*points)]
+
+    def _is_absolute(self, points: Floats) -> Mask | bool:
+        absolute = self.definition.absolute
+        return absolute is not None and absolute(self.argument, *points)
 
     @property
     def _stated(self) -> Bound:
@@ -75,7 +92,7 @@ class Case:
     @property
     def bound(self) -> float:
         if self.argument is not None:
-            return DERIVATIVE_BOUND
+            return self._stated.float64_derivative if self.format.bits == 64 else DERIVATIVE_BOUND
         if self.is_complex:
             return COMPLEX_BOUNDS[self.format.dtype.name]
         return self._stated.float64 if self.format.bits == 64 else self._stated.narrow
@@ -95,7 +112,7 @@ class Case:
     def _expect_value(self, points: Floats) -> Expectation:
         exact = oracle.exact_value(self.definition, self.format, points)
         size = np.abs(np.ldexp(exact.whole + exact.fraction, exact.exponent))
-        absolute = size < self._stated.absolute_below
+        absolute = (size < self._stated.absolute_below) | self._is_absolute(points)
 
         def error_of(parts: Sequence[Floats]) -> Floats:
             (got,) = parts
@@ -108,16 +125,17 @@ class Case:
         return Expectation([exact], error_of)
 
     def _expect_slope(self, points: Floats) -> Expectation:
-        exact = oracle.exact_partial(self.formula, self.format, points)
+        exact = oracle.exact_partial(self.formula, self.format, points, screens=self.cost == 1)
         # A function of one operand has limits at the infinities; one of several may have none.
         defined = ~np.isnan(points[0]) if len(points) == 1 else np.isfinite(points).all(axis=0)
         defined &= ~np.isnan(exact.whole)
-        if not self.definition.native:
+        if not self.definition.native and self.cost == 1:
             defined &= ~np.isnan(oracle.screen(self.definition.value, points))
         minimum_at = self.definition.minimum_at
         absolute = minimum_at is not None and np.abs(points[0] - minimum_at) <= _ABSOLUTE_RADIUS
         if self.definition.turns_when_negative and self.format.bits == 64:
             absolute = points[0] < 0
+        absolute = absolute | self._is_absolute(points)
         # The sign of a pole at zero depends on the side it is approached from.
         either_sign = (points == 0).any(axis=0) & np.isinf(exact.whole)
 
@@ -173,5 +191,6 @@ def cases_of(ops: Iterable[ElementwiseOp]) -> list[Case]:
                 value = Case(op, dtype)
                 cases.append(value)
                 if op.differentiable and not value.is_complex:
-                    cases += [Case(op, dtype, argument) for argument in range(op.arity)]
+                    partials = enumerate(value.definition.partials)
+                    cases += [Case(op, dtype, argument) for argument, f in partials if f]
     return cases

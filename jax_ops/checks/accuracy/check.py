@@ -155,20 +155,25 @@ class Checker:
         if is_enumerated(case):
             every_input = all_tuples(case.format.every_value(), case.op.arity)
             return self.at(_representable(case, [every_input]))
-        if case.format.bits < 64 and not case.is_complex:
+        if case.cost > 1:
+            samples //= case.cost
+        elif case.format.bits < 64 and not case.is_complex:
             samples *= _SCREENED_FACTOR
         rng = np.random.default_rng([seed, zlib.crc32(str(case).encode())])
         sampler = Sampler(case.format, rng, max(samples // _BATCHES, 1))
         measurements = self.at(_representable(case, _batches(case, sampler)))
         for _ in range(_REFINEMENT_ROUNDS):
-            closer = self.at(_around_worst(measurements[0], sampler))
+            nearby = _around_worst(measurements[0], sampler)
+            # The first point keeps the batch from being empty.
+            closer = self.at(case.within_domain(np.hstack([measurements[0].points[:, :1], nearby])))
             measurements = [old.joined(new) for old, new in zip(measurements, closer, strict=True)]
         return measurements
 
 
 def is_enumerated(case: Case) -> bool:
     """Whether a search tries every input."""
-    return not case.is_complex and case.format.bits * case.op.arity <= _MOST_ENUMERATED_BITS
+    is_few = case.format.bits * case.op.arity <= _MOST_ENUMERATED_BITS
+    return is_few and not case.is_complex and case.cost == 1
 
 
 @ignoring_float_errors()
@@ -177,14 +182,23 @@ def _batches(case: Case, sampler: Sampler) -> list[ArrayLike]:
     if case.dtype.kind == "c":
         typical = [interval for interval in op.typical for _ in range(2)]
         return [*whole_domain(sampler, typical), *complex_searches(sampler, op.name, op.arity)]
-    aimed = [] if case.is_complex else real_searches(sampler, op.name, op.arity, case.formula)
-    return [*whole_domain(sampler, op.typical), *aimed]
+    batches = whole_domain(sampler, op.typical)
+    if case.is_complex:
+        return batches
+    if case.cost > 1:
+        specials = np.asarray(batches[0])
+        batches[0] = specials[:, sampler.rng.choice(specials.shape[1], 4 * sampler.count)]
+    else:
+        batches += real_searches(sampler, op.name, op.arity, case.formula)
+    if case.definition.searches:
+        batches += case.definition.searches(sampler)
+    return batches
 
 
 def _representable(case: Case, batches: Sequence[ArrayLike]) -> Floats:
     points = case.format.round(np.hstack(batches))
     # The sign of a NaN is outside the contract, so copysign must not be given a negative one.
-    return np.where(np.isnan(points), np.nan, points)
+    return case.within_domain(np.where(np.isnan(points), np.nan, points))
 
 
 def _around_worst(measurement: Measurement, sampler: Sampler) -> Floats:

@@ -57,6 +57,8 @@ def exact_value(definition: Definition, format: Format, points: Floats) -> Exact
     if definition.native:
         values = definition.value(FLOAT64, *to_operands(points, format.dtype))
         return Exact.from_float64(format, values.astype(np.float64))
+    if definition.cost > 1:  # No such function's bound turns on ties.
+        return _in_mpfr(definition.value, format, points, _WORKING_BITS)
     if format.bits == 64:
         return decide(definition.value, format, points)
     exact = Exact.from_float64(format, screen(definition.value, points))
@@ -66,9 +68,9 @@ def exact_value(definition: Definition, format: Format, points: Floats) -> Exact
     return exact
 
 
-def exact_partial(formula: Formula, format: Format, points: Floats) -> Exact:
+def exact_partial(formula: Formula, format: Format, points: Floats, screens: bool = True) -> Exact:
     """A derivative, to a small fraction of an ULP. Its bound does not turn on ties."""
-    if format.bits == 64:
+    if format.bits == 64 or not screens:
         return _in_mpfr(formula, format, points, _WORKING_BITS)
     return Exact.from_float64(format, screen(formula, points))
 

@@ -1,6 +1,6 @@
 """The entries of the elementwise ops.
 
-An op that has a formula in `accuracy/definitions.py` gets its entry from that. Its cases follow
+An op that has a formula in `accuracy/definitions/` gets its entry from that. Its cases follow
 from its record, so only what is particular to an op is written here.
 """
 
@@ -30,6 +30,8 @@ _FUNCTION_FAMILIES = {
     "special",
     "trigonometric",
 }
+SPECIAL_FUNCTIONS = "special functions"
+_SPECIAL_FAMILIES = {"bessel", "counts", "incomplete", "normal", "zeta"}
 
 # For the name of each digest, the operands of each call that it covers.
 _DigestedOperands = dict[str, list[samples.Operands]]
@@ -124,10 +126,16 @@ _PARTICULARS: dict[str, dict[str, Any]] = {
 }
 
 
+def _group(family: str) -> str:
+    if family in _SPECIAL_FAMILIES:
+        return SPECIAL_FUNCTIONS
+    return FUNCTIONS if family in _FUNCTION_FAMILIES else _CHEAP
+
+
 def _entry(name: str) -> ElementwiseEntry:
     op = OPS[name]
     usual: dict[str, Any] = {
-        "group": FUNCTIONS if op.family in _FUNCTION_FAMILIES else _CHEAP,
+        "group": _group(op.family),
         "definition": DEFINITIONS.get(name),
         "in_numpy": getattr(np, name, None),
     }

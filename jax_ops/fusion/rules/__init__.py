@@ -26,6 +26,7 @@ from jax_ops.fusion.rules import (  # noqa: F401 - importing a module states its
     rearrangements,
     reductions,
     scatters,
+    special,
     windows,
 )
 from jax_ops.fusion.rules.foreign import FOREIGN

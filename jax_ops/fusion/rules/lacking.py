@@ -2,11 +2,6 @@
 
 from jax_ops.fusion.rules.rule import rule
 
-rule(
-    "bessel_i0e bessel_i1e igamma igammac igamma_grad_a polygamma regularized_incomplete_beta zeta",
-    lacking="we have no kernel for this function",
-)
-
 _NONSYMMETRIC = "we have no solver for nonsymmetric eigenproblems"
 rule(
     "eig",

@@ -1,22 +1,14 @@
-"""Every op in pure `jax.numpy`.
+"""The twins of arithmetic, the elementary functions, the activations and logic."""
 
-These run wherever JAX does, reducer bodies included, with XLA's accuracy rather than ours. Where
-JAX has the op and means the same by it, the twin is that very function.
-"""
-
-from collections.abc import Sequence
-from dataclasses import dataclass
-
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax, nn
 from jax.typing import ArrayLike, DTypeLike
 
-from jax_ops.core import dtypes, exponents, promotion, views
+from jax_ops.core import dtypes, exponents, promotion
 
 
-def _inexact(*operands: ArrayLike) -> list[Array]:
+def inexact(*operands: ArrayLike) -> list[Array]:
     arrays = [jnp.asarray(x) for x in operands]
     dtype, weak = promotion.inexact(arrays)
     # Multiplying makes a float that stays weak, which a cast would not.
@@ -67,7 +59,7 @@ mod = remainder
 
 
 def fma(x: ArrayLike, y: ArrayLike, z: ArrayLike, /) -> Array:
-    x, y, z = _inexact(x, y, z)
+    x, y, z = inexact(x, y, z)
     return x * y + z
 
 
@@ -97,7 +89,7 @@ hypot = jnp.hypot
 
 
 def rsqrt(x: ArrayLike) -> Array:
-    return lax.rsqrt(*_inexact(x))
+    return lax.rsqrt(*inexact(x))
 
 
 exp = jnp.exp
@@ -111,7 +103,7 @@ logaddexp = jnp.logaddexp
 
 
 def exp10(x: ArrayLike) -> Array:
-    return jnp.power(10.0, *_inexact(x))
+    return jnp.power(10.0, *inexact(x))
 
 
 sin = jnp.sin
@@ -132,23 +124,23 @@ atanh = arctanh = jnp.atanh
 
 # These are what jax.scipy.special has, which is slow to import.
 def erf(x: ArrayLike) -> Array:
-    return lax.erf(*_inexact(x))
+    return lax.erf(*inexact(x))
 
 
 def erfc(x: ArrayLike) -> Array:
-    return lax.erfc(*_inexact(x))
+    return lax.erfc(*inexact(x))
 
 
 def erfinv(x: ArrayLike) -> Array:
-    return lax.erf_inv(*_inexact(x))
+    return lax.erf_inv(*inexact(x))
 
 
 def gammaln(x: ArrayLike) -> Array:
-    return lax.lgamma(*_inexact(x))
+    return lax.lgamma(*inexact(x))
 
 
 def digamma(x: ArrayLike) -> Array:
-    return lax.digamma(*_inexact(x))
+    return lax.digamma(*inexact(x))
 
 
 relu = nn.relu
@@ -188,78 +180,8 @@ angle = jnp.angle
 
 
 def complex(x: ArrayLike, y: ArrayLike, /) -> Array:
-    return lax.complex(*jnp.broadcast_arrays(*_inexact(x, y)))
+    return lax.complex(*jnp.broadcast_arrays(*inexact(x, y)))
 
 
 def astype(x: ArrayLike, dtype: DTypeLike | None) -> Array:
     return jnp.astype(x, dtype)
-
-
-sum = jnp.sum
-mean = jnp.mean
-max = amax = jnp.max
-min = amin = jnp.min
-cumsum = jnp.cumsum
-
-
-def segment_sum(data: ArrayLike, segment_ids: ArrayLike, num_segments: int) -> Array:
-    data, ids = jnp.asarray(data), jnp.asarray(segment_ids)
-    rows = data.reshape(ids.size, *data.shape[ids.ndim :])
-    return jax.ops.segment_sum(rows, ids.ravel(), num_segments)
-
-
-@jax.tree_util.register_dataclass
-@dataclass(frozen=True, eq=False, repr=False)
-class View(views.View):
-    """A view that `jax.numpy` accepts, by copying its elements."""
-
-    def __jax_array__(self) -> Array:
-        return views.rearrange(self)
-
-    _copy = __jax_array__
-
-
-def view(x: views.ArrayOrView) -> View:
-    plain = views.view(x)
-    return View(plain.base, plain.layout)
-
-
-def as_strided(
-    x: views.ArrayOrView, shape: Sequence[int], strides: Sequence[int], offset: int = 0
-) -> View:
-    return view(x).as_strided(shape, strides, offset)
-
-
-def contiguous(x: views.ArrayOrView) -> Array:
-    return views.rearrange(views.as_operand("contiguous", x))
-
-
-matmul = jnp.matmul
-
-
-def gemm(
-    a: ArrayLike,
-    b: ArrayLike,
-    c: ArrayLike | None = None,
-    *,
-    alpha: ArrayLike = 1,
-    beta: ArrayLike = 1,
-    preferred_element_type: DTypeLike | None = None,
-) -> Array:
-    arrays, scales = ([a, b], [alpha]) if c is None else ([a, b, c], [alpha, beta])
-    if preferred_element_type is not None:
-        preferred_element_type = jax.dtypes.canonicalize_dtype(preferred_element_type)
-    dtype, result_dtype, _ = promotion.product(arrays, scales, preferred_element_type)
-    operands = [a, b, 0, alpha, 0] if c is None else [a, b, c, alpha, beta]
-    return promoted_product(operands, dtype).astype(result_dtype)
-
-
-def promoted_product(operands: Sequence[ArrayLike], dtype: dtypes.DType) -> Array:
-    """Of (a, b), or of (a, b, c, alpha, beta), in the dtype that accumulates `dtype`."""
-    wide = dtypes.accumulator(dtype)
-    a, b, *addends = (jnp.astype(x, dtype) for x in operands[:3])
-    total = jnp.matmul(a, b, precision="highest", preferred_element_type=wide)
-    if not addends:
-        return total
-    c, alpha, beta = (jnp.astype(x, wide) for x in (*addends, *operands[3:]))
-    return alpha * total + beta * jnp.where((beta == 0) & ~jnp.isfinite(c), jnp.zeros_like(c), c)

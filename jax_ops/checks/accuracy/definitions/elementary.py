@@ -1,42 +1,17 @@
-"""What each op means on real numbers, and its partial derivatives.
-
-A formula takes an arithmetic `m` and the operands. It must not cancel, since float64 screens the
-narrow dtypes with it. A derivative is NaN where the contract leaves it open.
-"""
+"""Arithmetic, the elementary functions and the activations."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy import where
 from numpy.typing import NDArray
 
-# The arithmetics need gmpy2 and SciPy. The digests and the benchmark import this without them.
+from jax_ops.checks.accuracy.definitions.definition import Definition, Formula
+
 if TYPE_CHECKING:
     from jax_ops.checks.accuracy.arithmetic import Arithmetic, Numbers
-
-Formula = Callable[..., "Numbers"]
-
-
-@dataclass(frozen=True)
-class Definition:
-    """An op's value and its derivative in each operand."""
-
-    value: Formula
-    partials: tuple[Formula, ...]
-    rounds_alike: bool = False
-    """Rounding the float64 value to a narrow dtype is correct rounding: it is exact, or it is one
-    of + - * / sqrt, for which rounding twice is harmless at over twice the precision."""
-    native: bool = False
-    """The value depends on the dtype, so the formula takes NumPy arrays of that dtype."""
-    minimum_at: float | None = None
-    """Where the derivative crosses zero. Its error is absolute nearby."""
-    turns_when_negative: bool = False
-    """The derivative crosses zero between any two negative integers. Its error in float64 is
-    absolute for a negative operand."""
 
 
 def _smooth(value: Formula, *partials: Formula, minimum_at: float | None = None) -> Definition:

@@ -1,0 +1,3 @@
+"""The modified Bessel functions."""
+
+__all__: list[str] = []

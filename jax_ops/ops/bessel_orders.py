@@ -1,0 +1,3 @@
+"""The modified Bessel functions of any real order."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""The incomplete gamma and beta functions."""
+
+__all__: list[str] = []

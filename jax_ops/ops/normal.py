@@ -1,0 +1,3 @@
+"""The normal distribution's functions."""
+
+__all__: list[str] = []

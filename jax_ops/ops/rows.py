@@ -1,0 +1,3 @@
+"""The row functions."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""`polygamma` and `zeta`."""
+
+__all__: list[str] = []

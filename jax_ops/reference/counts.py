@@ -1,0 +1,1 @@
+"""The twins of the log-probabilities of counts, and their parts."""

@@ -1,0 +1,1 @@
+"""The twins of the incomplete gamma and beta functions."""
