@@ -46,7 +46,8 @@ def results(op: ElementwiseOp, arrays: Sequence[Array]) -> list[Array]:
 
     # Each operand serves as its own tangent, which varies the factor at no cost.
     inexact = [(index, x) for index, x in enumerate(arrays) if x.dtype in dtypes.INEXACT]
-    return [value, *(jax.jvp(along(index), [x], [x])[1] for index, x in inexact)]
+    free = [(index, x) for index, x in inexact if index not in op.fixed]
+    return [value, *(jax.jvp(along(index), [x], [x])[1] for index, x in free)]
 
 
 def hash_of(arrays: Iterable[Array]) -> str:

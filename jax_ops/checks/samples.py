@@ -16,12 +16,13 @@ Operands = list[NDArray[Any]]
 
 def typical_operands(op: ElementwiseOp, dtype: DType, size: int) -> Operands:
     """Uniform over the range where each operand usually lies."""
-    return [
+    drawn = [
         uniform(operand_dtype, low, high, size, stream)
         for stream, (operand_dtype, (low, high)) in enumerate(
             zip(op.operand_dtypes(dtype), op.typical, strict=True)
         )
     ]
+    return [np.floor(x) if position in op.whole else x for position, x in enumerate(drawn)]
 
 
 def varied_operands(op: ElementwiseOp, dtype: DType, size: int) -> Operands:

@@ -75,6 +75,7 @@ class Fields(TypedDict, total=False):
     transposes: Sequence[Partial]
     bound: Bound | None
     typical: Sequence[tuple[float, float]]
+    whole: Sequence[int]
 
 
 class Family:

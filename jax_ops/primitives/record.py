@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NoReturn
 
 import jax
 from jax import Array
@@ -17,6 +17,20 @@ from jax_ops.native.kernels import KERNELS
 Partial = Callable[..., Array]
 
 
+@dataclass(frozen=True)
+class NoDerivative:
+    """Stands for a partial derivative that we lack, so that asking for it is an error."""
+
+    op: str
+    operand: str
+
+    def __call__(self, *_: Any) -> NoReturn:
+        raise NotImplementedError(
+            f"jax_ops.{self.op}: it has no derivative in {self.operand}; "
+            "hold that fixed, with jax.lax.stop_gradient if need be"
+        )
+
+
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class ElementwiseOp(Op):
     kernel: str | None  # None for `astype`, which is promotion alone.
@@ -26,6 +40,7 @@ class ElementwiseOp(Op):
     additive: bool  # Linear in all of those at once, as `add` is and `multiply` is not.
     transposes: Sequence[Partial]  # Where the partials are not their own transposes.
     typical: Sequence[tuple[float, float]]  # Where each operand usually lies.
+    whole: Sequence[int] = ()  # The operands that are meant to be whole numbers.
 
     @property
     def arity(self) -> int:
@@ -34,6 +49,11 @@ class ElementwiseOp(Op):
     @property
     def differentiable(self) -> bool:
         return any(self.partials)
+
+    @property
+    def fixed(self) -> list[int]:
+        """The operands in which it refuses to be differentiated."""
+        return [i for i, partial in enumerate(self.partials) if isinstance(partial, NoDerivative)]
 
     def computes_in(self, dtype: DType) -> bool:
         with jax.enable_x64():

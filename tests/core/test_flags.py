@@ -15,7 +15,7 @@ import jax_ops as jo
 from jax_ops.checks import samples
 from jax_ops.core import dtypes
 from jax_ops.ops import OPS
-from support.helpers import FULL, assert_same_bits
+from support.helpers import FULL, assert_same_bits, holding_fixed
 from support.meshes import KINDS, make_mesh, put, telling
 
 ELEMENTWISE = [op for op in OPS.values() if op.kernel]
@@ -249,7 +249,7 @@ def test_a_debugging_aid_changes_no_result(aid, name):
 @pytest.mark.parametrize("op", sampled(ELEMENTWISE, 16), ids=repr)
 def test_finite_derivatives_are_finite_on_the_way(op):
     operands = samples.typical_operands(op, usual_dtype(op), 16)
-    second = with_gradients(lambda *xs: with_gradients(op.function)(*xs)[-1])
+    second = with_gradients(lambda *xs: with_gradients(holding_fixed(op, op.function))(*xs)[-1])
     wanted = jax.jit(second)(*operands)
     finite = np.all([np.isfinite(x) for x in (*wanted, op.function(*operands))], 0)
     assert finite.any()

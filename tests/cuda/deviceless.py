@@ -21,7 +21,7 @@ from jax_ops.core import dtypes
 from jax_ops.lowering import calls as our_calls
 from jax_ops.native import targets
 from jax_ops.ops import OPS
-from support.helpers import FULL
+from support.helpers import FULL, holding_fixed
 from support.meshes import KINDS, collectives
 
 strict = functools.partial(jo.fuse, strict=True)
@@ -191,7 +191,7 @@ def test_an_op_and_its_gradient_in_each_dtype(op):
         function = lambda x: op.function(jo.view(x).T)  # noqa: E731
 
     def both(operands):
-        value, pullback = jax.vjp(function, *operands)
+        value, pullback = jax.vjp(holding_fixed(op, function), *operands)
         gradients = pullback(value) if value.dtype in dtypes.INEXACT else ()
         return value, [x for x in gradients if x.dtype != jax.dtypes.float0]
 

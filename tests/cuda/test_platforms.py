@@ -13,7 +13,7 @@ from jax_ops.core import dtypes
 from jax_ops.lowering import platforms
 from jax_ops.native import targets
 from jax_ops.ops import OPS
-from support.helpers import FULL
+from support.helpers import FULL, holding_fixed
 
 CALL = f"custom_call @{targets.ELEMENTWISE}"
 
@@ -23,7 +23,7 @@ def lower(op, chosen, platform):
     function = op.function if op.kernel else functools.partial(op.function, dtype="float16")
 
     def value_and_gradient(operands):
-        value, pullback = jax.vjp(function, *operands)
+        value, pullback = jax.vjp(holding_fixed(op, function), *operands)
         if value.dtype not in dtypes.INEXACT:
             return value
         return value, [x for x in pullback(value) if x.dtype != jax.dtypes.float0]

@@ -21,7 +21,7 @@ from jax_ops.lowering.partition import Devices
 from jax_ops.ops import OPS
 from jax_ops.primitives.cumsum import CUMSUM
 from jax_ops.primitives.reduce import SUM
-from support.helpers import FULL, assert_same_bits, child_environment
+from support.helpers import FULL, assert_same_bits, child_environment, holding_fixed
 from support.meshes import KINDS, collectives, make_mesh, put, telling
 
 each_kind = pytest.mark.parametrize("kind", KINDS)
@@ -153,7 +153,7 @@ def test_every_op_and_its_gradient(kind):
     given = jax.tree.map(lambda x: x.reshape(4, 4), given)
 
     def run(op, operands):
-        value, pullback = jax.vjp(op.function, *operands)
+        value, pullback = jax.vjp(holding_fixed(op, op.function), *operands)
         gradients = pullback(value) if value.dtype in dtypes.INEXACT else ()
         return value, [g for g in gradients if g.dtype != jax.dtypes.float0]
 

@@ -12,7 +12,7 @@ import jax_ops as jo
 from jax_ops.checks import samples
 from jax_ops.core import dtypes
 from jax_ops.ops import OPS
-from support.helpers import assert_same_bits, instructions
+from support.helpers import assert_same_bits, holding_fixed, instructions
 
 pytestmark = pytest.mark.usefixtures("x64")
 
@@ -39,11 +39,12 @@ def test_each_order_of_derivative_is_the_slope_of_the_last(op):
     """Reverse over reverse over reverse, against central differences, in every operand."""
     points = np.stack(samples.typical_operands(op, dtypes.FLOAT64, 16), axis=1)
     direction = np.array([0.9, -0.4, 0.3][: op.arity])
+    direction[op.fixed] = 0
 
     def along(function):
         return lambda point: jax.grad(function)(point) @ direction
 
-    orders = [lambda point: op.function(*point)]
+    orders = [lambda point: holding_fixed(op, op.function)(*point)]
     for _ in range(3):
         orders.append(along(orders[-1]))
     evaluate = jax.jit(jax.vmap(lambda point: jnp.stack([order(point) for order in orders])))
@@ -59,6 +60,7 @@ def test_forward_and_reverse_mode_broadcast_and_promote_like_the_twin(op):
     operands = [random_array(*shape, dtype=dtype) for shape, dtype in shapes_and_types[: op.arity]]
 
     def derivatives(function):
+        function = holding_fixed(op, function)
         result, pull_back = jax.vjp(function, *operands)
         return [*jax.jvp(function, operands, operands), *pull_back(result)]
 

@@ -29,6 +29,13 @@ def assert_same_bits(got, want, operands=()):
     assert not cases, f"{wrong.size} differ; (operands, got, wanted): {cases}"
 
 
+def holding_fixed(op, function):
+    """`function` of the op's operands, with no gradient in those for which the op refuses one."""
+    return lambda *operands: function(
+        *(jax.lax.stop_gradient(x) if i in op.fixed else x for i, x in enumerate(operands))
+    )
+
+
 def instructions(function, *operands):
     """The opcodes of the compiled program."""
     text = jax.jit(function).lower(*operands).compile().as_text()

@@ -68,7 +68,8 @@ class ElementwiseEntry(OpEntry):
     def gradient_operands(self, dtype: DType) -> tuple[int, ...]:
         if not {*self.op.operand_dtypes(dtype), self.op.result_dtype(dtype)} <= set(FLOATS):
             return ()
-        return tuple(position for position, partial in enumerate(self.op.partials) if partial)
+        given = (position for position, partial in enumerate(self.op.partials) if partial)
+        return tuple(position for position in given if position not in self.op.fixed)
 
 
 def _integer_exponents(dtype: DType) -> _DigestedOperands:
