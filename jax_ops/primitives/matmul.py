@@ -43,7 +43,7 @@ def scaled(a: Operand, b: Operand, alpha: Operand | None = None) -> list[Operand
     return [a, b] if alpha is None else [a, b, nothing, alpha, nothing]
 
 
-class _Product(Kind):
+class Product(Kind):
     target = targets.PRODUCT
 
     def signature(self, shapes: Sequence[Shape], /, *_: Any, **params: Any) -> Signature:
@@ -84,13 +84,27 @@ class _Product(Kind):
         prepared, split = partition.prepare_split(blocks, batch_rank, caller.devices, extra_rank)
         return [caller.call(prepared, params, split)[0].reshape(self.signature(shapes).shape)]
 
+    def multiply(self, operands: Sequence[Operand], result_dtype: DType, params: Params) -> Array:
+        """Another product of this sort, with or without scales."""
+        return apply(operands, params["dtype"], result_dtype)
+
+    def factor_cotangent(
+        self, operands: Sequence[Operand], base: Any, layout: Layout | None, dtype: DType
+    ) -> Array:
+        """The cotangent of the base of a or b, from the operands of the product that gives it."""
+        # Where a sum may follow, a narrow float is rounded only after it.
+        batch = lax.broadcast_shapes(*(x.shape[:-2] for x in operands))
+        direct = layout is None and base.aval.shape[:-2] == batch
+        each = apply(operands, dtype, base.aval.dtype if direct else dtypes.accumulator(dtype))
+        return autodiff.operand_cotangent(each, base, layout)
+
     def jvp(self, bases: Sequence[Array], tangents: Sequence[Any], **params: Any) -> Any:
         result = self.primitive.bind(*bases, **params)
         operands, tangents = (views.join(xs, params["layouts"]) for xs in (bases, tangents))
         live = [
             i for i, t in enumerate(tangents) if not is_zero(t) and result.dtype in dtypes.INEXACT
         ]
-        dtype, wide = params["dtype"], dtypes.accumulator(params["dtype"])
+        wide = dtypes.accumulator(params["dtype"])
 
         def term(index: int) -> Array:
             given = [*operands[:index], tangents[index], *operands[index + 1 :]]
@@ -98,7 +112,8 @@ class _Product(Kind):
                 return _times_beta(given[_C], given[_BETA], wide)
             if index == _BETA:
                 return call("multiply", cast(given[_BETA], wide), cast(given[_C], wide))
-            return apply(scaled(given[_A], given[_B], *given[_ALPHA:_BETA]), dtype, result.dtype)
+            factors = scaled(given[_A], given[_B], *given[_ALPHA:_BETA])
+            return self.multiply(factors, result.dtype, params)
 
         return result, autodiff.add_up([cast(term(index), result.dtype) for index in live], result)
 
@@ -114,17 +129,15 @@ class _Product(Kind):
         def before_summing(index: int) -> Array:
             if index == _C:
                 return _times_beta(cotangent, operands[_BETA], wide)
-            if index in (_ALPHA, _BETA):
-                factor = apply([a, b], dtype, wide) if index == _ALPHA else cast(operands[_C], wide)
-                return call("multiply", cast(cotangent, wide), factor)
-            pair = (cotangent, _transposed(b)) if index == _A else (_transposed(a), cotangent)
-            # Where a sum may follow, a narrow float is rounded only after it.
-            aval = bases[index].aval
-            direct = layouts[index] is None and aval.shape[:-2] == cotangent.shape[:-2]
-            return apply(scaled(*pair, *alpha), dtype, aval.dtype if direct else wide)
+            factor = self.multiply([a, b], wide, params) if index == _ALPHA else operands[_C]
+            return call("multiply", cast(cotangent, wide), cast(factor, wide))
 
         def of_base(index: int) -> Array:
-            return autodiff.operand_cotangent(before_summing(index), bases[index], layouts[index])
+            base, layout = bases[index], layouts[index]
+            if index not in (_A, _B):
+                return autodiff.operand_cotangent(before_summing(index), base, layout)
+            pair = (cotangent, _transposed(b)) if index == _A else (_transposed(a), cotangent)
+            return self.factor_cotangent(scaled(*pair, *alpha), base, layout, dtype)
 
         wanted = set() if is_zero(cotangent) else unknown
         return [of_base(index) if index in wanted else None for index in range(len(bases))]
@@ -198,4 +211,4 @@ def _swapped(x: View, first: int, second: int) -> View:
     return x.transpose(order)
 
 
-MATMUL, GEMM = _Product("matmul"), _Product("gemm")
+MATMUL, GEMM = Product("matmul"), Product("gemm")

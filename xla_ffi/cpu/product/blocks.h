@@ -44,6 +44,10 @@ class BlockWorker {
  public:
   explicit BlockWorker(const Product& product);
 
+  // Exact products read their operands through these too.
+  bool needs_cast(Role role) const;
+  Grid read_rows(Role role, const Block& block, Buffer& buffer);
+
   // Computes rows by columns of the product, in tiles that stay in registers.
   void multiply_tiles(const Block& block);
 
@@ -61,10 +65,8 @@ class BlockWorker {
   struct Scratch;
 
   Grid find(Role role, const Block& block) const;
-  bool needs_cast(Role role) const;
   Grid stage(Role role, const Block& block, int pitch, Buffer& buffer);
   Grid read(Role role, const Block& block, Buffer& buffer);
-  Grid read_rows(Role role, const Block& block, Buffer& buffer);
   int panel_size(int depth) const;
   void pack(const Block& b, char* packed);
   void add_strip(Grid a, int rows, const char* packed, int depth, int columns, char* totals,
