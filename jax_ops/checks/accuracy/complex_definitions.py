@@ -14,7 +14,7 @@ import numpy as np
 from numpy import where
 
 from jax_ops.checks.accuracy.arithmetic import MPFR, Numbers, elementwise, precision
-from jax_ops.checks.accuracy.definitions import saturated, with_sign_of
+from jax_ops.checks.accuracy.definitions.elementary import saturated, with_sign_of
 from jax_ops.checks.accuracy.formats import Floats
 
 Parts = tuple[Numbers, ...]
