@@ -1,5 +1,6 @@
 """A hash of each op's results and derivatives in each dtype, which every machine must match."""
 
+import dataclasses
 import hashlib
 import json
 from collections.abc import Callable, Iterable, Sequence
@@ -18,6 +19,14 @@ from jax_ops.primitives.record import ElementwiseOp
 SHIPPED = Path(__file__).with_name("digests.json")
 SAMPLE_SIZE = 2048
 
+# Branches that an op's typical operands miss: the range of each operand, and which are whole.
+_OTHER_RANGES: dict[str, tuple[list[tuple[float, float]], list[int]]] = {
+    "ive": ([(-30, 30), (0, 4)], []),
+    "kve": ([(-30, 30), (0, 4)], []),
+    "polygamma": ([(0, 48), (-15, 30)], [0]),
+    "zeta": ([(2, 16), (-15, 2)], [0]),
+}
+
 
 def shipped() -> dict[str, dict[str, str]]:
     """By the entry's name, then the dtype's."""
@@ -30,7 +39,13 @@ def operands(op: ElementwiseOp, dtype: DType) -> samples.Operands:
     if op.arity == 1 and dtype in dtypes.NARROW:
         every = np.arange(256**dtype.itemsize, dtype=f"uint{8 * dtype.itemsize}").view(dtype)
         return [samples.canonical_nans(every)]
-    return samples.varied_operands(op, dtype, SAMPLE_SIZE)
+    varied = samples.varied_operands(op, dtype, SAMPLE_SIZE)
+    if op.name not in _OTHER_RANGES:
+        return varied
+    ranges, whole = _OTHER_RANGES[op.name]
+    elsewhere = dataclasses.replace(op, typical=ranges, whole=whole)
+    others = samples.typical_operands(elsewhere, dtype, SAMPLE_SIZE)
+    return [np.concatenate(parts) for parts in zip(varied, others, strict=True)]
 
 
 def results(op: ElementwiseOp, arrays: Sequence[Array]) -> list[Array]:

@@ -1,15 +1,13 @@
 """The error function, the gamma function, and their relatives."""
 
-import math
 from collections.abc import Callable
 
-from jax import Array, lax
+from jax import Array
 
-from jax_ops.core.registry import COMPOSITE, UNARY, Bound, call
-from jax_ops.ops.arithmetic import clip, divide, rint, subtract
+from jax_ops.core.registry import COMPOSITE, UNARY, Bound
+from jax_ops.ops.arithmetic import clip
 from jax_ops.ops.define import Derivative, Family, Unary, derivative, multiply_all, times
-from jax_ops.ops.predicates import less, where
-from jax_ops.ops.trigonometric import sin
+from jax_ops.ops.zeta import polygamma
 
 __all__ = ["digamma", "erf", "erfc", "erfinv", "gammaln"]
 
@@ -61,19 +59,7 @@ gammaln = _gamma.unary(
     partials=[times("digamma")],
 )
 
-
-def _tetragamma(x: Array) -> Array:
-    """The curvature of `digamma`. JAX's `polygamma` is wrong for x < 0, so that is reflected."""
-    negative = less(x, 0.0)
-    mirrored = lax.polygamma(lax.full_like(x, 2), where(negative, subtract(1.0, x), x))
-    # An offset of 1/2 makes the reflection's term 0, and keeps its own derivatives finite.
-    offset = where(negative, subtract(x, rint(x)), 0.5)
-    cosine = sin(multiply_all(math.pi, subtract(0.5, call("abs", offset))))
-    cosecant = divide(math.pi, sin(multiply_all(math.pi, offset)))
-    return subtract(mirrored, multiply_all(2.0, cosine, cosecant, cosecant, cosecant))
-
-
-derivative("digamma_derivative", _tetragamma)
+derivative("digamma_derivative", lambda x: polygamma(2, x))
 digamma = _gamma.unary(
     "digamma",
     "The derivative of `gammaln`: -inf at +0, +inf at -0, and NaN at the negative integers.",

@@ -17,6 +17,12 @@ def inexact(*operands: ArrayLike) -> list[Array]:
     return [x if x.dtype == dtype else x.astype(dtype) for x in arrays]
 
 
+def broadcast_inexact(x: ArrayLike, y: ArrayLike) -> list[Array]:
+    """In one float dtype and one shape. The sum reports a promotion of rank, as JAX's ops do."""
+    operands = inexact(x, y)
+    return [jnp.broadcast_to(each, jnp.add(*operands).shape) for each in operands]
+
+
 def _zero_where_undefined(result: Array, divisor: ArrayLike) -> Array:
     """XLA leaves other values than NumPy's 0 where an integer is divided by zero."""
     return result if result.dtype in dtypes.INEXACT else jnp.where(divisor == 0, 0, result)

@@ -11,7 +11,7 @@ import jax_ops as jo
 from jax_ops.checks import samples
 from jax_ops.core import dtypes
 from jax_ops.ops import OPS
-from support.helpers import assert_same_bits, instructions
+from support.helpers import assert_same_bits, holding_fixed, instructions
 from support.random_views import chains, numbered, shapes_of_size
 
 pytestmark = pytest.mark.usefixtures("x64")
@@ -67,7 +67,7 @@ def test_every_derivative_rule_takes_views(op, dtype):
             return op.function(*(wrap(x).T[::-1] for x in operands))
 
         def slope(x):
-            result, pull_back = jax.vjp(function, *operands[:-1], x)
+            result, pull_back = jax.vjp(holding_fixed(op, function), *operands[:-1], x)
             return pull_back(result)[-1]
 
         return jax.jvp(slope, operands[-1:], operands[-1:])

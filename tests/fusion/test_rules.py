@@ -68,6 +68,7 @@ PARAMETERS = {
 # Those that `lax` has no function for, or that take no real numbers, have tests below.
 OTHERS = "add_any and conj convert_element_type imag not or polynomial real select_n xor"
 BINARY = "add atan2 atan2pi complex div eq ge gt le lt max min mul ne nextafter pow rem sub"
+BINARY += " polygamma zeta"
 FORMULAS = {name for name, rule in RULES_BY_NAME.items() if rule.formula} - set(OTHERS.split())
 
 
@@ -77,6 +78,8 @@ def test_each_formula_gives_jaxs_edge_values(name, fuse, x64):
     arity = 3 if name in ("clamp", "fma", "fmuladd") else 2 if name in BINARY.split() else 1
     # XLA flushes the subnormals beside 0, and gives NaN where gamma's poles have a sign.
     values = SPECIAL[2:] if name in ("nextafter", "digamma") else SPECIAL
+    if name in ("polygamma", "zeta"):  # XLA's sums cancel there, and lose up to every digit.
+        values = [x for x in values if x != -2.5]
     operands = [grid.ravel() for grid in np.meshgrid(*[np.array(values)] * arity)]
     functions = [functools.partial(getattr(lax, name), **x) for x in PARAMETERS.get(name, [{}])]
     assert_like_jit(fuse, lambda *xs: [f(*xs) for f in functions], *operands, tolerance=1e-13)

@@ -1,8 +1,35 @@
-"""JAX's `polygamma` and `zeta`."""
+"""JAX's `polygamma` and `zeta`.
+
+At the poles and the infinities XLA often gives NaN where our ops give a limit, so the rules put
+XLA's values there.
+"""
+
+import math
+
+from jax import Array
 
 from jax_ops.fusion.rules.rule import rule
+from jax_ops.ops.arithmetic import floor, fmod, minimum
+from jax_ops.ops.logic import logical_and, logical_or
+from jax_ops.ops.predicates import equal, greater, where
+from jax_ops.ops.zeta import polygamma, zeta
 
-rule(
-    "polygamma zeta",
-    lacking="we have no kernel for this function",
-)
+
+def _is_pole(q: Array) -> Array:
+    """Whether q is zero, a negative integer or -inf."""
+    return equal(q, minimum(floor(q), 0))
+
+
+def _polygamma(n: Array, x: Array) -> Array:
+    value = where(logical_and(greater(n, 0), equal(x, math.inf)), math.nan, polygamma(n, x))
+    return where(_is_pole(x), where(equal(fmod(n, 2), 1), math.inf, math.nan), value)
+
+
+def _zeta(x: Array, q: Array) -> Array:
+    value = where(logical_or(equal(x, math.inf), equal(q, math.inf)), math.nan, zeta(x, q))
+    value = where(_is_pole(q), where(equal(fmod(x, 2), 0), math.inf, math.nan), value)
+    return where(equal(x, 1), math.inf, value)
+
+
+rule("polygamma", formula=_polygamma, fast_formula=_polygamma)
+rule("zeta", formula=_zeta, fast_formula=_zeta)
