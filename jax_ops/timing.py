@@ -10,7 +10,7 @@ import numpy as np
 from jax import Array
 
 Call = Callable[[], object]
-"""Returns an array of any library, or a tuple of them."""
+"""Returns an array of any library, or a tuple, list or dict of them."""
 
 PAUSE_SECONDS = 0.002  # Pool threads spin for a while after a call.
 _ROUND_SECONDS = 0.004
@@ -65,9 +65,11 @@ def race(ours: Call, theirs: Call) -> Race:
 
 def _wait_for(result: object) -> None:
     """`jax.block_until_ready` would add microseconds to the smallest calls."""
-    for x in result if isinstance(result, tuple) else (result,):
-        if isinstance(x, Array):
-            x.block_until_ready()
+    if isinstance(result, Array):
+        result.block_until_ready()
+    elif isinstance(result, tuple | list | dict):
+        for x in result.values() if isinstance(result, dict) else result:
+            _wait_for(x)
 
 
 def _time(call: Call, repeats: int, pause_seconds: float) -> float:

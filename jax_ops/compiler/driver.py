@@ -199,7 +199,7 @@ class _Driver:
         elif is_long_reduction(value):
             reductions.reduce(sweeps, stage, whole(value.shape), self._allocate(value))
         else:
-            sweeps.compute(stage, whole(value.shape), self._allocate(value))
+            sweeps.compute(stage, whole(stage.space), self._allocate(value))
 
     def _run_nest(self, nest: Nest, dying: Sequence[Value]) -> None:
         writer = NestWriter(nest, self._sweeps, self._context)

@@ -13,7 +13,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from jax_ops.compiler.stages import Stage, is_long_reduction, vector_axis
+from jax_ops.compiler.stages import MANY_ROWS, SHORT_ROW, Stage, is_long_reduction, vector_axis
 from jax_ops.compiler.values import Call, Loop, Reduce, Reshape, Update, Value, moving_axes
 from jax_ops.core.layout import Shape
 
@@ -26,12 +26,11 @@ _TILE_ITERATIONS = 1 << 16
 _FEWEST_ROWS_FOR_LANES = 32
 
 # A stage joins a nest only if the rows that they then share are short, or are many and fit L2.
-_SHORT_ROW = 1 << 13
 _LONGEST_ROW = 1 << 16
-_MANY_ROWS = 16
 
 # The instructions that make it worth waking a thread, each counted once for each byte it gives.
 _WORK_FOR_A_THREAD = 1 << 21
+_STORE_COST = 3
 
 
 @dataclass(eq=False)
@@ -124,12 +123,12 @@ def _join(nest: Nest, stage: Stage, members: dict[Value, Stage]) -> bool:
     depth = min(nest.depth, stage.depth)
     for value, shared in stage.reads.items():
         if value in members:
-            depth = 0 if members[value].is_total else min(depth, shared)
+            depth = 0 if members[value].tiles_operands else min(depth, shared)
     lengths = _lengths(nest.stages[0])
     while _lengths(stage)[:depth] != lengths[:depth]:
         depth -= 1
     largest, rows = max(nest.largest, math.prod(stage.space)), math.prod(lengths[:depth])
-    if depth == 0 or largest // rows > (_LONGEST_ROW if rows >= _MANY_ROWS else _SHORT_ROW):
+    if depth == 0 or largest // rows > (_LONGEST_ROW if rows >= MANY_ROWS else SHORT_ROW):
         return False
     nest.stages.append(stage)
     nest.depth, nest.largest = depth, largest
@@ -152,7 +151,9 @@ def tiling_of(nest: Nest) -> Tiling:
     multiple = KERNEL_PADDING // math.gcd(row, KERNEL_PADDING)
     if multiple <= rows and (padded := -(-rows // multiple) * multiple) <= length:
         rows = padded
-    work = sum(x.iterations * x.cost * max(x.value.dtype.itemsize, 4) for x in nest.stages)
+    work = sum(
+        x.iterations * (x.cost + _STORE_COST) * max(x.value.dtype.itemsize, 4) for x in nest.stages
+    )
     return Tiling(lengths, rows, max(work // _WORK_FOR_A_THREAD, 1))
 
 

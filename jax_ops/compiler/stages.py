@@ -3,6 +3,7 @@
 Any other value is inlined. Its elements are computed inside each stage that needs them.
 """
 
+import math
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
@@ -39,6 +40,9 @@ _LONGEST_CHAIN = 64
 
 _CALL_COST = 24  # A kernel takes about as long as this many instructions.
 
+MANY_ROWS = 16
+SHORT_ROW = 1 << 13
+
 _SHORT_AXIS = 4
 _MOST_UNROLLED = 9
 _MOST_CHOICES = 3
@@ -66,9 +70,26 @@ class Stage:
         return is_long and value.size == 1 and len(value.operands) == 1
 
     @property
+    def joins_long_pieces(self) -> bool:
+        """Whether it joins pieces of one shape, with too few rows before them to share out.
+
+        A tile is then the same part of every piece.
+        """
+        value = self.value
+        if not isinstance(value, Place) or len({x.shape for x in value.operands}) > 1:
+            return False
+        rows = math.prod(value.shape[: value.cut_axes[0]])
+        return rows < MANY_ROWS and value.size // rows > SHORT_ROW
+
+    @property
+    def tiles_operands(self) -> bool:
+        """Whether tiles are cut from its operands, so that a reader must wait for them all."""
+        return self.is_total or self.joins_long_pieces
+
+    @property
     def space(self) -> Shape:
         """The axes that tiles are cut from."""
-        return self.value.operands[0].shape if self.is_total else self.value.shape
+        return self.value.operands[0].shape if self.tiles_operands else self.value.shape
 
     @property
     def iterations(self) -> int:
@@ -82,7 +103,7 @@ class Stage:
             return 0
         if isinstance(value, Apply):
             end = value.rank
-        elif isinstance(value, Place):
+        elif isinstance(value, Place) and not self.joins_long_pieces:
             end = value.cut_axes[0]
         return len(moving_axes(self.space[:end]))
 
@@ -257,7 +278,9 @@ def _find_reads(stage: Stage, stages: Collection[Value]) -> None:
         return
     moving = moving_axes(stage.space)
     own = tuple(moving.index(k) if k in moving else None for k in range(len(stage.space)))
-    pending = [(root.operands[0], own)] if stage.is_total else list(_follow(root, own))
+    pending = (
+        [(x, own) for x in root.operands] if stage.tiles_operands else list(_follow(root, own))
+    )
     stage.cost = _own_cost(root)
     stage.is_flat = stage.is_total or isinstance(root, Map | Apply)
     seen = set()

@@ -46,7 +46,7 @@ class Sweeps:
         if isinstance(value, Apply):
             self._apply(value, spans, to, stage.is_flat)
         elif isinstance(value, Place):
-            self._place(value, spans, to)
+            self._place(value, spans, to, () if stage.joins_long_pieces else value.cut_axes)
         else:
             spans = flattened(spans) if stage.is_flat else spans
             self.fill(spans, [(to, lambda at: self.elements.computed(value, at))])
@@ -70,14 +70,16 @@ class Sweeps:
                 stores.append((buffer.offset(position), source(position)))
             targets[0][0].store(self.f, sorted(stores, key=lambda store: store[0].constant))
 
-    def _place(self, value: Place, spans: Sequence[Span], to: Buffer) -> None:
-        """Pieces of one shape share a loop, and so whatever they have in common."""
+    def _place(self, value: Place, spans: Sequence[Span], to: Buffer, cut: Sequence[int]) -> None:
+        """Pieces of one shape share a loop, and so whatever they have in common.
+
+        Along the axes in `cut`, each piece is written whole.
+        """
         by_shape = defaultdict(list)
         for piece, starts, steps in zip(value.operands, value.starts, value.steps, strict=True):
             strides = tuple(a * b for a, b in zip(to.strides, steps, strict=True))
             part = to._replace(strides=strides, origin=to.offset(list(map(Index, starts))))
             by_shape[piece.shape, steps].append((part, self.reader(piece)))
-        cut = value.cut_axes
         for (shape, _), targets in by_shape.items():
             own = [Span(ZERO, shape[k]) if k in cut else span for k, span in enumerate(spans)]
             self.fill(own, targets)

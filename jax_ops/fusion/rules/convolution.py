@@ -3,7 +3,7 @@
 import functools
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
@@ -20,6 +20,10 @@ from jax_ops.ops.views import contiguous
 # Here the input has the axes (group, feature, batch, *space), the kernel has (group, feature,
 # *space, output feature), and the result has (group, batch, *space, output feature).
 _INPUT_SPACE, _KERNEL_SPACE, _RESULT_SPACE = 3, 2, 2
+
+# An input whose features are adjacent is read along them, if they fill a vector and the taps can be
+# interleaved in registers. No bit depends on it.
+_MANY_FEATURES, _FEW_TAPS = 16, 9
 
 
 class Phases(NamedTuple):
@@ -92,19 +96,27 @@ def _convolution(
     lows = [low for low, _ in padding]
     taps = kernel.shape[_KERNEL_SPACE:-1]
     axes = list(map(_phases_of, lengths, taps, window_strides, lows, lhs_dilation, rhs_dilation))
-    y = _interleaved(_all_phases(x, kernel, total_dtype, axes), lengths)
+    features_last = (
+        x_axes[1] == len(x_axes) - 1
+        and x.shape[1] >= _MANY_FEATURES
+        and math.prod(taps) <= _FEW_TAPS
+    )
+    convolve = functools.partial(_convolve_phases, x, kernel, total_dtype, features_last)
+    y = _interleaved(_all_phases(convolve, axes), lengths)
     y = jnp.moveaxis(y, 0, -2).reshape((batch, *lengths, features))
     return cast(jnp.moveaxis(y, -1, 1).transpose(np.argsort(result_axes).tolist()), result.dtype)
 
 
 def _all_phases(
-    x: Array, kernel: Array, dtype: Any, axes: Sequence[list[Phases]], chosen: Sequence[Phases] = ()
+    convolve: Callable[[Sequence[Phases]], Array],
+    axes: Sequence[list[Phases]],
+    chosen: Sequence[Phases] = (),
 ) -> Array:
     """The result, led by an axis of phases for each axis of space. Each call settles one more."""
     axis = len(chosen)
     if axis == len(axes):
-        return _convolve_phases(x, kernel, dtype, chosen)
-    parts = [_all_phases(x, kernel, dtype, axes, [*chosen, phases]) for phases in axes[axis]]
+        return convolve(chosen)
+    parts = [_all_phases(convolve, axes, [*chosen, phases]) for phases in axes[axis]]
     positions = list(itertools.chain(*(phases.positions for phases in axes[axis])))
     y = lax.concatenate(parts, axis)
     if positions == sorted(positions):
@@ -123,7 +135,9 @@ def _interleaved(y: Array, lengths: Sequence[int]) -> Array:
     return lax.slice(y, [0] * y.ndim, (groups, batch, *lengths, features))
 
 
-def _convolve_phases(x: Array, kernel: Array, dtype: Any, axes: Sequence[Phases]) -> Array:
+def _convolve_phases(
+    x: Array, kernel: Array, dtype: Any, features_last: bool, axes: Sequence[Phases]
+) -> Array:
     counts = [len(phases.positions) for phases in axes]
     slidings = {axis: phases.sliding for axis, phases in enumerate(axes, _INPUT_SPACE)}
     if any(sliding.taps == 0 for sliding in slidings.values()):
@@ -134,7 +148,11 @@ def _convolve_phases(x: Array, kernel: Array, dtype: Any, axes: Sequence[Phases]
         axis: (min(phases.first_inputs), int(np.ptp(phases.first_inputs)) + phases.sliding.span)
         for axis, phases in enumerate(axes, _INPUT_SPACE)
     }
-    padded = patches.cover(x, 0, reached)
+    if features_last:  # Padding copies, and should not transpose as well.
+        moved = {axis - 1: extent for axis, extent in reached.items()}
+        padded = jnp.moveaxis(patches.cover(jnp.moveaxis(x, 1, -1), 0, moved), -1, 1)
+    else:
+        padded = patches.cover(x, 0, reached)
 
     def convolve_phase(*index: Any) -> Array:
         inputs, taps, steps = {}, {}, [1] * kernel.ndim
@@ -148,7 +166,7 @@ def _convolve_phases(x: Array, kernel: Array, dtype: Any, axes: Sequence[Phases]
         weights = lax.slice(weights, [0] * weights.ndim, weights.shape, steps)
         weights = weights.reshape((weights.shape[0], -1, weights.shape[-1]))
         (y,) = patches.in_blocks(
-            functools.partial(_multiply_windows, weights, dtype),
+            functools.partial(_multiply_windows, weights, dtype, features_last),
             [patches.cut(padded, inputs)],
             slidings,
             range(_RESULT_SPACE, _RESULT_SPACE + len(axes)),
@@ -164,7 +182,7 @@ def _entry(table: Sequence[int], index: Any) -> Any:
 
 
 def _multiply_windows(
-    weights: Array, dtype: Any, xs: Sequence[Array], slidings: Slidings
+    weights: Array, dtype: Any, features_last: bool, xs: Sequence[Array], slidings: Slidings
 ) -> list[Array]:
     """A row for each window of each example, with the features outermost and then the taps."""
     (x,) = xs
@@ -176,7 +194,7 @@ def _multiply_windows(
 
     # The copy is fastest with its longest run innermost: taps, in the gradient of a kernel.
     last = slidings.get(x.ndim - 1, Sliding(1, 1))
-    if last.taps > last.windows:
+    if features_last or last.taps > last.windows:
         copied = contiguous(windows.transpose(0, *rows, *inner))
         matrix = copied.reshape((groups, row_count, inner_length))
     else:

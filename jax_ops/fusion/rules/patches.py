@@ -14,7 +14,7 @@ from jax_ops.core.views import View
 from jax_ops.fusion.rules.rule import Declined
 
 # Windows are copied this many elements at a time. No result depends on it.
-BLOCK_ELEMENTS = 1 << 21
+BLOCK_ELEMENTS = 1 << 19
 
 
 class Sliding(NamedTuple):

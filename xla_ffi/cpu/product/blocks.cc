@@ -71,6 +71,13 @@ void cast(const void* from, DType from_dtype, void* to, DType to_dtype, int64_t 
   find_kernel(static_cast<int>(to_dtype), from_dtype)(&from, to, count);
 }
 
+// Fills `total` bytes with copies of the first `size`.
+void repeat_first(char* bytes, int64_t size, int64_t total) {
+  for (int64_t filled = size; filled < total; filled *= 2) {
+    std::memcpy(bytes + filled, bytes, std::min(filled, total - filled));
+  }
+}
+
 int chain_depth(const Product::Axis& inner, int64_t start) {
   return static_cast<int>(std::min<int64_t>(kChainLength, inner.extent - start));
 }
@@ -129,7 +136,10 @@ Grid BlockWorker::stage(Role role, const Block& block, int pitch, Buffer& buffer
   const DType dtype = product_.arrays[role].dtype, promoted = promoted_dtype(product_.dtype, role);
   char* staged = buffer.reserve(count, accumulator_);
   const Grid from = find(role, block);
-  if (!needs_cast(role)) {
+  if (from.row_stride == 0 && from.column_stride == 0 && count > 1) {  // As alpha usually is.
+    stage(role, {block.offsets, block.down, 1, block.across, 1}, 1, buffer);
+    repeat_first(staged, size_, int64_t{count} * size_);
+  } else if (!needs_cast(role)) {
     copy(dtype, from, block.rows, block.columns, staged, pitch, 1);
   } else if (dtype == promoted && from.column_stride == 1 && block.columns % kPadding == 0) {
     cast_rows(find_cast(dtype, accumulator_), from.data, from.row_stride * size_of(dtype),

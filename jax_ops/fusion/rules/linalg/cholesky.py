@@ -20,11 +20,13 @@ from jax_ops.fusion.rules.linalg.loops import (
     Index,
     by_blocks,
     each_matrix,
+    leading_steps,
     positions,
     put,
     scan,
     span,
     take,
+    whole_blocks,
 )
 from jax_ops.fusion.rules.linalg.solves import CHAIN
 from jax_ops.fusion.rules.products import cast
@@ -54,7 +56,16 @@ def _factor(a: Array) -> Array:
         panel, _ = found
         return minus_product(columns, conjugate(panel).T, panel)
 
-    _, (columns, roots) = by_blocks(finish, update, a.T, len(a), CHAIN)
+    def factor(columns: Array) -> Any:
+        head = leading_steps(len(columns), len(a), CHAIN)
+        if not head:
+            return by_blocks(finish, update, columns, len(columns), CHAIN)[1]
+        columns, (first, roots) = whole_blocks(finish, update, columns, head, CHAIN)
+        later, later_roots = factor(columns[head:, head:])
+        later = jnp.pad(later, [(0, 0), (head, 0)])
+        return jnp.concatenate([first, later]), jnp.concatenate([roots, later_roots])
+
+    columns, roots = factor(a.T)
     rest = where(below_diagonal(a.shape, -1), cast(roots, a.dtype)[None, :], 0)
     return or_nan(greater(roots, 0).all(), where(below_diagonal(a.shape), columns.T, rest))
 

@@ -14,6 +14,8 @@ from jax_ops.fusion.rules.products import cast
 from jax_ops.fusion.rules.rule import Declined, Function
 
 Index = int | Array
+Finish = Callable[[Any, Index, int], tuple[Any, Any]]
+Update = Callable[[Any, Any, Index], Any]
 
 
 def each_matrix(function: Function, operands: Sequence[Array], results: Sequence[Any]) -> list[Any]:
@@ -55,30 +57,43 @@ def while_loop(goes_on: Function, step: Function, state: Any) -> Any:
 
 
 def by_blocks(
-    finish: Callable[[Any, Index, int], tuple[Any, Any]],
-    update: Callable[[Any, Any, Index], Any],
-    state: Any,
-    length: int,
-    width: int,
+    finish: Finish, update: Update, state: Any, length: int, width: int
 ) -> tuple[Any, Any]:
     """Takes `length` steps, `width` at a time. Returns the last state, and the panels joined.
 
     `finish(state, start, count)` takes the steps of one block. It returns a state and a panel,
     whose arrays have a row for each step. `update(state, panel, start)` prepares the later blocks.
     """
+    if length <= width:
+        return finish(state, 0, length)
+    before = (length - 1) // width * width
+    state, panels = whole_blocks(finish, update, state, before, width)
+    state, last = finish(state, before, length - before)
+    return state, jax.tree.map(lambda xs, x: jnp.concatenate([xs, x]), panels, last)
+
+
+def whole_blocks(
+    finish: Finish, update: Update, state: Any, length: int, width: int
+) -> tuple[Any, Any]:
+    """As `by_blocks`, for a multiple of the width. The last state is ready for further blocks."""
 
     def block(state: Any, start: Array) -> tuple[Any, Any]:
         state, panel = finish(state, start, width)
         return update(state, panel, start), panel
 
-    if length <= width:
-        return finish(state, 0, length)
-    before = (length - 1) // width * width
-    state, panels = scan(block, state, positions(before // width) * width)
-    state, last = finish(state, before, length - before)
-    return state, jax.tree.map(
-        lambda xs, x: jnp.concatenate([xs.reshape(before, *x.shape[1:]), x]), panels, last
-    )
+    state, panels = scan(block, state, positions(length // width) * width)
+    return state, jax.tree.map(lambda xs: xs.reshape(length, *xs.shape[2:]), panels)
+
+
+def leading_steps(left: int, length: int, width: int) -> int:
+    """How many of the steps that are `left` to take before the matrix is cut down; 0 for all.
+
+    A loop's arrays keep their shape, so it goes on updating what is finished. Starting a few new
+    loops, each on what remains, spares half of that work. No bit depends on it.
+    """
+    if left <= max(2 * width, length // 3):
+        return 0
+    return max(left // (4 * width), 1) * width
 
 
 def positions(length: int) -> Array:

@@ -16,11 +16,13 @@ from jax_ops.fusion.rules.linalg.loops import (
     Index,
     by_blocks,
     each_matrix,
+    leading_steps,
     positions,
     put,
     scan,
     span,
     take,
+    whole_blocks,
 )
 from jax_ops.fusion.rules.linalg.solves import CHAIN
 from jax_ops.fusion.rules.rule import defines
@@ -28,11 +30,12 @@ from jax_ops.ops.arithmetic import divide
 from jax_ops.ops.predicates import equal, where
 
 
-def _factor(a: Array) -> tuple[Array, Array, Array]:
+def _factor(a: Array, whole_rank: int | None = None) -> tuple[Array, Array, Array]:
     """Crout's method: each step finds a column of L and a row of U.
 
     Rows stay where they are until the end, and `order` says which one has each position. Those that
     have been pivots are still computed, but nothing that is kept depends on them.
+    If `a` is what remains of a larger matrix, `whole_rank` is the rank of that.
     """
     m, n = a.shape
 
@@ -62,10 +65,27 @@ def _factor(a: Array) -> tuple[Array, Array, Array]:
         return minus_product(a, lower.T, upper), order
 
     rank = min(m, n)
-    (_, order), (lower, upper, pivots) = by_blocks(finish, update, (a, positions(m)), rank, CHAIN)
-    lower = jnp.pad(lower.T.at[order].get(mode="promise_in_bounds"), [(0, 0), (0, n - rank)])
+    head = leading_steps(rank, whole_rank or rank, CHAIN)
+    run = whole_blocks if head else by_blocks
+    (a, order), (lower, upper, pivots) = run(finish, update, (a, positions(m)), head or rank, CHAIN)
+    if head:
+        later, later_pivots, later_order = _factor(
+            _rows(a[:, head:], order[head:]), whole_rank or rank
+        )
+        order = jnp.concatenate([order[:head], _rows(order[head:], later_order)])
+        lower = _rows(lower.T, order)
+        top = where(
+            below_diagonal(upper.shape), jnp.pad(lower[:head], [(0, 0), (0, n - head)]), upper
+        )
+        factors = jnp.concatenate([top, jnp.concatenate([lower[head:], later], 1)])
+        return factors, jnp.concatenate([pivots, later_pivots + head]), order
+    lower = jnp.pad(_rows(lower.T, order), [(0, 0), (0, n - rank)])
     upper = jnp.pad(upper, [(0, m - rank), (0, 0)])
     return where(below_diagonal(a.shape), lower, upper), pivots, order
+
+
+def _rows(x: Array, chosen: Array) -> Array:
+    return x.at[chosen].get(mode="promise_in_bounds", wrap_negative_indices=False)
 
 
 @defines("lu")
