@@ -1,5 +1,8 @@
+import hashlib
+import math
 import os
 import platform
+from collections import defaultdict
 
 import jax
 import pytest
@@ -17,6 +20,23 @@ settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, max_examples=400 if FULL else 150
 )
 settings.load_profile("seeded")
+
+
+def pytest_collection_modifyitems(config, items):
+    """A quick run leaves out `slow` tests, and takes one case in N of a test marked `sampled(N)`."""
+    if FULL:
+        return
+    cases = defaultdict(list)
+    for item in items:
+        cases[item.path, item.originalname].append(item)
+    dropped = {item for item in items if item.get_closest_marker("slow")}
+    for group in cases.values():
+        if marker := group[0].get_closest_marker("sampled"):
+            # Every Nth case could miss a whole value of the parameter that changes fastest.
+            shuffled = sorted(group, key=lambda item: hashlib.sha256(item.name.encode()).digest())
+            dropped.update(shuffled[math.ceil(len(group) / marker.args[0]) :])
+    config.hook.pytest_deselected(items=list(dropped))
+    items[:] = [item for item in items if item not in dropped]
 
 
 @pytest.fixture

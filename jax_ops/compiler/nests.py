@@ -24,6 +24,7 @@ _FEWEST_ITERATIONS = 4096  # Less fits the cache anyway, and is not worth a thre
 _TILE_ELEMENTS = 1024
 _TILE_ITERATIONS = 1 << 16
 _FEWEST_ROWS_FOR_LANES = 32
+_REACH = 2
 
 # A stage joins a nest only if the rows that they then share are short, or are many and fit L2.
 _LONGEST_ROW = 1 << 16
@@ -82,6 +83,21 @@ def order(stages: Sequence[Stage]) -> list[Unit]:
             if not waiting[reader]:
                 heapq.heappush(ready, (_urgency(reader), reader.value.number, reader))
 
+    def take_in(nest: Nest, members: dict[Value, Stage], stage: Stage, reach: int) -> bool:
+        """Joins the stage to the nest, after whatever it waits for within `reach` stages."""
+        for value in stage.reads if waiting[stage] else ():
+            earlier = by_value.get(value)
+            if earlier and earlier not in done:
+                is_deep = earlier.depth >= min(nest.depth, stage.depth)
+                may_join = reach > 0 and is_deep and _starts_nest(earlier)
+                if not (may_join and take_in(nest, members, earlier, reach - 1)):
+                    return False
+        if not _join(nest, stage, members):
+            return False
+        members[stage.value] = stage
+        finish(stage)
+        return True
+
     units: list[Unit] = []
     while ready:
         stage = heapq.heappop(ready)[-1]
@@ -95,9 +111,8 @@ def order(stages: Sequence[Stage]) -> list[Unit]:
         for member in nest.stages:  # It grows meanwhile.
             shared = [x for x in member.reads if x.size >= _FEWEST_ITERATIONS and x not in members]
             for other in (x for value in (member.value, *shared) for x in readers[value]):
-                if not waiting[other] and other not in done and _join(nest, other, members):
-                    members[other.value] = other
-                    finish(other)
+                if other not in done and other.depth > 0:
+                    take_in(nest, members, other, _REACH)
         units.append(nest)
     return units
 

@@ -79,15 +79,23 @@ def compiled_saving(step: Step) -> float:
 
 def turn_saving(steps: Sequence[Step]) -> float:
     """What a loop of these steps saves in each turn, besides what they save by themselves."""
-    nodes = (node for step in steps for node in (*step.results, *(x.node for x in step.reads)))
-    is_tiny = sum(node.aval.size * node.aval.dtype.itemsize for node in nodes) < _TINY_LOOP_BYTES
+    is_tiny = _touched_bytes(steps) < _TINY_LOOP_BYTES
     total = len(steps) * (savings.STEP_OF_TINY_LOOP if is_tiny else savings.STEP_OF_LOOP)
     for step in steps:
-        if step.fragment and size_of(step.shape) == 1 and _function_saving(step):
-            total += savings.FUNCTION_OF_SCALARS
+        if step.fragment and (is_tiny or size_of(step.shape) == 1) and _function_saving(step):
+            total += savings.FUNCTION_OF_SCALARS - compiled_saving(step)
         elif step.eqn.primitive.name in _FACTORIZATIONS:
             total += savings.SMALL_FACTORIZATION
+        elif is_tiny and not step.rule.bodies:
+            total -= compiled_saving(step)  # It was measured on large arrays.
     return total
+
+
+def _touched_bytes(steps: Sequence[Step]) -> int:
+    """By XLA, which stores nothing between the steps that it fuses."""
+    nodes = {x.node for step in steps for x in step.reads if not _is_fusable(x.node.step)}
+    nodes.update(node for step in steps if not _is_fusable(step) for node in step.results)
+    return sum(node.aval.size * node.aval.dtype.itemsize for node in nodes)
 
 
 def _is_transposed(read: Read) -> bool:

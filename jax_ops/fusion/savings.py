@@ -5,51 +5,51 @@ jax 0.12.2 on Intel(R) Xeon(R) Processor (family 6, model 167), 2 cores, avx512
 
 # For each element of a primitive, in float32 and in float64.
 PER_ELEMENT = {
-    "acos": (-0.36, 39.77),
-    "acosh": (0.67, 5.43),
-    "argmax": (5.60, 4.58),
-    "asin": (-0.41, 39.25),
-    "asinh": (-0.10, 7.10),
-    "atan": (-0.63, 0.44),
-    "atan2": (45.81, 44.83),
-    "atanh": (1.90, 5.07),
-    "cbrt": (31.07, 36.77),
-    "concatenate": (0.21, -0.32),
-    "cos": (0.50, 3.99),
-    "cosh": (0.36, 10.51),
-    "digamma": (9.39, 63.33),
-    "erf": (-1.09, 7.38),
-    "erf_inv": (1.26, 10.70),
-    "erfc": (0.41, -2.91),
-    "exp": (0.27, 0.85),
-    "exp2": (0.46, -0.57),
-    "expm1": (1.58, 0.63),
-    "gather": (0.62, 0.63),
-    "lgamma": (14.45, 3.10),
-    "log": (-0.29, -0.13),
-    "log1p": (0.19, 0.65),
-    "log2": (7.02, 11.93),
-    "logistic": (0.40, 1.19),
-    "pow": (7.68, 22.87),
-    "random_bits": (19.44, 19.46),
-    "reduce_max": (1.12, 0.78),
-    "reduce_sum": (0.44, 1.08),
-    "rem": (60.08, 61.31),
-    "rsqrt": (-0.17, -0.26),
-    "scatter-add": (-0.35, 1.69),
-    "sin": (1.16, 4.60),
-    "sinh": (0.97, 8.28),
-    "tan": (18.67, 17.52),
-    "tanh": (-0.08, -0.61),
-    "transpose": (0.10, 0.64),
+    "acos": (-0.32, 37.27),
+    "acosh": (0.85, 1.66),
+    "argmax": (5.53, 4.66),
+    "asin": (-0.58, 42.11),
+    "asinh": (0.68, 5.76),
+    "atan": (-0.59, -0.11),
+    "atan2": (43.23, 43.79),
+    "atanh": (1.43, 5.10),
+    "cbrt": (29.00, 33.08),
+    "concatenate": (0.26, 0.90),
+    "cos": (0.60, 4.41),
+    "cosh": (0.21, 10.62),
+    "digamma": (7.24, 72.24),
+    "erf": (-0.52, 8.15),
+    "erf_inv": (0.92, 9.69),
+    "erfc": (1.15, 1.45),
+    "exp": (0.97, 1.13),
+    "exp2": (0.31, 0.58),
+    "expm1": (1.17, 0.63),
+    "gather": (0.75, 1.82),
+    "lgamma": (13.72, 1.38),
+    "log": (-0.56, -0.68),
+    "log1p": (-0.03, 0.95),
+    "log2": (6.81, 9.86),
+    "logistic": (-0.33, 1.24),
+    "pow": (8.00, 20.44),
+    "random_bits": (14.05, 15.30),
+    "reduce_max": (1.02, 1.22),
+    "reduce_sum": (0.34, 0.53),
+    "rem": (61.53, 64.45),
+    "rsqrt": (-0.24, 0.26),
+    "scatter-add": (-0.20, 4.27),
+    "sin": (0.50, 3.93),
+    "sinh": (0.46, 12.46),
+    "tan": (20.41, 19.25),
+    "tanh": (0.16, -0.60),
+    "transpose": (-0.11, -0.94),
 }
 
 # For each of these inside a loop.
-STEP_OF_TINY_LOOP = -1.3
-STEP_OF_LOOP = 29.3
-FUNCTION_OF_SCALARS = -15.7
-SMALL_FACTORIZATION = 892.2
+STEP_OF_TINY_LOOP = -0.5
+STEP_OF_LOOP = 21.7
+FUNCTION_OF_SCALARS = -8.0
+SMALL_FACTORIZATION = 1046.1
 
 # What one of our calls takes, and a byte that is stored between XLA's work and ours.
-CALL = 589.8
-STORED_BYTE = 0.448
+CALL = 596.1
+STORED_BYTE = 0.578

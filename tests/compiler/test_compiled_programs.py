@@ -16,6 +16,7 @@ from support.helpers import FULL, assert_same_bits, run_python
 SEEDS = range(1000 if FULL else 2 * len(SHAPES))
 
 
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize("seed", SEEDS)
 def test_a_random_program_has_the_bits_of_the_engine(seed, x64):
     function, args = random_program(seed)

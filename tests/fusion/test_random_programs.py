@@ -178,6 +178,7 @@ def edge_values(generator, dtype, with_subnormals):
     return generator.choice(values, 64).astype(dtype)
 
 
+@pytest.mark.sampled(3)
 @pytest.mark.filterwarnings("ignore::numpy.exceptions.ComplexWarning")
 @pytest.mark.parametrize("strict", [False, True])
 @pytest.mark.parametrize("seed", range(200 if FULL else 10))

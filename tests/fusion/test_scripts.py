@@ -36,6 +36,7 @@ def strict_results_of(name, folder, isa):
     )
 
 
+@pytest.mark.sampled(3)
 @pytest.mark.parametrize(
     "name", [name for name in library_programs.PROGRAMS if FULL or name not in SLOW]
 )

@@ -22,6 +22,7 @@ from signal_checks import (
     whole_numbers,
     with_cotangents,
 )
+from support.compiling import engine_only
 from support.helpers import assert_same_bits
 from support.meshes import make_mesh, put, telling
 
@@ -233,9 +234,10 @@ def test_the_program_grows_with_the_logarithm_of_the_window():
 def test_the_gradient_of_a_global_maximum_takes_linear_time_and_memory(stride):
     x = np.arange(1 << 12, dtype=np.float32)
     gradient = strict(jax.grad(lambda x: pool(lax.max, x, x.shape, (stride,), "VALID").sum()))
-    lowered = jax.jit(gradient).lower(x)
-    assert lowered.as_text().count("stablehlo.while") == 1  # The search, with no loop over blocks.
-    compiled = lowered.compile()
+    with engine_only():
+        text = jax.jit(gradient).lower(x).as_text()
+    assert text.count("stablehlo.while") == 1  # The search, with no loop over blocks.
+    compiled = jax.jit(lambda x: gradient(x)).lower(x).compile()
     assert compiled.memory_analysis().temp_size_in_bytes < 8 * x.nbytes
     np.testing.assert_array_equal(compiled(x), x == x[-1])
 

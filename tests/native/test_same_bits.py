@@ -38,6 +38,7 @@ def test_digests_are_shipped_for_just_the_ops_and_dtypes_that_exist():
     assert {name: set(hashes) for name, hashes in digest.shipped().items()} == wanted
 
 
+@pytest.mark.sampled(3)
 @pytest.mark.parametrize("op", OPS.values(), ids=str)
 def test_position_neighbours_threads_and_jit_change_nothing(op):
     """Eagerly, on shuffled copies in a ragged array that is long enough for threads."""
@@ -67,6 +68,7 @@ def test_a_lone_element_gives_the_bits_that_it_does_in_a_batch(name):
 UNARY = [op for op in OPS.values() if op.arity == 1 and op.name != "astype"]
 
 
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize("op", UNARY, ids=str)
 def test_the_shortcut_for_subnormals_changes_no_bit(op):
     """A block takes it if its first vector has a subnormal, and starts at a multiple of 64."""
@@ -124,6 +126,7 @@ def test_xla_still_flushes_after_a_call():
 SIGN_READERS = {"copysign", "signbit"}
 
 
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize("name", sorted(OPS.keys() - SIGN_READERS))
 def test_the_sign_of_a_nan_changes_no_number(name):
     """An earlier op's NaN is negative on x86-64, and positive elsewhere."""
