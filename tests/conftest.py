@@ -23,7 +23,7 @@ settings.load_profile("seeded")
 
 
 def pytest_collection_modifyitems(config, items):
-    """A quick run leaves out `slow` tests, and takes one case in N of a test marked `sampled(N)`."""
+    """A quick run leaves out `slow` tests, and takes one case in N of those that are `sampled`."""
     if FULL:
         return
     cases = defaultdict(list)

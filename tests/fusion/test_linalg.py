@@ -40,6 +40,7 @@ def assert_same_results(found, expected):
         assert_same_bits(x, y)
 
 
+@pytest.mark.sampled(3)
 @pytest.mark.parametrize(("name", "n", "dtype"), accuracy_cases())
 def test_the_worst_backward_error_is_within_four_times_xlas(name, n, dtype):
     function, make_operands, errors, *_ = CASES[name]

@@ -86,6 +86,7 @@ def inputs(seed, dtype):
     return [jnp.asarray(generator.normal(size=shape), dtype) for shape in shapes]
 
 
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize("seed", range(200 if FULL else 16))
 def test_strict_mode_has_the_bits_of_one_op_after_another(seed, x64):
     function = program(seed, smooth=False)
@@ -97,6 +98,7 @@ def test_strict_mode_has_the_bits_of_one_op_after_another(seed, x64):
         assert_same_bits(got, want)
 
 
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize("seed", range(1000, 1100 if FULL else 1008))
 def test_the_default_mode_and_its_gradient_have_the_values_of_jit(seed, x64):
     function, args = program(seed, smooth=True), inputs(seed, jnp.float64)

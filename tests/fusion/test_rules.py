@@ -72,6 +72,7 @@ BINARY += " polygamma zeta"
 FORMULAS = {name for name, rule in RULES_BY_NAME.items() if rule.formula} - set(OTHERS.split())
 
 
+@pytest.mark.sampled(2)
 @both_modes
 @pytest.mark.parametrize("name", sorted(FORMULAS & set(vars(lax))))
 def test_each_formula_gives_jaxs_edge_values(name, fuse, x64):

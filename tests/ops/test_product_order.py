@@ -45,6 +45,7 @@ def check_shapes(dtype, shapes):
         assert_same_bits(got, want)
 
 
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize("dtype", dtypes.ALL if FULL else SOME_DTYPES, ids=str)
 def test_each_path_follows_the_order_transposed_or_not(dtype):
     check_shapes(dtype, SHAPES.values())
