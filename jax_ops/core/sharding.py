@@ -39,6 +39,10 @@ def names(entry: Any) -> tuple[Any, ...]:
     return () if entry is None else entry if isinstance(entry, tuple) else (entry,)
 
 
+def all_names(spec: Sequence[Any]) -> tuple[Any, ...]:
+    return tuple(name for entry in spec for name in names(entry))
+
+
 def shard_count(mesh: Any, entry: Any) -> int:
     return math.prod(mesh.shape[name] for name in names(entry))
 

@@ -312,7 +312,7 @@ class _Builder:
             # costs a change of mesh, which would part a plain reduction from its region.
             mesh = results[0].sharding.mesh
             is_plain = step.rule.reduction is not None and avals[0].dtype in dtypes.FLOATS
-            if (axes := mesh.explicit_axes) and not is_plain:
+            if (axes := mesh.explicit_axes) and not (is_plain or step.rule.spells_shardings):
                 shardings = [aval.sharding for aval in results]
                 function = jax.sharding.auto_axes(function, axes=axes, out_sharding=shardings)
             self._definitions[key] = jaxprs.trace_in_context(eqn, function, avals)

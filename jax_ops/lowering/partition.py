@@ -10,6 +10,7 @@ For example, take the sum over axis 0 of an array of shape (8, 6), whose axis 1 
                 call is from (1, 6, 8) to (1, 6), and XLA makes that (1, 3, 8) to (1, 3).
 """
 
+import functools
 import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -54,29 +55,48 @@ class Devices:
         """
         if self.count == 1 or not self.mesh.explicit_axes:
             return function(self.count, *operands)
-        matched = set(itertools.chain(*matches))
-        finest = sharding.first_claims(self.specs)
-        spec = [entry if axis in matched else None for axis, entry in enumerate(finest)]
+        spec = self.local_spec(matches)
         manual = tuple(self.mesh.explicit_axes)
-        if any(jax.export.is_symbolic_dim(n) for x in operands for n in (*x.shape, *x.base.shape)):
+        if has_symbolic_length(operands):
             manual += tuple(self.mesh.auto_axes)  # XLA cannot refine shapes in a partial shard_map.
         count = self.count // sharding.shard_count(self.mesh, manual)
+        specs = [[None if axis is None else spec[axis] for axis in match] for match in matches]
+        return self.on_shards(functools.partial(function, count), operands, specs, spec, manual)
+
+    def local_spec(self, matches: Sequence[Matches]) -> list[Any]:
+        """The results' explicit sharding, along those axes that go with an operand's."""
+        matched = set(itertools.chain(*matches))
+        finest = sharding.first_claims(self.specs)
+        return [entry if axis in matched else None for axis, entry in enumerate(finest)]
+
+    def on_shards(
+        self,
+        function: Callable[..., Any],
+        operands: Sequence[View],
+        specs: Sequence[Sequence[Any]],
+        result_spec: Sequence[Any],
+        manual: Sequence[Any],
+    ) -> Any:
+        """A `shard_map` over the mesh axes `manual`, of a function that takes views."""
         bases, layouts = [], []
-        for x, match in zip(operands, matches, strict=True):
-            operand_spec = [None if axis is None else spec[axis] for axis in match]
-            base, layout = _shard(x, operand_spec, self.mesh, self.count)
+        for x, spec in zip(operands, specs, strict=True):
+            base, layout = _shard(x, spec, self.mesh, self.count)
             bases.append(base)
             layouts.append(layout)
         results = jax.shard_map(
-            lambda *shards: function(count, *map(View, shards, layouts)),
+            lambda *shards: function(*map(View, shards, layouts)),
             mesh=self.mesh,
             axis_names=set(manual),
             in_specs=tuple(jax.P(*sharding.spec_of(jax.typeof(base))) for base in bases),
-            out_specs=jax.P(*spec),
+            out_specs=jax.P(*result_spec),
             check_vma=False,
         )(*bases)
         arrays, tree = jax.tree.flatten(results)
         return jax.tree.unflatten(tree, map(sharding.reshard, arrays, self.specs))
+
+
+def has_symbolic_length(operands: Sequence[View]) -> bool:
+    return any(jax.export.is_symbolic_dim(n) for x in operands for n in (*x.shape, *x.base.shape))
 
 
 def on_bits(move: Callable[..., Array], *arrays: Any) -> Array:

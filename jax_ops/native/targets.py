@@ -14,6 +14,8 @@ ELEMENTWISE = "jax_ops_elementwise"
 REDUCE, SEGMENT_SUM, CUMSUM = "jax_ops_reduce", "jax_ops_segment_sum", "jax_ops_cumsum"
 MAP_REDUCE = "jax_ops_map_reduce"
 PRODUCT = "jax_ops_product"
+PARTIAL_SUM, PARTIAL_SEGMENT_SUM = "jax_ops_partial_sum", "jax_ops_partial_segment_sum"
+MERGE_SUMS, PRODUCT_RELAY = "jax_ops_merge_sums", "jax_ops_product_relay"
 
 # For each target, the CPU's handler, and CUDA's by stage.
 HANDLERS = _native.handlers()

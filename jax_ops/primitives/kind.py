@@ -27,6 +27,7 @@ from jax_ops.core.layout import Layout, Shape
 from jax_ops.core.views import Layouts, Operand, View
 from jax_ops.lowering import calls, partition, platforms
 from jax_ops.lowering.calls import Encoded
+from jax_ops.lowering.collectives import Shards
 from jax_ops.lowering.partition import Devices, Matches
 from jax_ops.primitives import broadcasting
 from jax_ops.primitives.base import OpPrimitive
@@ -51,6 +52,9 @@ class Signature(NamedTuple):
     whole: Collection[int] = ()
     # The operands whose explicit shardings may not conflict. Any other is gathered if it does.
     must_agree: Collection[int] = ()
+    # For the first operands: the axes that the call combines, which `across_shards` can take in
+    # pieces. Those in the same position go with each other.
+    combined: Sequence[Sequence[int]] = ()
 
     def local_matches(self, operand: int) -> Matches:
         """With None for each axis that a device needs whole."""
@@ -79,13 +83,23 @@ class Caller:
     def call(self, operands: Sequence[View], params: Params, split: int = 0) -> list[Array]:
         shape = self.kind.signature([x.shape for x in operands], **params).shape
         encoded = self.kind.encode(operands, **params)
-        if not self.on_gpu:
-            encoded = encoded._replace(scratch_bytes=None)
         if self.devices > 1 or 0 in shape:  # XLA would drop the aliases of a call that it cuts.
             encoded = encoded._replace(aliases={})
         results = [jax.ShapeDtypeStruct(shape, dtype) for dtype in self.result_dtypes]
+        return self.call_target(self.kind.target, operands, encoded, results, split)
+
+    def call_target(
+        self,
+        target: str,
+        operands: Sequence[View],
+        encoded: Encoded,
+        results: Sequence[jax.ShapeDtypeStruct],
+        split: int = 0,
+    ) -> list[Array]:
+        if not self.on_gpu:
+            encoded = encoded._replace(scratch_bytes=None)
         bases = [x.base for x in operands]
-        return calls.call(self.kind.name, self.kind.target, bases, encoded, results, split)
+        return calls.call(self.kind.name, target, bases, encoded, results, split)
 
 
 class Kind:
@@ -215,15 +229,43 @@ class Kind:
         result_dtypes: Sequence[DType],
         on_gpu: bool,
     ) -> list[Array]:
-        """The results, from `on_shard` on each explicit shard."""
+        """The results, from `on_shard` or `across_shards` on each explicit shard."""
 
         def on_shard(sharers: int, *shards: View) -> list[Array]:
             return self.on_shard(Caller(self, result_dtypes, on_gpu, sharers), shards, params)
 
         signature = self.signature([x.shape for x in operands], **params)
         matches = [signature.local_matches(index) for index in range(len(operands))]
-        results: list[Array] = devices.run(on_shard, signature.broadcast(operands), matches)
+        operands = signature.broadcast(operands)
+        results: list[Array]
+        entries = _combined_entries(signature, operands, devices, matches)
+        if not any(entries):
+            results = devices.run(on_shard, operands, matches)
+            return results
+
+        spec = devices.local_spec(matches)
+        shards = Shards(sharding.all_names(entries), sharding.all_names(spec))
+        specs = [[None if axis is None else spec[axis] for axis in match] for match in matches]
+        for own, match, axes in zip(specs, signature.matches, signature.combined, strict=False):
+            for axis, entry in zip(axes, entries, strict=True):
+                own[axis] = entry
+                if (kept := match[axis]) is not None:
+                    spec[kept] = entry
+
+        def across_shards(*pieces: View) -> list[Array]:
+            caller = Caller(self, result_dtypes, on_gpu, 1)
+            return self.across_shards(caller, shards, pieces, params)
+
+        # XLA's partitioner does not take every collective, so no axis is left to it.
+        manual = (*devices.mesh.explicit_axes, *devices.mesh.auto_axes)
+        results = devices.on_shards(across_shards, operands, specs, spec, manual)
         return results
+
+    def across_shards(
+        self, caller: Caller, shards: Shards, operands: Sequence[View], params: Params
+    ) -> list[Array]:
+        """For a kind that has `combined` axes: the results, from this shard's piece of those."""
+        raise NotImplementedError
 
     def on_shard(self, caller: Caller, operands: Sequence[View], params: Params) -> list[Array]:
         """For a kind whose operands all have the same axes.
@@ -271,6 +313,26 @@ class Kind:
         if result.sharding.mesh.explicit_axes:  # jax.numpy refuses some shardings that we take.
             function = jax.sharding.auto_axes(function, out_sharding=result.sharding)
         return mlir.lower_fun(function, multiple_results=False)(ctx, *operands)
+
+
+def _combined_entries(
+    signature: Signature, operands: Sequence[View], devices: Devices, matches: Sequence[Matches]
+) -> Sequence[Any]:
+    """How each combined axis stays sharded: as in the first operand that shards it.
+
+    It is gathered instead if the result's other axes need that mesh axis.
+    """
+    if not signature.combined or devices.count == 1 or not devices.mesh.explicit_axes:
+        return ()
+    if partition.has_symbolic_length(operands) or any(0 in x.shape for x in operands):
+        return ()
+    local = devices.local_spec(matches)
+    claims = [(*local, *[None] * len(signature.combined[0]))]
+    for x, axes in zip(operands, signature.combined, strict=False):
+        spec = sharding.spec_of(jax.typeof(x.base), x.layout)
+        claims.append(tuple(spec[axis] for axis in axes))
+    entries = sharding.first_claims(claims)[len(local) :]
+    return [entry if sharding.shard_count(devices.mesh, entry) > 1 else None for entry in entries]
 
 
 def layout_of(base: Any, layout: Layout | None) -> Layout:

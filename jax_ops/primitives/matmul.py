@@ -22,8 +22,9 @@ from jax_ops.core.registry import call
 from jax_ops.core.views import Layouts, Operand, View
 from jax_ops.lowering import partition
 from jax_ops.lowering.calls import Encoded
+from jax_ops.lowering.collectives import Shards
 from jax_ops.native import targets
-from jax_ops.primitives import autodiff
+from jax_ops.primitives import autodiff, relay
 from jax_ops.primitives.autodiff import cast, is_zero
 from jax_ops.primitives.kind import Caller, Kind, Params, Signature
 
@@ -166,6 +167,23 @@ class Product(Kind):
         return sharding.reshape(result, (*shape[:-2], size, *shape[-2:])), rank - 3
 
 
+class _OrderedProduct(Product):
+    """Its terms are taken in one order, so a sharded inner axis is relayed."""
+
+    def signature(self, shapes: Sequence[Shape], /, *_: Any, **params: Any) -> Signature:
+        signature = super().signature(shapes)
+        rank = len(signature.shape)
+        return signature._replace(combined=[[rank - 1], [rank - 2]])
+
+    def across_shards(
+        self, caller: Caller, shards: Shards, operands: Sequence[View], params: Params
+    ) -> list[Array]:
+        (a, b, *addends), dtype = operands, params["dtype"]
+        total = relay.totals(self.name, shards, a, b, dtype, lambda pair: self.encode(pair, dtype))
+        result = relay.scaled(total, addends, dtype) if addends else total
+        return [cast(result, caller.result_dtypes[0])]
+
+
 def _is_shared(x: View) -> bool:
     """Whether every member of the batch has the same matrix."""
     return partition.varying_axes(x, x.ndim - 2) == 0
@@ -211,4 +229,4 @@ def _swapped(x: View, first: int, second: int) -> View:
     return x.transpose(order)
 
 
-MATMUL, GEMM = Product("matmul"), Product("gemm")
+MATMUL, GEMM = _OrderedProduct("matmul"), _OrderedProduct("gemm")

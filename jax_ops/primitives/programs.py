@@ -48,7 +48,7 @@ class _MapReduce(Kind):
         self._reduction = reduction
 
     def signature(self, shapes: Sequence[Shape], /, axes: Axes, **_: Any) -> Signature:
-        return self._reduction.signature(shapes, axes)
+        return self._reduction.signature(shapes, axes)._replace(combined=())
 
     def encode(
         self, operands: Sequence[View], /, program: Program, output: int, axes: Axes, **params: Any

@@ -19,15 +19,17 @@ import numpy as np
 from jax import Array, lax
 
 from jax_ops import reference
-from jax_ops.core import sharding, views
+from jax_ops.core import dtypes, sharding, views
 from jax_ops.core.layout import Shape
 from jax_ops.core.views import Layouts, View
 from jax_ops.lowering import partition
 from jax_ops.lowering.calls import Encoded
+from jax_ops.lowering.collectives import Shards
 from jax_ops.native import targets
-from jax_ops.primitives import autodiff
+from jax_ops.primitives import autodiff, partial_sums
 from jax_ops.primitives.kind import Caller, Kind, Params, Signature
-from jax_ops.primitives.reduce import scratch_for_sharing
+from jax_ops.primitives.partial_sums import Form, Rounding
+from jax_ops.primitives.reduce import SUM, scratch_for_sharing
 
 _INT32_MAX = 2**31 - 1
 
@@ -78,7 +80,8 @@ class _SegmentSum(_Segments):
         data, ids = shapes[:2]
         shape = (*data[:mapped], count, *data[len(ids) :])
         of_ids = [*range(mapped), *[None] * (len(ids) - mapped)]
-        return Signature(shape, [[*of_ids, *range(mapped + 1, len(shape))], of_ids])
+        of_data = [*of_ids, *range(mapped + 1, len(shape))]
+        return Signature(shape, [of_data, of_ids], combined=[range(mapped, len(ids))] * 2)
 
     def encode(self, operands: Sequence[View], /, *_: Any, **params: Any) -> Encoded:
         """`on_shard` has joined the problems into one, and made its ids a plain array."""
@@ -97,6 +100,61 @@ class _SegmentSum(_Segments):
             return _call_split_by_row(caller, data, ids, count)
 
         return [_as_one_problem(function, views.rearrange(ids), **params)]
+
+    def across_shards(
+        self, caller: Caller, shards: Shards, operands: Sequence[View], params: Params
+    ) -> list[Array]:
+        data, ids = operands
+        if params["count"] == 0:
+            return self.on_shard(caller, operands, params)
+
+        def function(ids: Array, count: int) -> Array:
+            table = _across_shards(caller, shards, data, ids, count)
+            return table.reshape((count, *data.shape[ids.ndim :]))
+
+        return [_as_one_problem(function, views.rearrange(ids), **params)]
+
+
+def _across_shards(caller: Caller, shards: Shards, data: View, ids: Array, count: int) -> Array:
+    """The table, in any shape."""
+    dtype, width = data.dtype, data.size // ids.size
+
+    def as_matrix(base: Array) -> Array:
+        return views.rearrange(View(base, data.layout)).reshape((ids.size, width))
+
+    term_bytes = data.size * dtype.itemsize + shards.count * ids.nbytes
+    if dtype not in dtypes.INEXACT:
+        own = _call(caller, data, ids, count, split=0).reshape((-1, 1))
+        return shards.merged(own, lambda share: [SUM.apply([share], axes=(1, 2), dtype=dtype)])[0]
+    if width >= shards.count and partial_sums.terms_are_cheaper(term_bytes, (count, width), dtype):
+        # As in the gradient of a large embedding. Each shard sums some columns of all the rows.
+        columns = views.view(shards.deal(partition.on_bits(as_matrix, data.base), 1, 0))
+        own = _call(caller, columns, shards.gather(ids.ravel(), 0, tiled=True), count, split=0)
+        return partition.on_bits(lambda y: y[:, :width], shards.gather(own, 1, tiled=True))
+
+    def partial(form: Form, data: View, ids: Array, count: int) -> Array:
+        operands = _operands(caller, data, ids)
+        encoded = SEGMENT_SUM.encode(operands)
+        encoded = encoded._replace(words=[form.value, *encoded.words])
+        result = form.type_for((count, *data.shape[ids.ndim :]), dtype)
+        (found,) = caller.call_target(targets.PARTIAL_SEGMENT_SUM, operands, encoded, [result])
+        return found.reshape((count, -1, result.shape[-1]))
+
+    # Rounds take some of the segments, or some of the columns if there are more of those.
+    axis = 0 if count >= width else 1
+
+    def exactly(chosen: Array | None) -> Array:
+        if chosen is None:
+            return partial(Form.EXACT, data, ids, count)
+        if axis == 1:
+            columns = partial_sums.picked(lambda x, i: as_matrix(x)[:, i], data.base, chosen)
+            return partial(Form.EXACT, views.view(columns), ids.ravel(), count)
+        slots = jnp.full(count, -1, np.int32).at[chosen].set(lax.iota(np.int32, chosen.size))
+        new_ids = slots.at[ids].get(mode="fill", fill_value=-1, wrap_negative_indices=False)
+        return partial(Form.EXACT, data, new_ids, chosen.size)
+
+    rounding = Rounding(caller.kind.name, dtype, dtype)
+    return rounding.across(shards, partial(Form.TOTAL, data, ids, count), exactly, axis)
 
 
 def _as_one_problem(
@@ -119,6 +177,10 @@ def _as_one_problem(
 
 
 def _call(caller: Caller, data: View, ids: Array, count: int, split: int) -> Array:
+    return caller.call(_operands(caller, data, ids), {"count": count, "mapped": 0}, split)[0]
+
+
+def _operands(caller: Caller, data: View, ids: Array) -> list[View]:
     indices = [ids]
     if caller.on_gpu:
         # XLA sorts the ids, so that each segment is a range of `order`. For ids [2, 0, 2, 1], the
@@ -129,7 +191,7 @@ def _call(caller: Caller, data: View, ids: Array, count: int, split: int) -> Arr
         positions = jnp.zeros_like(flat, np.int32) + lax.iota(np.int32, flat.size)
         in_order, order = lax.sort((flat, positions), num_keys=1, is_stable=False)
         indices = [in_order.reshape(ids.shape), order]
-    return caller.call([data, *map(views.view, indices)], {"count": count, "mapped": 0}, split)[0]
+    return [data, *map(views.view, indices)]
 
 
 def _call_split_by_row(caller: Caller, data: View, ids: Array, count: int) -> Array:

@@ -1,5 +1,6 @@
 """Meshes of the four host devices, and what a program compiles to on them."""
 
+import math
 import re
 
 import jax
@@ -7,6 +8,8 @@ import numpy as np
 from jax.sharding import AxisType
 
 from jax_ops.checks import samples
+
+_COLLECTIVE = r" (all-gather|all-reduce|all-to-all|reduce-scatter|collective-permute)[-a-z]*\("
 
 KINDS = {
     "auto": (AxisType.Auto, AxisType.Auto),
@@ -24,8 +27,7 @@ def put(array, mesh, *spec):
 
 
 def collectives(compiled):
-    pattern = r" (all-gather|all-reduce|all-to-all|reduce-scatter|collective-permute)[-a-z]*\("
-    return re.findall(pattern, compiled.as_text())
+    return re.findall(_COLLECTIVE, compiled.as_text())
 
 
 def telling(shape, stream=0, dtype=np.float32):
@@ -36,3 +38,16 @@ def telling(shape, stream=0, dtype=np.float32):
         tiny = jax.dtypes.finfo(dtype).smallest_subnormal
         values[stream % 3 :: 5], values[stream % 2 :: 7] = -0.0, tiny
     return values.reshape(shape)
+
+
+def traffic(compiled):
+    """Each collective, with the bytes of its result on one device."""
+    found = []
+    for results, name in re.findall(rf" = (.*?){_COLLECTIVE}", compiled.as_text()):
+        arrays = re.findall(r"[a-z](\d*)\[([\d,]*)\]", results)
+        sizes = [
+            int(bits or 8) // 8 * math.prod(map(int, filter(None, shape.split(","))))
+            for bits, shape in arrays
+        ]
+        found.append((name, sum(sizes)))
+    return sorted(found)

@@ -31,6 +31,10 @@ struct Product {
   std::vector<Axis> batch;  // From the innermost outwards; none has length 1.
   bool is_exchanged;        // Whether a and b have changed places since it was decoded.
 
+  // What the result holds beforehand, in the accumulator's dtype: nothing, totals to go on from, or
+  // real chains that have room for all the terms. Only a relay sets this.
+  enum class Start { kZero, kTotal, kChain } start;
+
   DType accumulator() const { return accumulator_of(dtype); }
   int64_t batch_size() const;
   int64_t size() const { return batch_size() * rows.extent * columns.extent; }

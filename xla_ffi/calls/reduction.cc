@@ -111,11 +111,14 @@ bool Reduction::has_nearer_terms() const {
 
 Reduction decode_reduction(const EncodedCall& encoded) {
   check_counts(encoded, 2, 1);
-  const Array &input = encoded.inputs[0], &extents = encoded.inputs[1],
-              &output = encoded.outputs[0];
   Reader reader(encoded.words);
   read_version(reader);
-  const ReduceOp op = read_op(reader);
+  return read_reduction(reader, read_op(reader), encoded.inputs, encoded.outputs[0]);
+}
+
+Reduction read_reduction(Reader& reader, ReduceOp op, std::span<const Array> inputs,
+                         const Array& output) {
+  const Array &input = inputs[0], &extents = inputs[1];
   const Shape reduced = reduced_axes(extents);
   return make_reduction(op, input.dtype, read_view(reader, input, output.shape, reduced, output),
                         reduced.size(), output);
@@ -163,14 +166,18 @@ Reduction decode_map_reduce(const EncodedCall& encoded) {
 
 Reduction decode_segment_sum(const EncodedCall& encoded) {
   check_counts(encoded, 2, 1);
-  const Array &input = encoded.inputs[0], &ids = encoded.inputs[1], &output = encoded.outputs[0];
   Reader reader(encoded.words);
   read_version(reader);
+  return read_segment_sum(reader, encoded.inputs, encoded.outputs[0]);
+}
+
+Reduction read_segment_sum(Reader& reader, std::span<const Array> inputs, const Array& output) {
+  const Array &input = inputs[0], &ids = inputs[1];
   if (ids.dtype != kInt32 && ids.dtype != kInt64) {
     refuse("segment ids must be int32 or int64, not ", name_of(ids.dtype));
   }
   if (output.shape.empty()) refuse("the output has no axis for the segments");
-  check_overlap(encoded.inputs, encoded.outputs);
+  check_overlap(inputs, {&output, 1});
   auto [array, offset, axes] = read_view(reader, input, ids.shape, output.shape.subspan(1), output);
   const StridedAxes terms = take_axes(axes, 0, ids.shape.size());
   return {ReduceOp::kSum,

@@ -7,6 +7,7 @@
 
 #include "calls/elementwise.h"
 #include "calls/real_view.h"
+#include "math/common/partial_sums.h"
 
 namespace jax_ops {
 
@@ -30,7 +31,13 @@ struct Reduction {
   // array, and `kept` and `reduced` describe the dense one that it would have.
   std::optional<ElementwiseCall> map = {};
 
+  // In any other form, the outputs are partial sums: see calls/partial_sum.h.
+  SumForm form = SumForm::kRounded;
+
   int64_t output_count() const { return segment_count * kept.size; }
+  int output_bytes() const {
+    return form == SumForm::kRounded ? size_of(types.result) : sizeof(int32_t) * words_of(form);
+  }
   double step_count() const;
 
   // Whether an output's terms lie closer together than neighbouring outputs' do.
@@ -49,6 +56,11 @@ Reduction decode_map_reduce(const EncodedCall& encoded);
 // The inputs are the array and the ids. The words are the version, and a layout over the axes of
 // the ids and then those of one segment.
 Reduction decode_segment_sum(const EncodedCall& encoded);
+
+// These read a call with two inputs from its layout on.
+Reduction read_reduction(Reader& reader, ReduceOp op, std::span<const Array> inputs,
+                         const Array& output);
+Reduction read_segment_sum(Reader& reader, std::span<const Array> inputs, const Array& output);
 
 void rebind(Reduction& reduction, const EncodedCall& encoded);
 

@@ -4,7 +4,7 @@
 #include <bit>
 #include <cstdlib>
 
-#include "calls/product.h"
+#include "calls/product_relay.h"
 #include "cuda/device/product_arguments.h"
 #include "cuda/runtime/hash.h"
 
@@ -25,6 +25,7 @@ constexpr int kWarp = 32;
 // All that a kernel's source depends on.
 struct ProductVariant {
   uint8_t side;  // Of each thread's tile; 0 for the skinny kernel.
+  bool relays;
   DType dtype;
   std::array<DType, kRoleCount> arrays;
 };
@@ -68,16 +69,44 @@ Source write_source(const ProductVariant& variant) {
   for (const DType dtype : variant.arrays) parameters += ", " + spelled(dtype);
   parameters += variant.side ? ">, " + std::to_string(variant.side) : ">";
 
-  const std::string kind = variant.side ? "tiled" : "skinny";
+  const std::string kind = variant.relays ? "relay" : variant.side ? "tiled" : "skinny";
   const std::string op = variant.arrays[kC] == DType::kNone ? "matmul" : "gemm";
   const std::string name =
       "jax_ops_" + op + "_" + name_of(variant.dtype) + "_" + kind + "_" + hash_of(parameters);
   std::string text = "#include \"cuda/device/product_" + kind + ".h\"\n";
   text += "namespace jax_ops::JAX_OPS_ISA {\n";
   text += "extern \"C\" __global__ void __launch_bounds__(cuda::kBlockThreads)\n";
-  text += name + "(const __grid_constant__ cuda::ProductArguments arguments) {\n";
+  const std::string arguments = variant.relays ? "RelayArguments" : "ProductArguments";
+  text += name + "(const __grid_constant__ cuda::" + arguments + " arguments) {\n";
   text += "  multiply_" + kind + "<" + parameters + ">(arguments);\n}\n}\n";
   return {name, text};
+}
+
+Kernel kernel_of(const Product& product, int side, bool relays) {
+  ProductVariant variant = {uint8_t(side), relays, product.dtype, {}};
+  for (int role = 0; role < kRoleCount; ++role) {
+    const bool present = product.scaled || role == kA || role == kB || role == kResult;
+    variant.arrays[role] = present ? product.arrays[role].dtype : DType::kNone;
+  }
+  Kernel kernel{"product ", [variant] { return write_source(variant); }};
+  add_to_key(kernel.key, variant.side, variant.relays, variant.dtype, variant.arrays);
+  return kernel;
+}
+
+ProductArguments to_arguments(const Product& product) {
+  ProductArguments arguments = {};
+  for (int role = 0; role < kRoleCount; ++role) {
+    const Array& array = product.arrays[role];
+    arguments.data[role] = array.data + product.offsets[role] * size_of(array.dtype);
+  }
+  arguments.rows = to_argument(product.rows);
+  arguments.columns = to_argument(product.columns);
+  arguments.inner = to_argument(product.inner);
+  arguments.size = product.size();
+  arguments.block_results = choose_block_results(product);
+  arguments.batch_rank = product.batch.size();
+  std::ranges::transform(product.batch, arguments.batch, to_argument);
+  return arguments;
 }
 
 }  // namespace
@@ -90,28 +119,20 @@ Plan plan_product(const EncodedCall& encoded) {
   if (side ? product.rows.strides[kResult] == 1 : product.rows.extent > product.columns.extent) {
     product.exchange_operands();
   }
-  ProductVariant variant = {uint8_t(side), product.dtype, {}};
-  ProductArguments arguments = {};
-  for (int role = 0; role < kRoleCount; ++role) {
-    const Array& array = product.arrays[role];
-    const bool present = product.scaled || role == kA || role == kB || role == kResult;
-    variant.arrays[role] = present ? array.dtype : DType::kNone;
-    arguments.data[role] = array.data + product.offsets[role] * size_of(array.dtype);
-  }
-  arguments.rows = to_argument(product.rows);
-  arguments.columns = to_argument(product.columns);
-  arguments.inner = to_argument(product.inner);
-  arguments.size = product.size();
-  arguments.block_results = choose_block_results(product);
-  arguments.batch_rank = product.batch.size();
-  std::ranges::transform(product.batch, arguments.batch, to_argument);
-
+  const ProductArguments arguments = to_arguments(product);
   const int64_t blocks =
       side ? count_tiles(product, side) : ceil_div(arguments.size, arguments.block_results);
-  Plan plan{{"product ", [variant] { return write_source(variant); }}, {}};
-  add_to_key(plan.kernel.key, variant.side, variant.dtype, variant.arrays);
-  plan.launches.emplace_back(blocks, to_words(arguments));
-  return plan;
+  return {kernel_of(product, side, false), {Launch(blocks, to_words(arguments))}};
+}
+
+// Only the tiled kernel can go on from an unfinished chain, so it takes skinny products too.
+Plan plan_product_relay(const EncodedCall& encoded) {
+  const auto [product, planes, state, turn] = decode_product_relay(encoded);
+  if (product.size() == 0) return plan_empty_call();
+  const int side = std::max(choose_side(product), kSmallestSide);
+  const RelayArguments arguments = {to_arguments(product), planes, state, turn};
+  return {kernel_of(product, side, true),
+          {Launch(count_tiles(product, side), to_words(arguments))}};
 }
 
 }  // namespace jax_ops::cuda

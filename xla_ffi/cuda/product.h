@@ -6,6 +6,6 @@
 namespace jax_ops::cuda {
 
 // It takes what calls/product.h describes. No choice made here changes a bit of the result.
-Planner plan_product;
+Planner plan_product, plan_product_relay;
 
 }  // namespace jax_ops::cuda

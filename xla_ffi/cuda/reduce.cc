@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <bit>
 
-#include "calls/reduction.h"
+#include "calls/partial_sum.h"
 #include "cuda/device/reduce_arguments.h"
 #include "cuda/reduce_common.h"
 #include "cuda/source.h"
@@ -50,6 +50,21 @@ Kernel reduction_kernel(ReduceOp op, ReduceTypes types) {
           }};
 }
 
+// The kernel `function<form, types>`, which makes or merges partial sums.
+Kernel partial_sums_kernel(const char* function, const char* arguments, SumForm form,
+                           ReduceTypes types) {
+  const std::string name = function + std::string(form == SumForm::kTotal ? "_totals" : "_exact");
+  return {kernel_key(name, types), [=] {
+            const std::string spelled = "SumForm(" + std::to_string(int(form)) + "), ";
+            return write_kernel(name, function, arguments, spelled + write_types(types), types);
+          }};
+}
+
+Kernel kernel_of(const Reduction& call) {
+  if (call.form == SumForm::kRounded) return reduction_kernel(call.op, call.types);
+  return partial_sums_kernel("reduce", "ReduceArguments", call.form, call.types);
+}
+
 // Plans the launches of a call that has outputs. Summing a (4, 10^6) matrix over axis 1 takes teams
 // of 256 threads. That would fill only 4 blocks, so each output's terms are split into parts.
 std::vector<Launch> plan_teams(const Reduction& call, const int32_t* term_order,
@@ -71,7 +86,7 @@ std::vector<Launch> plan_teams(const Reduction& call, const int32_t* term_order,
   arguments.team_is_adjacent = adjacent;
   arguments.team_bits = std::countr_zero(uint64_t(choose_team_size(call, adjacent)));
 
-  const bool rounds = is_rounded_sum(call.op, call.types.result);
+  const bool rounds = is_rounded_sum(call.op, call.types.result) && call.form != SumForm::kTotal;
   const int64_t doubt_bytes = rounds ? kDoubtBytes : 0;
   const int64_t output_blocks = ceil_div(outputs, kBlockThreads >> arguments.team_bits);
   const int64_t parts = std::min({kBlocksWanted / output_blocks,
@@ -98,14 +113,31 @@ std::vector<Launch> plan_teams(const Reduction& call, const int32_t* term_order,
   return launches;
 }
 
+using Decoder = Reduction(const EncodedCall&);
+
+Plan plan_array(const EncodedCall& encoded, Decoder decode) {
+  const auto [without_scratch, scratch] = split_off_scratch(encoded);
+  const Reduction call = decode(without_scratch);
+  if (call.output_count() == 0) return plan_empty_call();
+  return {kernel_of(call), plan_teams(call, nullptr, scratch)};
+}
+
+Plan plan_segments(const EncodedCall& encoded, Decoder decode) {
+  check_counts(encoded, 3, 2);
+  const auto [without_scratch, scratch] = split_off_scratch(encoded);
+  const Reduction call = decode({encoded.words, encoded.inputs.first(2), without_scratch.outputs});
+  const Array& order = encoded.inputs[2];
+  if (order.dtype != DType::kInt32 || order.shape.size() != 1 ||
+      order.shape[0] != call.reduced.size) {
+    refuse("the order must be a vector of int32, with an element for each id");
+  }
+  if (call.output_count() == 0) return plan_empty_call();
+  return {kernel_of(call), plan_teams(call, reinterpret_cast<const int32_t*>(order.data), scratch)};
+}
+
 }  // namespace
 
-Plan plan_reduction(const EncodedCall& encoded) {
-  const auto [without_scratch, scratch] = split_off_scratch(encoded);
-  const Reduction call = decode_reduction(without_scratch);
-  if (call.output_count() == 0) return plan_empty_call();
-  return {reduction_kernel(call.op, call.types), plan_teams(call, nullptr, scratch)};
-}
+Plan plan_reduction(const EncodedCall& encoded) { return plan_array(encoded, decode_reduction); }
 
 Plan plan_map_reduce(const EncodedCall& encoded) {
   const auto [without_scratch, scratch] = split_off_scratch(encoded);
@@ -130,18 +162,25 @@ Plan plan_map_reduce(const EncodedCall& encoded) {
 }
 
 Plan plan_segment_sum(const EncodedCall& encoded) {
-  check_counts(encoded, 3, 2);
-  const auto [without_scratch, scratch] = split_off_scratch(encoded);
-  const Reduction call =
-      decode_segment_sum({encoded.words, encoded.inputs.first(2), without_scratch.outputs});
-  const Array& order = encoded.inputs[2];
-  if (order.dtype != DType::kInt32 || order.shape.size() != 1 ||
-      order.shape[0] != call.reduced.size) {
-    refuse("the order must be a vector of int32, with an element for each id");
-  }
-  if (call.output_count() == 0) return plan_empty_call();
-  return {reduction_kernel(call.op, call.types),
-          plan_teams(call, reinterpret_cast<const int32_t*>(order.data), scratch)};
+  return plan_segments(encoded, decode_segment_sum);
+}
+
+Plan plan_partial_sum(const EncodedCall& encoded) {
+  return plan_array(encoded, decode_partial_sum);
+}
+
+Plan plan_partial_segment_sum(const EncodedCall& encoded) {
+  return plan_segments(encoded, decode_partial_segment_sum);
+}
+
+Plan plan_merge_sums(const EncodedCall& encoded) {
+  const MergeSums call = decode_merge_sums(encoded);
+  if (call.count == 0) return plan_empty_call();
+  const MergeArguments arguments = {call.partials, call.values, call.doubts,  call.count,
+                                    call.shards,   call.parts,  call.divisor, call.may_overflow};
+  const ReduceTypes types = {DType::kFloat64, DType::kFloat64, DType::kFloat64, call.result};
+  return {partial_sums_kernel("merge_sums", "MergeArguments", call.form, types),
+          {Launch(ceil_div(call.count, kBlockThreads), to_words(arguments))}};
 }
 
 }  // namespace jax_ops::cuda

@@ -9,4 +9,7 @@ namespace jax_ops::cuda {
 // has its ids sorted, and a third input that says where each came from.
 Planner plan_reduction, plan_map_reduce, plan_segment_sum;
 
+// Likewise for calls/partial_sum.h. A merge has no scratch.
+Planner plan_partial_sum, plan_partial_segment_sum, plan_merge_sums;
+
 }  // namespace jax_ops::cuda

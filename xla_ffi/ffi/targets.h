@@ -4,6 +4,8 @@
 
 #include "cpu/elementwise/elementwise.h"
 #include "cpu/product/product.h"
+#include "cpu/product/relay.h"
+#include "cpu/reduce/merge_sums.h"
 #include "cpu/reduce/reduce.h"
 #include "cpu/scan/scan.h"
 #include "cuda/elementwise.h"
@@ -26,4 +28,10 @@
   X("jax_ops_reduce", decode_reduction, cpu::plan_reduction, cuda::plan_reduction)            \
   X("jax_ops_map_reduce", decode_map_reduce, cpu::plan_reduction, cuda::plan_map_reduce)      \
   X("jax_ops_segment_sum", decode_segment_sum, cpu::plan_reduction, cuda::plan_segment_sum)   \
+  X("jax_ops_partial_sum", decode_partial_sum, cpu::plan_reduction, cuda::plan_partial_sum)   \
+  X("jax_ops_partial_segment_sum", decode_partial_segment_sum, cpu::plan_reduction,           \
+    cuda::plan_partial_segment_sum)                                                           \
+  X("jax_ops_merge_sums", decode_merge_sums, cpu::plan_merge_sums, cuda::plan_merge_sums)     \
+  X("jax_ops_product_relay", decode_product_relay, cpu::plan_product_relay,                   \
+    cuda::plan_product_relay)                                                                 \
   X("jax_ops_cumsum", decode_scan, cpu::plan_scan, cuda::plan_scan)

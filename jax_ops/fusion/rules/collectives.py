@@ -1,6 +1,7 @@
 """Rules for the primitives that work across devices."""
 
 import functools
+import math
 from typing import Any
 
 import jax
@@ -8,6 +9,7 @@ from jax import Array, lax
 
 from jax_ops.fusion.rules.reductions import exact_sum, extreme
 from jax_ops.fusion.rules.rule import Function, always, defines, rule
+from jax_ops.lowering.collectives import Shards
 
 _GATHER = "axis_name axis_size axis_index_groups all_gather_dimension tiled"
 rule("all_gather all_gather_invariant", _GATHER, is_exact=always, copies=True)
@@ -25,14 +27,22 @@ rule("axis_index", "axis_name")
 
 
 def _over_devices(reduce: Function, xs: Any, axes: Any, groups: Any, result: Any) -> list[Array]:
-    """Gathers every device's arrays, and reduces them as one device would."""
+    """Reduces every device's arrays as one device would. Each takes a share of a large one."""
     own = [axis for axis in axes if isinstance(axis, int)]  # `vmap` makes its names positions.
-    if named := tuple(axis for axis in axes if axis not in own):
-        stops_varying = jax.typeof(xs[0]).manual_axis_type.varying - result.manual_axis_type.varying
-        to = "invarying" if stops_varying else "varying"
-        xs = lax.all_gather(xs, named, axis_index_groups=groups, to=to)
-        own = [0, *(axis + 1 for axis in own)]
-    return [reduce(x, own) for x in xs]
+    named = tuple(axis for axis in axes if axis not in own)
+    if not named:
+        return [reduce(x, own) for x in xs]
+    stops_varying = jax.typeof(xs[0]).manual_axis_type.varying - result.manual_axis_type.varying
+    shards = Shards(named, groups=groups, to="invarying" if stops_varying else "varying")
+
+    def reduced(x: Array) -> Array:
+        kept = [axis for axis in range(x.ndim) if axis not in own]
+        shape = [x.shape[axis] for axis in kept]
+        terms = math.prod(x.shape[axis] for axis in own)
+        rows = x.transpose([*kept, *own]).reshape((math.prod(shape), terms))
+        return shards.merged(rows, lambda share: [reduce(share, [1, 2])])[0].reshape(shape)
+
+    return list(map(reduced, xs))
 
 
 def _reduces_by(names: str, reduce: Function) -> None:

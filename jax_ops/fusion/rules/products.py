@@ -8,14 +8,15 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jax_ops.core import dtypes
+from jax_ops.core import dtypes, sharding
 from jax_ops.core.dtypes import DType
 from jax_ops.fusion.rules.rule import Declined, defines
 from jax_ops.ops.casts import astype
 from jax_ops.ops.products import matmul
+from jax_ops.primitives.autodiff import sharded_like
 
 
-@defines("dot_general", "preferred_element_type out_sharding")
+@defines("dot_general", "preferred_element_type out_sharding", spells_shardings=True)
 def _dot_general(a: Array, b: Array, *, dimension_numbers: Any, precision: Any, result: Any) -> Any:
     """One `matmul`, whose inner axis is the contracted ones, flattened in the order given."""
     a, b, total_dtype = follow_algorithm(a, b, precision, result.dtype)
@@ -29,13 +30,13 @@ def _dot_general(a: Array, b: Array, *, dimension_numbers: Any, precision: Any, 
     a = merge_axes(a, [*([axis] for axis in (*a_batch, *a_outer)), a_rows, a_inner])
     b = merge_axes(b, [*([axis] for axis in b_batch), *([] for _ in a_outer), b_inner, b_free])
     product = matmul(a, b, preferred_element_type=total_dtype)
-    return cast(jnp.reshape(product, result.shape), result.dtype)
+    return sharded_like(cast(sharding.reshape(product, result.shape), result.dtype), result)
 
 
 def merge_axes(x: Array, groups: Any) -> Array:
     """x with one axis for each group of its axes. An empty group gives an axis of length 1."""
     shape = [math.prod(x.shape[axis] for axis in group) for group in groups]
-    return x.transpose([axis for group in groups for axis in group]).reshape(shape)
+    return sharding.reshape(x.transpose([axis for group in groups for axis in group]), shape)
 
 
 def cast(x: Array, dtype: Any) -> Array:

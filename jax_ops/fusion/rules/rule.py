@@ -45,6 +45,7 @@ class Fields(TypedDict, total=False):
     reads_constants: bool
     definition: Function
     takes_empty: bool
+    spells_shardings: bool
     is_faster: Callable[[JaxprEqn], bool]
     is_exact: Callable[[JaxprEqn], bool]
     copies: bool
@@ -88,6 +89,8 @@ class Rule:
     definition: Function | None = None
     # It runs even if an operand or a result is empty, since that leaves arithmetic to do.
     takes_empty: bool = False
+    # It is traced with explicit mesh axes as they are, and gives its results their shardings.
+    spells_shardings: bool = False
     # Whether the default mode gains by running the definition on a CPU.
     is_faster: Callable[[JaxprEqn], bool] = never
 

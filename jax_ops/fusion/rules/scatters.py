@@ -19,6 +19,7 @@ from jax_ops.fusion.rules.trees import combiner
 from jax_ops.ops.arithmetic import add, negative
 from jax_ops.ops.predicates import where
 from jax_ops.ops.reductions import segment_sum
+from jax_ops.primitives.segment_sum import SEGMENT_SUM, as_ids
 
 _HINTS = "indices_are_sorted unique_indices out_sharding"
 _COMBINER = "update_jaxpr update_consts"  # For `scatter-add` and its kin, the name says as much.
@@ -40,8 +41,7 @@ def find_targets(x: Array, indices: Array, updates: Array, numbers: Any, mode: A
     """The matching gather, of the rows' own numbers, says where each update goes."""
     windows = list(numbers.update_window_dims)
     dropped = (*numbers.inserted_window_dims, *numbers.operand_batching_dims)
-    lengths = iter(updates.shape[axis] for axis in windows)
-    sizes = [1 if axis in dropped else next(lengths) for axis in range(x.ndim)]
+    sizes = _window_sizes(x, updates, numbers)
 
     # The last axes make up a row, as far as each update covers them whole.
     rank = x.ndim
@@ -71,6 +71,13 @@ def find_targets(x: Array, indices: Array, updates: Array, numbers: Any, mode: A
     return Targets(ids, count, x.shape[rank:])
 
 
+def _window_sizes(x: Array, updates: Array, numbers: Any) -> list[int]:
+    """How far one update reaches along each axis of x."""
+    dropped = (*numbers.inserted_window_dims, *numbers.operand_batching_dims)
+    lengths = iter(updates.shape[axis] for axis in numbers.update_window_dims)
+    return [1 if axis in dropped else next(lengths) for axis in range(x.ndim)]
+
+
 def _index_dtype(limit: Any) -> type:
     is_long = not jax.export.is_symbolic_dim(limit) and limit > np.iinfo(np.int32).max
     return np.int64 if is_long else np.int32
@@ -95,12 +102,26 @@ def _scatter_add(
     x: Array, indices: Array, updates: Array, *, dimension_numbers: Any, mode: Any
 ) -> Array:
     """Each element plus the exact sum of its updates. One that has none stays, even if it is -0."""
-    targets = ids, count, row_shape = find_targets(x, indices, updates, dimension_numbers, mode)
-    if _is_lone(indices.shape, dimension_numbers):  # As in a loop, which must not copy all of x.
+    numbers, is_lone = dimension_numbers, _is_lone(indices.shape, dimension_numbers)
+    if is_lone and numbers.operand_batching_dims:  # With no reshape, a sharded batch stays local.
+        matching = lax.GatherDimensionNumbers(*numbers)
+        old = lax.gather(x, indices, matching, _window_sizes(x, updates, numbers), mode="clip")
+        return lax.scatter(x, indices, add(old, updates), numbers, unique_indices=True, mode=mode)
+    targets = ids, count, row_shape = find_targets(x, indices, updates, numbers, mode)
+    if is_lone:  # As in a loop, which must not copy all of x.
         return _update_rows(x, targets, ids, lambda rows: add(rows, updates))
-    rows = x.reshape((count, *row_shape))
-    is_updated = _per_row(segment_sum(jnp.ones(ids.shape, bool), ids, count), targets)
-    return where(is_updated, add(rows, segment_sum(updates, ids, count)), rows).reshape(x.shape)
+
+    batch = x.shape[: _leading_batch_rank(numbers)]
+    count //= math.prod(batch)
+    if batch:
+        ids = jnp.where(ids >= 0, ids % count, -1)
+
+    def by_row(terms: Array) -> Array:
+        return SEGMENT_SUM.apply([terms, as_ids(ids, count)], count=count, mapped=len(batch))
+
+    rows = x.reshape((*batch, count, *row_shape))
+    is_updated = _per_row(by_row(jnp.ones(ids.shape, bool)), targets)
+    return where(is_updated, add(rows, by_row(updates)), rows).reshape(x.shape)
 
 
 @defines("scatter-sub", f"{_HINTS} {_COMBINER}")
@@ -110,6 +131,17 @@ def _scatter_sub(
     return _scatter_add(
         x, indices, negative(updates), dimension_numbers=dimension_numbers, mode=mode
     )
+
+
+def _leading_batch_rank(numbers: Any) -> int:
+    """How many first axes are batch axes of the operand, the indices and the updates alike."""
+    pairs = set(
+        zip(numbers.operand_batching_dims, numbers.scatter_indices_batching_dims, strict=True)
+    )
+    rank = 0
+    while (rank, rank) in pairs and rank not in numbers.update_window_dims:
+        rank += 1
+    return rank
 
 
 def _is_lone(indices_shape: Any, numbers: Any) -> bool:

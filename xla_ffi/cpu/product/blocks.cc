@@ -91,9 +91,9 @@ const AccumulatorKernels& kernels_for(DType accumulator) {
 bool is_plain_and_shallow(const Product& product) {
   const DType dtype = product.accumulator();
   const auto is_uncast = [&](Role role) { return product.arrays[role].dtype == dtype; };
-  return !is_complex(dtype) && !product.scaled && product.dtype == dtype &&
-         std::ranges::all_of(std::array{kA, kB, kResult}, is_uncast) && product.inner.extent > 0 &&
-         product.inner.extent <= kMostSmallDepth;
+  return !is_complex(dtype) && !product.scaled && product.start == Product::Start::kZero &&
+         product.dtype == dtype && std::ranges::all_of(std::array{kA, kB, kResult}, is_uncast) &&
+         product.inner.extent > 0 && product.inner.extent <= kMostSmallDepth;
 }
 
 char* Buffer::reserve(int64_t count, DType dtype) {
@@ -209,6 +209,11 @@ void BlockWorker::finish(const Block& block, const char* totals, int pitch) {
        to.row_stride, to.column_stride);
 }
 
+void BlockWorker::resume(const Block& block, char* totals, int pitch) const {
+  if (product_.start == Product::Start::kZero) return;
+  copy(accumulator_, find(kResult, block), block.rows, block.columns, totals, pitch, 1);
+}
+
 // A complex product is a real one with a row for each part of a and a column for each part of b.
 void BlockWorker::add_strip(Grid a, int rows, const char* packed, int depth, int columns,
                             char* totals, int pitch) {
@@ -223,7 +228,9 @@ void BlockWorker::add_strip(Grid a, int rows, const char* packed, int depth, int
     }
     char* panel = totals + top * pitch * size_;
     if (parts_ == 1) {
-      kernels_.add_panel(a_rows, 1, height, packed, depth, columns, panel, pitch);
+      const bool extends = product_.start == Product::Start::kChain;
+      (extends ? kernels_.extend_panel : kernels_.add_panel)(a_rows, 1, height, packed, depth,
+                                                             columns, panel, pitch);
       continue;
     }
     char* parts = scratch_.parts.zeros(2 * height * pitch, accumulator_);
@@ -273,13 +280,15 @@ void BlockWorker::multiply_tiles(const Block& block) {
     for (int top = 0; top < block.rows; top += kStripRows) {
       const int rows = std::min(kStripRows, block.rows - top);
       char* strip = totals + (one_chain ? 0 : top * pitch * size_);
-      if (start == 0) std::memset(strip, 0, round_up(rows, 2) * pitch * size_);
       const Block a = {block.down.moved(offsets, top), block.down, rows, inner, depth};
+      const Block result = {a.offsets, block.down, rows, block.across, block.columns};
+      if (start == 0) {
+        std::memset(strip, 0, round_up(rows, 2) * pitch * size_);
+        resume(result, strip, pitch);
+      }
       add_strip(read_rows(kA, a, scratch_.operands[kA]), rows, packed, depth, block.columns, strip,
                 pitch);
-      if (start + depth == inner.extent) {
-        finish({a.offsets, block.down, rows, block.across, block.columns}, strip, pitch);
-      }
+      if (start + depth == inner.extent) finish(result, strip, pitch);
     }
   }
 }
@@ -298,6 +307,7 @@ void BlockWorker::multiply_lanes(const Block& block) {
   const Product::Axis& inner = product_.inner;
   const int lanes = block.columns, part_size = size_ / parts_;
   char* totals = scratch_.totals.zeros(lanes, accumulator_);
+  resume(block, totals, lanes);
   for (int64_t start = 0; start < inner.extent; start += kChainLength) {
     const int depth = chain_depth(inner, start);
     const Block terms = {inner.moved(block.offsets, start), block.across, lanes, inner, depth};

@@ -61,6 +61,9 @@ class BlockWorker {
   // Scales the totals of a block, rounds them and writes them to the result.
   void finish(const Block& block, const char* totals, int pitch);
 
+  // Copies the block of the result into `totals`, if the product starts from what that holds.
+  void resume(const Block& block, char* totals, int pitch) const;
+
  private:
   struct Scratch;
 

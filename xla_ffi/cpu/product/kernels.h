@@ -55,6 +55,9 @@ struct AccumulatorKernels {
   void (*add_rows)(const void* terms, int rows, int columns, void* totals);
 
   Kernel scale;  // Of the total, c, alpha and beta.
+
+  // As `add_panel`, but `totals` holds chains, and these take in the terms.
+  decltype(add_panel) extend_panel;
 };
 
 // Each column of tiles is a cache line longer than needed, to spread them over the cache's sets.

@@ -139,6 +139,7 @@ Blocking choose_blocking(Product& product, int64_t threads) {
   const int narrow = kernels_for(product.accumulator()).tile_columns / (complex ? 2 : 1);
   const bool wide = std::min(rows.extent, columns.extent) >= narrow;
   if (wide ? rows.strides[kResult] == 1 : rows.extent > columns.extent) product.exchange_operands();
+  if (product.start == Product::Start::kChain) return plan_tiles(product, threads);
 
   const int64_t results = rows.extent * columns.extent, depth = product.inner.extent;
   const auto longest = std::ranges::max_element(product.batch, {}, &Axis::extent);
@@ -248,6 +249,7 @@ class Wave {
   static Product chains_of(const Product& product, int64_t count, int64_t depth) {
     Product chains = product;
     chains.scaled = false;
+    chains.start = Product::Start::kZero;
     chains.arrays[kResult] = {nullptr, product.accumulator(), {}};
     chains.offsets = {};
     chains.inner.extent = depth;
@@ -294,6 +296,8 @@ class WavePlan final : public Plan {
     const int real_numbers = is_complex(accumulator) ? 2 * results : results;
     static thread_local Buffer totals_buffer, sums_buffer;
     char* totals = totals_buffer.zeros(results, accumulator);
+    const Block whole = {offsets, product_.rows, rows, product_.columns, columns};
+    BlockWorker(product_).resume(whole, totals, columns);
     int64_t start = 0;
     for (const std::unique_ptr<Wave>& wave : waves_) {
       char* sums = sums_buffer.reserve(wave->count * results, accumulator);
@@ -302,8 +306,7 @@ class WavePlan final : public Plan {
         kernels_for(accumulator).add_rows(sums, wave->count, real_numbers, totals);
       }
     }
-    BlockWorker(product_).finish({offsets, product_.rows, rows, product_.columns, columns}, totals,
-                                 columns);
+    BlockWorker(product_).finish(whole, totals, columns);
   }
 
   const Product& product_;

@@ -52,7 +52,7 @@ void pack(Grid b, int depth, int columns, void* packed) {
 
 template <class T, int kRows, int kRegisters>
 [[gnu::noinline]] void add_tile(const T* const* a_rows, int64_t step, const T* b, int depth,
-                                T* totals, int64_t pitch) {
+                                T* totals, int64_t pitch, bool extends) {
   const T* a[kRows];
   Reg<T> sums[kRows][kRegisters];
   JAX_OPS_UNROLL
@@ -60,7 +60,7 @@ template <class T, int kRows, int kRegisters>
     a[i] = a_rows[i];
     JAX_OPS_UNROLL
     for (int j = 0; j < kRegisters; ++j) {
-      sums[i][j] = Reg<T>{};
+      sums[i][j] = extends ? load_register(totals + i * pitch + j * kWidth<T>) : Reg<T>{};
       __builtin_prefetch(totals + i * pitch + j * kWidth<T>, 1);
     }
   }
@@ -82,7 +82,7 @@ template <class T, int kRows, int kRegisters>
     JAX_OPS_UNROLL
     for (int j = 0; j < kRegisters; ++j) {
       T* total = totals + i * pitch + j * kWidth<T>;
-      store_register(total, load_register(total) + sums[i][j]);
+      store_register(total, extends ? sums[i][j] : load_register(total) + sums[i][j]);
     }
   }
 }
@@ -102,7 +102,7 @@ auto fitting_tile(int rows, int columns) {
 }
 
 // The rows of a stay in L1, while b streams from L2.
-template <class T>
+template <class T, bool kExtends = false>
 void add_panel(const char* const* a_rows, int64_t step, int rows, const void* packed, int depth,
                int columns, void* totals, int64_t pitch) {
   const T* a[kTileRows];
@@ -110,7 +110,8 @@ void add_panel(const char* const* a_rows, int64_t step, int rows, const void* pa
     a[i] = reinterpret_cast<const T*>(a_rows[lesser(i, rows - 1)]);
   const T* b = static_cast<const T*>(packed);
   for (int j = 0; j < columns; j += kTileColumns<T>, b += panel_size<T>(depth)) {
-    fitting_tile<T>(rows, columns - j)(a, step, b, depth, static_cast<T*>(totals) + j, pitch);
+    fitting_tile<T>(rows, columns - j)(a, step, b, depth, static_cast<T*>(totals) + j, pitch,
+                                       kExtends);
   }
 }
 
@@ -350,7 +351,8 @@ constexpr void add_accumulator(cpu::ProductKernels& kernels) {
        multiply_small<T, 5>, multiply_small<T, 6>, multiply_small<T, 7>, multiply_small<T, 8>},
       add_parts<T>,
       add_rows<T>,
-      scale<kDType>};
+      scale<kDType>,
+      add_panel<T, true>};
 }
 
 constexpr cpu::ProductKernels collect() {

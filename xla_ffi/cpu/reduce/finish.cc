@@ -5,15 +5,11 @@
 #include "cpu/reduce/table.h"
 
 namespace jax_ops::cpu {
-namespace {
 
-// Both arrays must have room for the padding of a Kernel.
 void cast_or_copy(const void* from, DType from_dtype, void* to, DType to_dtype, int count) {
   if (const Kernel cast = find_cast(from_dtype, to_dtype)) return cast(&from, to, count);
   std::memcpy(to, from, count * size_of(to_dtype));
 }
-
-}  // namespace
 
 Finisher::Finisher(ReduceOp op, ReduceTypes types, int64_t term_count)
     : types_(types),

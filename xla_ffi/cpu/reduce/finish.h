@@ -19,6 +19,9 @@ struct alignas(64) Results {
   int doubts[kTileWidth];  // The storage of the list that `finish` returns.
 };
 
+// Both arrays must have room for the padding of a Kernel.
+void cast_or_copy(const void* from, DType from_dtype, void* to, DType to_dtype, int count);
+
 // The caller must be keeping subnormals.
 class Finisher {
  public:

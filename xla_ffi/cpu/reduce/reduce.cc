@@ -74,17 +74,39 @@ class BlockPlan final : public Plan {
   void compute(const OutputBlock& block, int64_t parts, Scratch& scratch,
                const ThreadPool& pool) const {
     find_totals(block, parts, scratch, pool);
-    std::span<const int> doubts = finisher_.finish(scratch.totals, block.width, scratch.results);
+    const int size = call_.output_bytes();
+    std::byte* output = call_.output + (block.segment * call_.kept.size + block.first) * size;
+    const bool finishes = call_.form == SumForm::kRounded;
+    std::span<const int> doubts =
+        finishes ? finisher_.finish(scratch.totals, block.width, scratch.results)
+                 : write_partial_sums(scratch, block.width, output);
     while (!doubts.empty()) {
       const std::span<const int> outputs = doubts.first(std::min(doubts.size(), kDoubtsAtOnce));
       LongAccumulator sums[kDoubtsAtOnce];
       find_exact_sums(block, outputs, parts, scratch, pool, sums);
-      finisher_.finish_exactly(sums, outputs, scratch.results);
+      if (finishes) finisher_.finish_exactly(sums, outputs, scratch.results);
+      for (size_t i = 0; !finishes && i < outputs.size(); ++i) {
+        reinterpret_cast<PackedSum*>(output)[outputs[i]].set(sums[i]);
+      }
       doubts = doubts.subspan(outputs.size());
     }
-    const int size = size_of(call_.types.result);
-    const int64_t first_output = block.segment * call_.kept.size + block.first;
-    std::memcpy(call_.output + first_output * size, scratch.results.values, block.width * size);
+    if (finishes) std::memcpy(output, scratch.results.values, block.width * size);
+  }
+
+  // Writes them from `scratch.totals`, and lists the exact ones that the totals do not settle.
+  std::span<const int> write_partial_sums(Scratch& scratch, int count, std::byte* output) const {
+    const auto& [hi, lo, error] = scratch.totals.planes;
+    size_t doubt_count = 0;
+    for (int i = 0; i < count; ++i) {
+      if (call_.form == SumForm::kTotal) {
+        reinterpret_cast<PackedTotal*>(output)[i] = PackedTotal::of(hi[i], lo[i], error[i]);
+      } else if (error[i] == 0) {
+        reinterpret_cast<PackedSum*>(output)[i].set(hi[i], lo[i]);
+      } else {
+        scratch.results.doubts[doubt_count++] = i;
+      }
+    }
+    return {scratch.results.doubts, doubt_count};
   }
 
   // Sets `scratch.totals`.
@@ -139,7 +161,7 @@ class BlockPlan final : public Plan {
 
 // Zeroes the outputs of the segments that have no rows.
 void clear_empty_segments(const Reduction& call, const Segments& segments, const ThreadPool& pool) {
-  const int64_t row_bytes = call.kept.size * size_of(call.types.result);
+  const int64_t row_bytes = call.kept.size * call.output_bytes();
   const int64_t empty_outputs = (call.segment_count - segments.count()) * call.kept.size;
   if (empty_outputs == 0) return;
   const int64_t tasks = std::min(empty_outputs / kTermsPerTask, pool.size());
@@ -189,7 +211,7 @@ class ZeroPlan final : public Plan {
   explicit ZeroPlan(const Reduction& call) : call_(call) {}
 
   void run(const ThreadPool&) override {
-    std::memset(call_.output, 0, call_.output_count() * size_of(call_.types.result));
+    std::memset(call_.output, 0, call_.output_count() * call_.output_bytes());
   }
 
  private:
@@ -201,7 +223,8 @@ class ZeroPlan final : public Plan {
 std::unique_ptr<Plan> plan_reduction(const Reduction& reduction, int64_t thread_count) {
   if (reduction.output_count() == 0) return std::make_unique<EmptyPlan>();
   if (reduction.reduced.size == 0) return std::make_unique<ZeroPlan>(reduction);
-  if (can_scatter(reduction)) return std::make_unique<ScatterPlan>(reduction);
+  const bool scatters = reduction.form == SumForm::kRounded && can_scatter(reduction);
+  if (scatters) return std::make_unique<ScatterPlan>(reduction);
   if (reduction.ids) return std::make_unique<SortingPlan>(reduction);
   return std::make_unique<BlockPlan>(reduction, thread_count);
 }

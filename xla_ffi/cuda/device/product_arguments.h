@@ -27,4 +27,12 @@ struct ProductArguments {
   ProductAxis batch[kMaxBatchRank];
 };
 
+// As calls/product_relay.h describes.
+struct RelayArguments {
+  ProductArguments product;
+  int64_t planes;
+  const void* state;
+  const int32_t* turn;
+};
+
 }  // namespace jax_ops::cuda

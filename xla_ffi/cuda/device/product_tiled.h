@@ -86,7 +86,8 @@ class ThreadTile {
     return TheSlab::line(threadIdx.x % cuda::kThreadSide, j);
   }
 
-  __forceinline__ V total(int i, int j) const { return totals_[i * kSide + j]; }
+  __forceinline__ V& total(int i, int j) { return totals_[i * kSide + j]; }
+  __forceinline__ Chain<V>& chain(int i, int j) { return chains_[i * kSide + j]; }
 
   __forceinline__ void extend_chains(const TheSlab& a, const TheSlab& b) {
     JAX_OPS_UNROLL
@@ -117,46 +118,77 @@ class ThreadTile {
   V totals_[kCount] = {};
 };
 
+// The block's tile of the result, as one of its threads sees it.
 template <class Types, int kSide>
-__forceinline__ void multiply_tiled(const cuda::ProductArguments& arguments) {
-  using TheSlab = Slab<typename Types::V, kSide>;
-  constexpr int kLines = TheSlab::kLines, kDepth = TheSlab::kDepth;
-  // Threads fill one pair while others still read the other, so one barrier a step is enough.
-  __shared__ TheSlab a_slabs[2], b_slabs[2];
+class BlockTile {
+ public:
+  using V = typename Types::V;
 
-  const cuda::ProductAxis &rows = arguments.rows, &columns = arguments.columns;
-  int64_t index = blockIdx.x;
-  const int64_t left = peel(index, (columns.extent + kLines - 1) / kLines) * kLines;
-  const int64_t top = peel(index, (rows.extent + kLines - 1) / kLines) * kLines;
-  const Place corner = locate_matrix(arguments, index).moved(rows, top).moved(columns, left);
-
-  SlabLoader<Types, kA, kSide> a(arguments, corner, rows, top);
-  SlabLoader<Types, kB, kSide> b(arguments, corner, columns, left);
-  ThreadTile<typename Types::V, kSide> tile;
-  const int64_t depth = arguments.inner.extent;
-  a.fetch(depth);
-  b.fetch(depth);
-  JAX_OPS_KEEP_LOOP
-  for (int64_t done = kDepth, pair = 0; done < depth + kDepth; done += kDepth, pair ^= 1) {
-    a.deliver(a_slabs[pair]);
-    b.deliver(b_slabs[pair]);
-    __syncthreads();
-    a.fetch(depth - done);
-    b.fetch(depth - done);
-    tile.extend_chains(a_slabs[pair], b_slabs[pair]);
-    if (done % kChainLength == 0 || done >= depth) tile.end_chains();
+  __forceinline__ explicit BlockTile(const cuda::ProductArguments& arguments) : call_(arguments) {
+    int64_t index = blockIdx.x;
+    left_ = peel(index, (call_.columns.extent + kLines - 1) / kLines) * kLines;
+    top_ = peel(index, (call_.rows.extent + kLines - 1) / kLines) * kLines;
+    corner_ = locate_matrix(call_, index).moved(call_.rows, top_).moved(call_.columns, left_);
   }
 
-  JAX_OPS_UNROLL
-  for (int i = 0; i < kSide; ++i) {
+  // Takes in `depth` terms from `first` on, and ends the chains after each kChainLength of them.
+  __forceinline__ void take_terms(int64_t first, int64_t depth) {
+    // Threads fill one pair while others still read the other, so one barrier a step is enough.
+    __shared__ TheSlab a_slabs[2], b_slabs[2];
+    const Place start = corner_.moved(call_.inner, first);
+    SlabLoader<Types, kA, kSide> a(call_, start, call_.rows, top_);
+    SlabLoader<Types, kB, kSide> b(call_, start, call_.columns, left_);
+    a.fetch(depth);
+    b.fetch(depth);
+    JAX_OPS_KEEP_LOOP
+    for (int64_t done = kDepth, pair = 0; done < depth + kDepth; done += kDepth, pair ^= 1) {
+      a.deliver(a_slabs[pair]);
+      b.deliver(b_slabs[pair]);
+      __syncthreads();
+      a.fetch(depth - done);
+      b.fetch(depth - done);
+      own_.extend_chains(a_slabs[pair], b_slabs[pair]);
+      if (done % kChainLength == 0 && done <= depth) end_chains();
+    }
+  }
+
+  __forceinline__ void end_chains() { own_.end_chains(); }
+
+  // Calls visit(place, total, chain) for each of this thread's results.
+  template <class Visit>
+  __forceinline__ void for_each_result(Visit visit) {
     JAX_OPS_UNROLL
-    for (int j = 0; j < kSide; ++j) {
-      const int row = tile.row(i), column = tile.column(j);
-      if (top + row < rows.extent && left + column < columns.extent) {
-        Types::finish(arguments, corner.moved(rows, row).moved(columns, column), tile.total(i, j));
+    for (int i = 0; i < kSide; ++i) {
+      JAX_OPS_UNROLL
+      for (int j = 0; j < kSide; ++j) {
+        const int row = own_.row(i), column = own_.column(j);
+        if (top_ + row < call_.rows.extent && left_ + column < call_.columns.extent) {
+          visit(corner_.moved(call_.rows, row).moved(call_.columns, column), own_.total(i, j),
+                own_.chain(i, j));
+        }
       }
     }
   }
+
+ private:
+  using TheSlab = Slab<V, kSide>;
+  static constexpr int kLines = TheSlab::kLines, kDepth = TheSlab::kDepth;
+
+  const cuda::ProductArguments& call_;
+  int64_t left_, top_;
+  Place corner_;
+  ThreadTile<V, kSide> own_;
+};
+
+template <class Types, int kSide>
+__forceinline__ void multiply_tiled(const cuda::ProductArguments& arguments) {
+  using V = typename Types::V;
+  BlockTile<Types, kSide> tile(arguments);
+  tile.take_terms(0, arguments.inner.extent);
+  tile.end_chains();  // If they are empty, this adds +0, which changes no total.
+  tile.for_each_result([&](const Place& place, V total, const Chain<V>&) {
+    Types::finish(arguments, place, total);
+  });
 }
 
 }  // namespace jax_ops::JAX_OPS_ISA

@@ -53,6 +53,13 @@ struct MapReduceArguments {
   Arguments<kInputs, 1, kRank> map;
 };
 
+// As calls/partial_sum.h describes.
+struct MergeArguments {
+  const void* partials;
+  void *values, *doubts;
+  int64_t count, shards, parts, divisor, may_overflow;
+};
+
 // Sums of groups go up a level at each launch, and the last one, with `level` equal to `levels`,
 // writes the results. `sums` holds levels 1 and up in turn, each in the output's order of axes.
 struct ScanArguments {

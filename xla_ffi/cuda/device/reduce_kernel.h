@@ -5,12 +5,13 @@
 
 #include "cuda/device/reduce_steps.h"
 #include "cuda/device/terms.h"
+#include "math/common/partial_sums.h"
 
 namespace jax_ops::JAX_OPS_ISA {
 
 // Every thread of a block takes the same path through the barriers, even if it has no output.
 // `read(offset)` gives a term.
-template <class Io, class R, ReduceOp kOp, class Read>
+template <class Io, class R, ReduceOp kOp, class Read, SumForm kForm = SumForm::kRounded>
 class Team {
  public:
   __forceinline__ Team(const cuda::ReduceArguments& arguments, Read read)
@@ -43,7 +44,7 @@ class Team {
       }
       in_doubt = leads() && write_result(total);
     }
-    if constexpr (kRounds) {
+    if constexpr (kRounds && kForm != SumForm::kTotal) {
       if (stage == Stage::kMergeAndFinish) {
         if (leads()) doubt().is_open = in_doubt;
         if (in_doubt) doubt().sum.clear();
@@ -135,13 +136,29 @@ class Team {
 
   // Returns whether the result is in doubt.
   __forceinline__ bool write_result(Total total) const {
-    const Finished<Result> result = finish<Result, R, kOp>(total, end_ - begin_);
-    Io::write(call_.output, output_, result.value);
-    return result.in_doubt;
+    if constexpr (kForm == SumForm::kRounded) {
+      const Finished<Result> result = finish<Result, R, kOp>(total, end_ - begin_);
+      Io::write(call_.output, output_, result.value);
+      return result.in_doubt;
+    } else if constexpr (kForm == SumForm::kTotal) {
+      static_cast<PackedTotal*>(call_.output)[output_] =
+          end_ == begin_ ? PackedTotal{}
+                         : PackedTotal::of(total.hi.reg, total.lo.reg, total.error.reg);
+      return false;
+    } else {
+      PackedSum& sum = static_cast<PackedSum*>(call_.output)[output_];
+      sum.set(total.hi.reg, total.lo.reg);
+      if (end_ == begin_) sum.negative_zeros = 0;
+      return total.error.reg != 0;
+    }
   }
 
   __forceinline__ void write_exact_result(LongAccumulator& sum) const {
-    Io::write(call_.output, output_, finish_exactly<Result, kOp>(sum, end_ - begin_));
+    if constexpr (kForm == SumForm::kRounded) {
+      Io::write(call_.output, output_, finish_exactly<Result, kOp>(sum, end_ - begin_));
+    } else {
+      static_cast<PackedSum*>(call_.output)[output_].set(sum);
+    }
   }
 
   // Only a leader can be in doubt, and then it gets the team's exact sum. `own` is room for this
@@ -189,6 +206,15 @@ __forceinline__ void reduce(const cuda::ReduceArguments& arguments) {
   using Io = TermIo<kTypes...>;
   reduce_terms<kOp, Io>(arguments,
                         [&](int64_t offset) { return Io::read(arguments.input, offset); });
+}
+
+// It gives partial sums, for other devices to merge with theirs.
+template <SumForm kForm, DType... kTypes>
+__forceinline__ void reduce(const cuda::ReduceArguments& arguments) {
+  using Io = TermIo<kTypes...>;
+  using R = RoundedSum<typename Io::Working>;
+  const auto read = [&](int64_t offset) { return Io::read(arguments.input, offset); };
+  Team<Io, R, ReduceOp::kSum, decltype(read), kForm>(arguments, read).run();
 }
 
 // `element(index)` computes an element of the program's output.
