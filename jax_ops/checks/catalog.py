@@ -8,7 +8,7 @@ from jax_ops.checks.entries import elementwise, products, reductions, rows
 from jax_ops.checks.entry import Entry
 
 ELEMENTWISE_ENTRIES = elementwise.ENTRIES
-ARRAY_ENTRIES = [*reductions.ENTRIES, *rows.ENTRIES, *products.ENTRIES]
+ARRAY_ENTRIES = [*reductions.ENTRIES, *rows.ENTRIES, *products.ENTRIES, *products.EXACT_ENTRIES]
 STRICT_ENTRIES: list[strict.StrictEntry] = [
     entry
     for family in pkgutil.iter_modules(strict.__path__)

@@ -1,4 +1,4 @@
-"""Matrix products, in the one order that docs/products.md describes."""
+"""Matrix products: in the one order that docs/products.md describes, or exact."""
 
 from __future__ import annotations  # So that help() shows the names of aliases.
 
@@ -10,12 +10,13 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike, DTypeLike
 
-from jax_ops.core import flags, promotion, sharding, views
+from jax_ops.core import dtypes, flags, promotion, sharding, views
 from jax_ops.core.layout import Shape
 from jax_ops.core.operands import check_supported, checked_operand
 from jax_ops.core.registry import ORDERED
 from jax_ops.core.views import ArrayOrView, Operand
 from jax_ops.ops.define import INLINE, array_op
+from jax_ops.primitives import exact_matmul
 from jax_ops.primitives import matmul as product
 
 __all__ = ["gemm", "matmul"]
@@ -25,13 +26,17 @@ _P = ParamSpec("_P")
 
 def _jit(function: Callable[_P, Array]) -> Callable[_P, Array]:
     """`jax.jit` alone would lose the signature, for a type checker."""
-    return jax.jit(function, static_argnames="preferred_element_type", inline=INLINE)
+    return jax.jit(function, static_argnames=("preferred_element_type", "exact"), inline=INLINE)
 
 
 @array_op("products", ORDERED)
 @_jit
 def matmul(
-    a: ArrayOrView, b: ArrayOrView, *, preferred_element_type: DTypeLike | None = None
+    a: ArrayOrView,
+    b: ArrayOrView,
+    *,
+    preferred_element_type: DTypeLike | None = None,
+    exact: bool = False,
 ) -> Array:
     """The matrix product a @ b, with `jax.numpy.matmul`'s vectors, batches and dtypes.
 
@@ -43,8 +48,11 @@ def matmul(
       a: an array or a `View`, of shape (..., rows, inner) or (inner,).
       b: an array or a `View`, of shape (..., inner, columns) or (inner,). The batch axes broadcast.
       preferred_element_type: the result's dtype. By default it is the operands' promoted one.
+      exact: if true, each element is instead the exact sum of its terms, rounded once. Then no
+        padding with zeros, permutation or sharding of the inner axis changes a bit. On a CPU that
+        takes about twice the time in float32, and five times in float64.
     """
-    return _apply("matmul", [a, b], [], preferred_element_type)
+    return _apply("matmul", [a, b], [], preferred_element_type, exact)
 
 
 @array_op("products", ORDERED)
@@ -57,6 +65,7 @@ def gemm(
     alpha: ArrayLike = 1,
     beta: ArrayLike = 1,
     preferred_element_type: DTypeLike | None = None,
+    exact: bool = False,
 ) -> Array:
     """`alpha * a @ b + beta * c` in one call, with the product summed as `matmul` sums it.
 
@@ -65,13 +74,16 @@ def gemm(
       c: an array or a `View` that broadcasts to the shape of the product; or None, to add nothing.
       alpha, beta: scalars, which may be traced. A `beta` of 0 ignores `c`, even its NaNs.
       preferred_element_type: the result's dtype. By default it is the operands' promoted one.
+      exact: if true, each element is the exact value of the whole formula, rounded once.
     """
     if c is None:
-        return _apply("gemm", [a, b], [alpha], preferred_element_type)
-    return _apply("gemm", [a, b, c], [alpha, beta], preferred_element_type)
+        return _apply("gemm", [a, b], [alpha], preferred_element_type, exact)
+    return _apply("gemm", [a, b, c], [alpha, beta], preferred_element_type, exact)
 
 
-def _apply(name: str, given: Sequence[Any], given_scales: Sequence[Any], preferred: Any) -> Array:
+def _apply(
+    name: str, given: Sequence[Any], given_scales: Sequence[Any], preferred: Any, exact: bool
+) -> Array:
     """`given` holds a, b and any c; `given_scales` holds alpha and beta, if they are used."""
     arrays = [checked_operand(name, x) for x in given]
     scales = [checked_operand(name, x) for x in given_scales]
@@ -99,7 +111,8 @@ def _apply(name: str, given: Sequence[Any], given_scales: Sequence[Any], preferr
         operands += [_fitted(addends[0], shape)[..., rows, columns], *scales]
     elif scales:
         operands = product.scaled(*operands, *scales)
-    return sharding.reshape(product.apply(operands, *types), shape)
+    multiply = exact_matmul.apply if exact and types[0] in dtypes.INEXACT else product.apply
+    return sharding.reshape(multiply(operands, *types), shape)
 
 
 def _result_shape(name: str, a: Shape, b: Shape) -> Shape:

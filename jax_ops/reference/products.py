@@ -9,7 +9,16 @@ from jax.typing import ArrayLike, DTypeLike
 
 from jax_ops.core import dtypes, promotion
 
-matmul = jnp.matmul
+
+def matmul(
+    a: ArrayLike,
+    b: ArrayLike,
+    *,
+    preferred_element_type: DTypeLike | None = None,
+    exact: bool = False,
+) -> Array:
+    """`jax.numpy` has no exact products, so `exact` changes nothing here or in `gemm`."""
+    return jnp.matmul(a, b, preferred_element_type=preferred_element_type)
 
 
 def gemm(
@@ -20,6 +29,7 @@ def gemm(
     alpha: ArrayLike = 1,
     beta: ArrayLike = 1,
     preferred_element_type: DTypeLike | None = None,
+    exact: bool = False,
 ) -> Array:
     arrays, scales = ([a, b], [alpha]) if c is None else ([a, b, c], [alpha, beta])
     if preferred_element_type is not None:

@@ -10,6 +10,7 @@ import jax_ops as jo
 from jax_ops.checks.accuracy import arrays
 from jax_ops.checks.accuracy.complex_definitions import COMPLEX_DEFINITIONS
 from jax_ops.checks.catalog import ARRAY_ENTRIES, ELEMENTWISE_ENTRIES, STRICT_ENTRIES
+from jax_ops.checks.entries.products import EXACT_ENTRIES
 from jax_ops.core import dtypes
 from jax_ops.ops import ALL_OPS
 from support.helpers import FULL, our_calls, run_python
@@ -24,7 +25,7 @@ def test_every_public_op_has_a_record():
 
 
 def test_every_record_has_one_entry():
-    entries = [*ELEMENTWISE_ENTRIES, *ARRAY_ENTRIES]
+    entries = [x for x in (*ELEMENTWISE_ENTRIES, *ARRAY_ENTRIES) if x not in EXACT_ENTRIES]
     assert sorted(entry.name for entry in entries) == sorted(ALL_OPS)
     assert all(entry.op is ALL_OPS[entry.name] for entry in entries)
 

@@ -3,12 +3,14 @@
 #pragma once
 
 #include "cpu/elementwise/elementwise.h"
+#include "cpu/exact_product/exact_product.h"
 #include "cpu/product/product.h"
 #include "cpu/product/relay.h"
 #include "cpu/reduce/merge_sums.h"
 #include "cpu/reduce/reduce.h"
 #include "cpu/scan/scan.h"
 #include "cuda/elementwise.h"
+#include "cuda/exact_product.h"
 #include "cuda/product.h"
 #include "cuda/reduce.h"
 #include "cuda/scan.h"
@@ -25,6 +27,9 @@
 #define JAX_OPS_EACH_TARGET(X)                                                                \
   X("jax_ops_elementwise", decode_elementwise, cpu::plan_elementwise, cuda::plan_elementwise) \
   X("jax_ops_product", decode_product, cpu::plan_product, cuda::plan_product)                 \
+  X("jax_ops_exact_product", decode_exact_product, cpu::plan_exact_product,                   \
+    cuda::plan_exact_product)                                                                 \
+  X("jax_ops_exact_merge", decode_exact_merge, cpu::plan_exact_merge, cuda::plan_exact_merge) \
   X("jax_ops_reduce", decode_reduction, cpu::plan_reduction, cuda::plan_reduction)            \
   X("jax_ops_map_reduce", decode_map_reduce, cpu::plan_reduction, cuda::plan_map_reduce)      \
   X("jax_ops_segment_sum", decode_segment_sum, cpu::plan_reduction, cuda::plan_segment_sum)   \

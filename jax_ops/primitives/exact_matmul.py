@@ -1,0 +1,140 @@
+"""The primitives of `matmul` and `gemm` with `exact=True`.
+
+They take what those of primitives/matmul.py do, and `summed`: batch axes, counted from the end,
+that are added up along with the inner one. The result has length 1 there. So the cotangent of a
+weight that a batch shares is one exact product too, and so is a contraction of several axes.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import jax.numpy as jnp
+from jax import Array, lax
+
+from jax_ops.core import dtypes, views
+from jax_ops.core.dtypes import DType
+from jax_ops.core.layout import Layout, Shape, Walk
+from jax_ops.core.views import Layouts, Operand, View
+from jax_ops.lowering.calls import Encoded
+from jax_ops.native import targets
+from jax_ops.primitives import autodiff, matmul
+from jax_ops.primitives.kind import Caller, Params, Signature, layout_of
+
+# The form of a call's result, as in xla_ffi/core/exact_product_forms.h.
+_ROUNDED = 0
+
+
+def apply(
+    operands: Sequence[Operand],
+    dtype: DType,
+    result_dtype: DType,
+    weak_type: bool = False,
+    summed: tuple[int, ...] = (),
+) -> Array:
+    """`dtype` is inexact. Integers need none of this, since their sums have no order."""
+    if result_dtype not in dtypes.INEXACT:
+        total = apply(operands, dtype, dtypes.accumulator(dtype), summed=summed)
+        converted: Array = autodiff.cast(total, result_dtype)
+        return converted
+    if summed:  # A factor that is the same all along a summed axis still counts for each term.
+        batch = lax.broadcast_shapes(*(x.shape[:-2] for x in operands[:2]))
+        factors = [views.view(x).broadcast_to((*batch, *x.shape[-2:])) for x in operands[:2]]
+        operands = [*factors, *operands[2:]]
+    kind = EXACT_MATMUL if len(operands) == 2 else EXACT_GEMM
+    return kind.apply(
+        operands, dtype=dtype, result_dtype=result_dtype, weak_type=weak_type, summed=summed
+    )
+
+
+class _ExactProduct(matmul.Product):
+    target = targets.EXACT_PRODUCT
+
+    def signature(
+        self, shapes: Sequence[Shape], /, summed: Sequence[int] = (), **_: Any
+    ) -> Signature:
+        whole = super().signature(shapes)
+        gone = {len(whole.shape) + axis for axis in summed}
+        shape = tuple(1 if axis in gone else length for axis, length in enumerate(whole.shape))
+        factors = [[None if axis in gone else axis for axis in x] for x in whole.matches[:2]]
+        return whole._replace(shape=shape, matches=[*factors, *whole.matches[2:]])
+
+    def encode(self, operands: Sequence[View], /, dtype: DType, **_: Any) -> Encoded:
+        """For operands that have no summed axes left."""
+        encoded = super().encode(operands, dtype)
+        return encoded._replace(words=[*encoded.words, _ROUNDED])
+
+    def reference(self, *arrays: Array, **params: Any) -> Array:
+        a, b, *rest = arrays
+        for axis in params["summed"]:
+            a, b = _joined(a, axis, -1), _joined(b, axis, -2)
+        return super().reference(a, b, *rest, **params)
+
+    def on_shard(self, caller: Caller, operands: Sequence[View], params: Params) -> list[Array]:
+        if summed := params["summed"]:
+            a, b, *rest = operands
+            operands = [_with_one_inner_axis(a, summed, -1), _with_one_inner_axis(b, summed, -2)]
+            operands, params = [*operands, *rest], params | {"summed": ()}
+        return super().on_shard(caller, operands, params)
+
+    def multiply(self, operands: Sequence[Operand], result_dtype: DType, params: Params) -> Array:
+        return apply(operands, params["dtype"], result_dtype, summed=params["summed"])
+
+    def factor_cotangent(
+        self, operands: Sequence[Operand], base: Any, layout: Layout | None, dtype: DType
+    ) -> Array:
+        """One product, which also sums over the batch axes that the factor was broadcast along."""
+        given = layout_of(base.aval, layout)
+        batch = lax.broadcast_shapes(*(x.shape[:-2] for x in (*operands, given)))
+        walks = given.broadcast_to((*batch, *given.shape[-2:])).walks
+        summed = tuple(
+            axis
+            for axis in range(-len(walks), -2)
+            if walks[axis].axis is None and walks[axis].length != 1
+        )
+        for axis in summed:
+            walks[axis] = Walk(1)
+        own = Layout.of(given.base_shape, walks, given.starts)
+        first, second, *rest = operands
+        factors = [views.view(x).broadcast_to((*batch, *x.shape[-2:])) for x in (first, second)]
+        # Where elements of the view overlap, a sum follows, and a narrow float is rounded after it.
+        overlaps = bool(own.shared_axes) or own.without_repeats().shape != own.shape
+        result_dtype = dtypes.accumulator(dtype) if overlaps else base.aval.dtype
+        total = apply([*factors, *rest], dtype, result_dtype, summed=summed)
+        return autodiff.operand_cotangent(total, base, layout and own)
+
+    def batch(
+        self, bases: Sequence[Array], axes: Sequence[Any], /, layouts: Layouts, **params: Any
+    ) -> tuple[Array, int]:
+        fronts = list(map(views.batched, bases, layouts, axes))
+        rank = max(x.ndim for x in fronts)
+        return apply([x[(slice(None), *[None] * (rank - x.ndim))] for x in fronts], **params), 0
+
+
+def _joined(x: Array, axis: int, inner: int) -> Array:
+    """Merges a batch axis into the inner one, and leaves it with length 1."""
+    shape = list(x.shape)
+    shape[axis], shape[inner] = 1, shape[axis] * shape[inner]
+    return jnp.moveaxis(x, axis, inner - 1).reshape(shape)
+
+
+def _with_one_inner_axis(x: View, summed: Sequence[int], inner: int) -> View:
+    """As `_joined`, for several axes. A dense operand, transposed or not, is not copied."""
+    line = -1 if inner == -2 else -2
+    kept = [axis for axis in range(-x.ndim, -2) if axis not in summed]
+    lines_are_last = (x.layout.axes[line] or 0) >= (x.layout.axes[inner] or 0)
+    order = [*summed, inner, line] if lines_are_last else [line, *summed, inner]
+    length = math.prod(x.shape[axis] for axis in (*summed, inner))
+    batch = [1 if axis in summed else x.shape[axis] for axis in range(-x.ndim, -2)]
+    matrix = (length, x.shape[line]) if lines_are_last else (x.shape[line], length)
+    turned = x.transpose([*kept, *order])
+    copy = turned.base if turned.layout.is_reshape() else views.materialize(turned)
+    joined = views.view(copy.reshape((*batch, *matrix)))
+    is_turned = lines_are_last != (line == -1)
+    return joined.transpose([*range(x.ndim - 2), -1, -2]) if is_turned else joined
+
+
+EXACT_MATMUL, EXACT_GEMM = _ExactProduct("exact_matmul"), _ExactProduct("exact_gemm")
+
+# For each ordered product's primitive, that of its exact twin.
+TWINS = {matmul.MATMUL.primitive: EXACT_MATMUL, matmul.GEMM.primitive: EXACT_GEMM}
