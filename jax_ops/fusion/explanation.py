@@ -16,6 +16,7 @@ from jax_ops.fusion import costs, function, jaxprs, leaves, planning, refusals
 from jax_ops.fusion.compiled.segments import Segment
 from jax_ops.fusion.graph import Role, Step
 from jax_ops.fusion.planning import Plan, Region
+from jax_ops.fusion.strictness import strictness_of
 
 _MOST_SOURCES = 4
 _MOST_IN_SUMMARY = 5  # Of each sort of line.
@@ -113,7 +114,9 @@ def _first_few(lines: list[str]) -> list[str]:
     return lines[:_MOST_IN_SUMMARY] + ([f"  and {more} more"] if more > 0 else [])
 
 
-def explain(f: Callable[..., Any], *, strict: bool = False) -> Callable[..., Explanation]:
+def explain(
+    f: Callable[..., Any], *, strict: bool = False, exact_products: bool = False
+) -> Callable[..., Explanation]:
     """`explain(f)(*args, **kwargs)` shows what `fuse(f)` would do on JAX's default backend.
 
     It lists each call into our kernels with an estimate of its gain, what stays with XLA and why,
@@ -121,6 +124,7 @@ def explain(f: Callable[..., Any], *, strict: bool = False) -> Callable[..., Exp
     run. To see a gradient or a batch, explain `jax.grad(f)` or `jax.vmap(f)`.
     """
     function.check_function("explain", f)
+    mode = strictness_of("explain", strict, exact_products)
 
     def explained(*args: Any, **kwargs: Any) -> Explanation:
         arguments = leaves.hide("explain", (args, kwargs))
@@ -128,7 +132,7 @@ def explain(f: Callable[..., Any], *, strict: bool = False) -> Callable[..., Exp
         platform = "cuda" if jax.default_backend() == "gpu" else jax.default_backend()
         meshes = (aval.sharding.mesh for aval in jaxprs.types(jaxpr.invars))
         is_local = platform == "cpu" and all(mesh.size <= 1 for mesh in meshes)
-        plans = planning.walk(jaxpr, strict, [platform], compiles=is_local and machine.is_enabled())
+        plans = planning.walk(jaxpr, mode, [platform], compiles=is_local and machine.is_enabled())
         return _explanation(plans, platform == "cpu")
 
     return explained

@@ -12,6 +12,7 @@ import jax
 import jax.numpy as jnp
 
 from jax_ops.fusion import interception, leaves, primitive
+from jax_ops.fusion.strictness import Strictness, strictness_of
 from jax_ops.ops.define import INLINE
 
 P = ParamSpec("P")
@@ -30,14 +31,22 @@ class Fused(Protocol[P, R_co]):
 
 
 @overload
-def fuse(f: Callable[P, R], *, strict: bool = False, **options: Any) -> Fused[P, R]: ...
+def fuse(
+    f: Callable[P, R], *, strict: bool = False, exact_products: bool = False, **options: Any
+) -> Fused[P, R]: ...
 @overload
 def fuse(
-    f: None = None, *, strict: bool = False, **options: Any
+    f: None = None, *, strict: bool = False, exact_products: bool = False, **options: Any
 ) -> Callable[[Callable[P, R]], Fused[P, R]]: ...
 
 
-def fuse(f: Callable[..., Any] | None = None, *, strict: bool = False, **options: Any) -> Any:
+def fuse(
+    f: Callable[..., Any] | None = None,
+    *,
+    strict: bool = False,
+    exact_products: bool = False,
+    **options: Any,
+) -> Any:
     """f, compiled as by `jax.jit`, with each worthwhile region run as one call into our kernels.
 
     `explain` shows what becomes of it, and `fusing` does the same for a whole block of code.
@@ -49,16 +58,19 @@ def fuse(f: Callable[..., Any] | None = None, *, strict: bool = False, **options
       strict: by default the aim is speed: JAX's primitives stay with XLA where that is faster, and
         have no particular bits. If true, all floating-point work runs in our kernels, so a given
         jaxpr has the same bits everywhere, and a primitive that we cannot run is an error.
+      exact_products: with `strict`, makes each product and convolution exact, as `exact=True`
+        does for `matmul`. Then no padding or permutation of what they sum over changes a bit.
       **options: the keywords of `jax.jit`, such as `static_argnums`, `donate_argnums`,
         `in_shardings` and `out_shardings`.
 
     Returns:
       A function with f's signature, which also has `.lower`, `.trace` and `.eval_shape`.
     """
+    mode = strictness_of("fuse", strict, exact_products)
     if f is None:
-        return functools.partial(fuse, strict=strict, **options)
+        return functools.partial(fuse, strict=strict, exact_products=exact_products, **options)
     check_function("fuse", f)
-    return _FusedFunction(f, bool(strict), options)
+    return _FusedFunction(f, mode, options)
 
 
 class _FusedFunction:
@@ -66,7 +78,7 @@ class _FusedFunction:
     # `jax.jit(jax.grad(fused))` would be ours, and would lower f with no gradient.
     __slots__ = ("__dict__", "__weakref__", "_compiled", "_f", "_hide", "_strict")
 
-    def __init__(self, f: Callable[..., Any], strict: bool, options: dict[str, Any]) -> None:
+    def __init__(self, f: Callable[..., Any], strict: Strictness, options: dict[str, Any]) -> None:
         functools.update_wrapper(self, f, updated=())
         self._f, self._strict = f, strict
         self._compiled = jax.jit(_traceable(f, strict), **{"inline": INLINE, **options})
@@ -137,12 +149,12 @@ def _hide_arguments(
     )
 
 
-def _run_eagerly(f: Callable[..., Any], arguments: Any, strict: bool) -> Any:
+def _run_eagerly(f: Callable[..., Any], arguments: Any, strict: Strictness) -> Any:
     """Under `jax.disable_jit`, f sees concrete values. Strict mode still keeps its bits."""
     if not strict:
         return leaves.call_hidden(f, arguments)
     arguments = jax.tree.map(jnp.asarray, arguments)  # NumPy and Python must do none of the work.
-    with interception.fusing(strict=True):
+    with interception.in_mode(strict):
         return leaves.call_hidden(f, arguments)
 
 
@@ -169,10 +181,10 @@ class _Stage:
 
 # By the function's id, for as long as it lives. JAX's caches are keyed by these, so `fuse(f)(x)` in
 # a loop compiles once.
-_TRACEABLE: dict[tuple[int, bool], Callable[..., Any]] = {}
+_TRACEABLE: dict[tuple[int, Strictness], Callable[..., Any]] = {}
 
 
-def _traceable(f: Callable[..., Any], strict: bool) -> Callable[..., Any]:
+def _traceable(f: Callable[..., Any], strict: Strictness) -> Callable[..., Any]:
     """What `jax.jit` gets: f, on hidden arguments, as one equation."""
     if (key := (id(f), strict)) not in _TRACEABLE:
         function = weakref.ref(f)

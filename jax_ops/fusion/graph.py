@@ -23,6 +23,8 @@ from jax_ops.core.layout import Layout, Shape
 from jax_ops.fusion import fragments, jaxprs, rules
 from jax_ops.fusion.fragments import Fragment
 from jax_ops.fusion.rules.rule import Declined, Rule, call
+from jax_ops.fusion.strictness import Strictness
+from jax_ops.primitives import exact_matmul
 from jax_ops.primitives.kind import KINDS, Kind
 
 
@@ -60,7 +62,7 @@ class Step:
     eqn: JaxprEqn
     rule: Rule
     reads: list[Read]  # If it is elementwise, each has the shape of the result.
-    strict: bool
+    strict: Strictness
     site: source_info_util.SourceInfo
     callers: tuple[
         source_info_util.SourceInfo, ...
@@ -98,7 +100,7 @@ class Graph:
 
 def build(
     jaxpr: Any,
-    strict: bool,
+    strict: Strictness,
     on_cpu: bool,
     site: source_info_util.SourceInfo | None,
     known: Mapping[int, Any],
@@ -125,6 +127,11 @@ def known_inputs(scan: Step) -> dict[int, Any]:
     return {
         i: x.node.known for i, x in enumerate(consts) if x.node.known is not None and not x.layout
     }
+
+
+def strictness_within(step: Step) -> Strictness:
+    """The mode of a step's definition. The products within a factorization keep their order."""
+    return step.strict if step.rule.is_product else min(step.strict, Strictness.ORDERED_PRODUCTS)
 
 
 @functools.lru_cache(maxsize=4096)
@@ -187,7 +194,7 @@ class _Builder:
         self,
         body: Any,
         inputs: Sequence[Read],
-        strict: bool,
+        strict: Strictness,
         site: source_info_util.SourceInfo | None,
     ) -> list[Read]:
         """`site` replaces the equations' own source lines."""
@@ -219,17 +226,23 @@ class _Builder:
         return Read(self._known.setdefault((aval, id(value)), Node(aval, constant=value)))
 
     def _add(
-        self, eqn: JaxprEqn, reads: list[Read], strict: bool, site: source_info_util.SourceInfo
+        self,
+        eqn: JaxprEqn,
+        reads: list[Read],
+        strict: Strictness,
+        site: source_info_util.SourceInfo,
     ) -> list[Read]:
+        if strict == Strictness.EXACT_PRODUCTS:
+            eqn = exact_matmul.made_exact(eqn)
         rule = rules.rule_of(eqn)
         if rule.is_identity:
             return reads
-        if rule.inline and (body := rule.inline(eqn, strict)) is not None:
+        if rule.inline and (body := rule.inline(eqn, bool(strict))) is not None:
             is_fused = rule.sets_mode
             is_hidden = site is not eqn.source_info or (
                 not is_fused and jaxprs.is_library_code(getattr(body, "jaxpr", body))
             )
-            strict = strict or (is_fused and eqn.params["strict"])
+            strict = max(strict, eqn.params["strict"]) if is_fused else strict
             self._callers += (eqn.source_info,)
             results = self.add_jaxpr(body, reads, strict, site if is_hidden else None)
             self._callers = self._callers[:-1]
@@ -265,7 +278,7 @@ class _Builder:
             layouts = call(rule.view, [operand.shape], available)
             return layouts and [step.reads[0].viewed(layout) for layout in layouts]
         known = [read.node.known for read in step.reads]
-        if fragment := fragments.fragment_of(eqn, rule, step.strict, known):
+        if fragment := fragments.fragment_of(eqn, rule, bool(step.strict), known):
             return [self._add_elementwise(step, fragment)]
         is_wanted = step.strict or (self._on_cpu and rule.is_faster(eqn))
         if rule.definition and is_wanted and not rule.is_exact(eqn):
@@ -301,12 +314,15 @@ class _Builder:
             if jaxprs.is_inexact(aval.dtype) and aval.dtype not in dtypes.ALL:
                 raise Declined(f"we have no kernels for {aval.dtype}")
 
+        strict = strictness_within(step)
+        exact = strict == Strictness.EXACT_PRODUCTS
+
         def function(*operands: Any) -> list[Any]:
             assert definition is not None
-            available = {**eqn.params, "result": results[0], "results": results}
+            available = {**eqn.params, "result": results[0], "results": results, "exact": exact}
             return jax.tree.leaves(call(definition, operands, available))
 
-        key = (eqn.primitive, *eqn.params.items(), *avals)
+        key = (eqn.primitive, exact, *eqn.params.items(), *avals)
         if key not in self._definitions:
             # Where mesh axes are explicit, the definition need not spell out its shardings. That
             # costs a change of mesh, which would part a plain reduction from its region.
@@ -316,7 +332,7 @@ class _Builder:
                 shardings = [aval.sharding for aval in results]
                 function = jax.sharding.auto_axes(function, axes=axes, out_sharding=shardings)
             self._definitions[key] = jaxprs.trace_in_context(eqn, function, avals)
-        return self.add_jaxpr(self._definitions[key], step.reads, step.strict, step.site)
+        return self.add_jaxpr(self._definitions[key], step.reads, strict, step.site)
 
     def _add_elementwise(self, step: Step, fragment: Fragment) -> Read:
         eqn, (aval,) = step.eqn, jaxprs.types(step.eqn.outvars)

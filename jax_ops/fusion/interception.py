@@ -16,11 +16,12 @@ from jax.extend.core import Primitive, primitives, set_current_trace, take_curre
 
 from jax_ops.fusion import jaxprs, primitive, rules, watching
 from jax_ops.fusion.rules.foreign import FOREIGN
+from jax_ops.fusion.strictness import Strictness, strictness_of
 from jax_ops.primitives.kind import KINDS
 
 
 @contextlib.contextmanager
-def fusing(*, strict: bool = False) -> Iterator[None]:
+def fusing(*, strict: bool = False, exact_products: bool = False) -> Iterator[None]:
     """Inside this block, every `jax.jit` call runs as under `fuse`, whoever makes it.
 
     That reaches `nnx.jit`, `eqx.filter_jit`, and libraries that call `jit` themselves. It holds for
@@ -30,15 +31,22 @@ def fusing(*, strict: bool = False) -> Iterator[None]:
     Args:
       strict: as for `fuse`. If true, eager ops are caught too, so that a table or an initial weight
         has the same bits on every machine. The default mode leaves them alone.
+      exact_products: as for `fuse`.
     """
+    with in_mode(strictness_of("fusing", strict, exact_products)):
+        yield
+
+
+@contextlib.contextmanager
+def in_mode(strict: Strictness) -> Iterator[None]:
     with take_current_trace() as parent:
-        trace = _FusingTrace(parent, bool(strict))
+        trace = _FusingTrace(parent, strict)
         with set_current_trace(trace), watching.watch(trace):
             yield
 
 
 class _FusingTrace(jax.core.Trace):
-    def __init__(self, parent: Any, strict: bool) -> None:
+    def __init__(self, parent: Any, strict: Strictness) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
         self.requires_low = parent.requires_low
         self._parent, self._strict = parent, strict
@@ -51,8 +59,8 @@ class _FusingTrace(jax.core.Trace):
         return current.bottom if isinstance(current, _FusingTrace) else current
 
     def trace_for_constants(self, current: Any) -> Any:
-        is_caught = isinstance(current, _FusingTrace) and current._strict
-        return _FusingTrace(current, strict=True) if self._strict and not is_caught else current
+        caught = current._strict if isinstance(current, _FusingTrace) else Strictness.OFF
+        return _FusingTrace(current, self._strict) if self._strict > caught else current
 
     def stage_value(self, value: Any) -> Any:
         with set_current_trace(self._parent):
@@ -102,18 +110,18 @@ class _FusingTrace(jax.core.Trace):
 
     def process_shard_map(self, bound: Any, function: Any, *rest: Any, **params: Any) -> Any:
         return self._parent.process_shard_map(
-            bound, fusing(strict=self._strict)(function), *rest, **params
+            bound, in_mode(self._strict)(function), *rest, **params
         )
 
     def _wrapped(self, function: linear_util.WrappedFun) -> linear_util.WrappedFun:
-        fused = fusing(strict=self._strict)(function.call_wrapped)
+        fused = in_mode(self._strict)(function.call_wrapped)
         return linear_util.wrap_init(fused, debug_info=function.debug_info)
 
 
 class _StandIn:
     """What runs in place of the jaxpr of a `jit` call."""
 
-    def __init__(self, closed: Any, strict: bool) -> None:
+    def __init__(self, closed: Any, strict: Strictness) -> None:
         jaxpr = getattr(closed, "jaxpr", closed)
         self._uses_refs = jaxprs.uses_refs(jaxpr)
         if self._uses_refs and strict:
@@ -170,18 +178,18 @@ _JIT_PARAMETERS = {
 
 # By mode, and then by the jaxpr of `jit`. JAX finds its compiled programs by what these hold, so a
 # repeated call compiles nothing.
-_STAND_INS: dict[bool, weakref.WeakKeyDictionary[Any, _StandIn]] = {
-    strict: weakref.WeakKeyDictionary() for strict in (False, True)
+_STAND_INS: dict[Strictness, weakref.WeakKeyDictionary[Any, _StandIn]] = {
+    strict: weakref.WeakKeyDictionary() for strict in Strictness
 }
 
 
-def _stand_in_for(jaxpr: Any, strict: bool) -> _StandIn:
+def _stand_in_for(jaxpr: Any, strict: Strictness) -> _StandIn:
     known = _STAND_INS[strict]
     return known.get(jaxpr) or known.setdefault(jaxpr, _StandIn(jaxpr, strict))
 
 
 @functools.lru_cache(maxsize=4096)
-def _fused(bound: Primitive, params: tuple[tuple[str, Any], ...], strict: bool) -> Any:
+def _fused(bound: Primitive, params: tuple[tuple[str, Any], ...], strict: Strictness) -> Any:
     def function(*operands: Any) -> Any:
         return primitive.call(
             functools.partial(bound.bind, **dict(params)), *operands, strict=strict

@@ -15,6 +15,7 @@ from jax_ops.fusion.compiled import segments
 from jax_ops.fusion.compiled.segments import Segment
 from jax_ops.fusion.graph import Graph, Node, Read, Role, Step
 from jax_ops.fusion.regions import Uses
+from jax_ops.fusion.strictness import Strictness
 from jax_ops.lowering.platforms import WITH_KERNELS
 from jax_ops.primitives.reduce import SUM, Reduction
 
@@ -56,7 +57,7 @@ class Plan:
 @flags.with_standard_promotion
 def plan(
     jaxpr: Jaxpr,
-    strict: bool,
+    strict: Strictness,
     platforms: Sequence[str],
     site: source_info_util.SourceInfo | None = None,
     *,
@@ -92,13 +93,13 @@ def plan(
             closing = _closing(outputs, uses)
             units.append(Region(run, inputs, outputs, closing, aliases(run, inputs, outputs, uses)))
             absorbed |= {closing.step} if closing else set()
-    is_strict = strict or any(step.strict for step in flat.steps)
+    is_strict = bool(strict) or any(step.strict for step in flat.steps)
     return Plan(jaxpr, flat, units, reasons, uses, is_strict, compiled)
 
 
 def walk(
     jaxpr: Jaxpr,
-    strict: bool,
+    strict: Strictness,
     platforms: Sequence[str],
     around: tuple[Step, ...] = (),
     *,

@@ -21,6 +21,7 @@ from jax_ops.compiler import machine
 from jax_ops.core import sharding
 from jax_ops.fusion import execution, jaxprs, planning, refusals
 from jax_ops.fusion.rules.rule import OWN_RULES, Rule
+from jax_ops.fusion.strictness import Strictness
 from jax_ops.lowering import platforms
 from jax_ops.ops.define import INLINE
 from jax_ops.primitives.autodiff import is_zero
@@ -34,7 +35,7 @@ class _Fused(OpPrimitive):
         """The planner expands high-level primitives, but operands and results must be arrays."""
         return any(aval.is_high for aval in jaxprs.types(jaxpr.invars, jaxpr.outvars))
 
-    def to_lojax(self, *operands: Any, jaxpr: Jaxpr, strict: bool) -> list[Any]:
+    def to_lojax(self, *operands: Any, jaxpr: Jaxpr, strict: Strictness) -> list[Any]:
         """The same call, on the plain arrays that values such as unreduced ones consist of."""
         if strict:  # Expanding would hide the types that are refused.
             with _listing_refusals(jaxpr, strict, platforms.WITH_KERNELS):
@@ -62,7 +63,7 @@ class _Fused(OpPrimitive):
 _FUSED: Primitive = _Fused("jax_ops_fuse")
 
 
-def call(function: Callable[..., Any], *args: Any, strict: bool) -> Any:
+def call(function: Callable[..., Any], *args: Any, strict: Strictness) -> Any:
     """function(*args), on pytrees of arrays, as one equation."""
     jaxpr, constants, structure = jaxprs.trace(function, *args)
     inputs = [*constants, *jax.tree.leaves(args)]
@@ -93,7 +94,9 @@ def _merged(
     ]
 
 
-def _jvp(primals: Sequence[Any], tangents: Sequence[Any], *, jaxpr: Jaxpr, strict: bool) -> Any:
+def _jvp(
+    primals: Sequence[Any], tangents: Sequence[Any], *, jaxpr: Jaxpr, strict: Strictness
+) -> Any:
     """Two calls, so that JAX can tell the part that is linear in the tangents from the rest."""
     live = [not is_zero(t) and jax.typeof(t).dtype != jax.dtypes.float0 for t in tangents]
     inexact = [jnp.issubdtype(aval.dtype, jnp.inexact) for aval in jaxprs.types(jaxpr.outvars)]
@@ -122,7 +125,9 @@ def _jvp(primals: Sequence[Any], tangents: Sequence[Any], *, jaxpr: Jaxpr, stric
     return results, _merged(_merged(inexact, moved, inexact), changes, zeros)
 
 
-def _transpose(cotangents: Sequence[Any], *inputs: Any, jaxpr: Jaxpr, strict: bool) -> list[Any]:
+def _transpose(
+    cotangents: Sequence[Any], *inputs: Any, jaxpr: Jaxpr, strict: Strictness
+) -> list[Any]:
     known = [None if ad.is_undefined_primal(x) else x for x in inputs]
     given = [None if is_zero(cotangent) else cotangent for cotangent in cotangents]
     found: list[Any] = _transposed(jaxpr, strict, known, given)
@@ -131,7 +136,7 @@ def _transpose(cotangents: Sequence[Any], *inputs: Any, jaxpr: Jaxpr, strict: bo
 
 # An eager `grad` transposes on every call, and `jit` keeps that from compiling again.
 @functools.partial(jax.jit, static_argnums=(0, 1), inline=INLINE)
-def _transposed(jaxpr: Jaxpr, strict: bool, known: list[Any], given: list[Any]) -> list[Any]:
+def _transposed(jaxpr: Jaxpr, strict: Strictness, known: list[Any], given: list[Any]) -> list[Any]:
     """None stands for an input that the jaxpr is linear in, and for a cotangent that is zero."""
     needed, used = pe.dce_jaxpr(jaxpr, [cotangent is not None for cotangent in given])
     reached = [x is None and is_used for x, is_used in zip(known, used, strict=True)]
@@ -149,7 +154,12 @@ def _transposed(jaxpr: Jaxpr, strict: bool, known: list[Any], given: list[Any]) 
 
 
 def _batch(
-    axis: Any, inputs: Sequence[Any], axes: Sequence[int | None], *, jaxpr: Jaxpr, strict: bool
+    axis: Any,
+    inputs: Sequence[Any],
+    axes: Sequence[int | None],
+    *,
+    jaxpr: Jaxpr,
+    strict: Strictness,
 ) -> tuple[list[Any], list[int | None]]:
     names = {getattr(effect, "name", None) for effect in jaxpr.effects}
     if all(at is None for at in axes) and (axis.name is None or axis.name not in names):
@@ -200,7 +210,7 @@ def _drop_unused(wanted: list[bool], *arguments: Any) -> tuple[list[bool], Any]:
     )
 
 
-def enclose(body: Any, *, strict: bool, known: Mapping[int, Any]) -> Any:
+def enclose(body: Any, *, strict: Strictness, known: Mapping[int, Any]) -> Any:
     """The body of a loop or branch as one fused call, which is planned when it is lowered."""
     outer = getattr(body, "jaxpr", body)
     if not outer.eqns:
@@ -223,7 +233,7 @@ def enclose(body: Any, *, strict: bool, known: Mapping[int, Any]) -> Any:
     return enclosed if outer is body else body.replace(jaxpr=enclosed)
 
 
-def _run(*operands: Any, jaxpr: Jaxpr, strict: bool) -> Any:
+def _run(*operands: Any, jaxpr: Jaxpr, strict: Strictness) -> Any:
     try:
         return xla.apply_primitive(_FUSED, *operands, jaxpr=jaxpr, strict=strict)
     except FloatingPointError as error:
@@ -236,7 +246,7 @@ def _run(*operands: Any, jaxpr: Jaxpr, strict: bool) -> Any:
 
 
 @contextlib.contextmanager
-def _listing_refusals(jaxpr: Jaxpr, strict: bool, targets: Sequence[str]) -> Iterator[None]:
+def _listing_refusals(jaxpr: Jaxpr, strict: Strictness, targets: Sequence[str]) -> Iterator[None]:
     """A body is planned only as it is lowered, so the first refusal sets off a search for all."""
     try:
         yield
@@ -244,7 +254,7 @@ def _listing_refusals(jaxpr: Jaxpr, strict: bool, targets: Sequence[str]) -> Ite
         raise refusals.error(jaxpr, strict, targets) from None
 
 
-def _plan(ctx: Any, jaxpr: Jaxpr, strict: bool) -> planning.Plan:
+def _plan(ctx: Any, jaxpr: Jaxpr, strict: Strictness) -> planning.Plan:
     """An export holds no machine code, and XLA cannot share compiled code among devices."""
     targets = platforms.of(ctx)
     is_exported = ctx.module_context.lowering_parameters.for_export
@@ -262,7 +272,7 @@ def _plan(ctx: Any, jaxpr: Jaxpr, strict: bool) -> planning.Plan:
     return planning.plan(jaxpr, strict, targets)
 
 
-def _lower(ctx: Any, *operands: Any, jaxpr: Jaxpr, strict: bool) -> Any:
+def _lower(ctx: Any, *operands: Any, jaxpr: Jaxpr, strict: Strictness) -> Any:
     plan = _plan(ctx, jaxpr, strict)
     if plan.calls_kernels:
         platforms.refuse_reducer_body(_FUSED)

@@ -9,6 +9,7 @@ from jax.extend.core import Jaxpr
 from jax_ops.fusion import jaxprs, planning
 from jax_ops.fusion.graph import Step
 from jax_ops.fusion.planning import Plan
+from jax_ops.fusion.strictness import Strictness
 from jax_ops.lowering.platforms import WITH_KERNELS
 
 _MOST_PLACES = 3
@@ -49,7 +50,7 @@ def check(plan: Plan, platforms: Sequence[str]) -> None:
         raise Refused
 
 
-def error(jaxpr: Jaxpr, strict: bool, platforms: Sequence[str]) -> Refused:
+def error(jaxpr: Jaxpr, strict: Strictness, platforms: Sequence[str]) -> Refused:
     """Lists each refused primitive of the jaxpr, at any depth, with the first few of its uses."""
     uses: dict[tuple[str, str], dict[Refusal, None]] = {}
     for around, plan in planning.walk(jaxpr, strict, platforms):

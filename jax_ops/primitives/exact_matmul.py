@@ -11,18 +11,19 @@ from typing import Any
 
 import jax.numpy as jnp
 from jax import Array, lax
+from jax.extend.core import JaxprEqn
 
 from jax_ops.core import dtypes, views
 from jax_ops.core.dtypes import DType
 from jax_ops.core.layout import Layout, Shape, Walk
 from jax_ops.core.views import Layouts, Operand, View
 from jax_ops.lowering.calls import Encoded
+from jax_ops.lowering.collectives import Shards
+from jax_ops.lowering.partition import Devices
 from jax_ops.native import targets
 from jax_ops.primitives import autodiff, matmul
 from jax_ops.primitives.kind import Caller, Params, Signature, layout_of
-
-# The form of a call's result, as in xla_ffi/core/exact_product_forms.h.
-_ROUNDED = 0
+from jax_ops.primitives.partial_products import Form, SharedProduct, can_be_shared
 
 
 def apply(
@@ -33,10 +34,6 @@ def apply(
     summed: tuple[int, ...] = (),
 ) -> Array:
     """`dtype` is inexact. Integers need none of this, since their sums have no order."""
-    if result_dtype not in dtypes.INEXACT:
-        total = apply(operands, dtype, dtypes.accumulator(dtype), summed=summed)
-        converted: Array = autodiff.cast(total, result_dtype)
-        return converted
     if summed:  # A factor that is the same all along a summed axis still counts for each term.
         batch = lax.broadcast_shapes(*(x.shape[:-2] for x in operands[:2]))
         factors = [views.view(x).broadcast_to((*batch, *x.shape[-2:])) for x in operands[:2]]
@@ -57,12 +54,18 @@ class _ExactProduct(matmul.Product):
         gone = {len(whole.shape) + axis for axis in summed}
         shape = tuple(1 if axis in gone else length for axis, length in enumerate(whole.shape))
         factors = [[None if axis in gone else axis for axis in x] for x in whole.matches[:2]]
-        return whole._replace(shape=shape, matches=[*factors, *whole.matches[2:]])
+        rank, batch = len(shape), sorted(gone)
+        combined = [[*batch, rank - 1], [*batch, rank - 2]] if can_be_shared(shape) else []
+        return whole._replace(
+            shape=shape, matches=[*factors, *whole.matches[2:]], combined=combined
+        )
 
-    def encode(self, operands: Sequence[View], /, dtype: DType, **_: Any) -> Encoded:
+    def encode(
+        self, operands: Sequence[View], /, dtype: DType, form: Form = Form.ROUNDED, **_: Any
+    ) -> Encoded:
         """For operands that have no summed axes left."""
         encoded = super().encode(operands, dtype)
-        return encoded._replace(words=[*encoded.words, _ROUNDED])
+        return encoded._replace(words=[*encoded.words, form.value])
 
     def reference(self, *arrays: Array, **params: Any) -> Array:
         a, b, *rest = arrays
@@ -70,12 +73,35 @@ class _ExactProduct(matmul.Product):
             a, b = _joined(a, axis, -1), _joined(b, axis, -2)
         return super().reference(a, b, *rest, **params)
 
+    def on_devices(
+        self,
+        operands: Sequence[View],
+        params: Params,
+        devices: Devices,
+        result_dtypes: Sequence[DType],
+        on_gpu: bool,
+    ) -> list[Array]:
+        (result_dtype,) = result_dtypes
+        if result_dtype not in dtypes.INEXACT:  # It is converted from the rounded value.
+            wide = [dtypes.accumulator(params["dtype"])]
+            (total,) = self.on_devices(operands, params, devices, wide, on_gpu)
+            return [autodiff.cast(total, result_dtype)]
+        return super().on_devices(operands, params, devices, result_dtypes, on_gpu)
+
     def on_shard(self, caller: Caller, operands: Sequence[View], params: Params) -> list[Array]:
-        if summed := params["summed"]:
-            a, b, *rest = operands
-            operands = [_with_one_inner_axis(a, summed, -1), _with_one_inner_axis(b, summed, -2)]
-            operands, params = [*operands, *rest], params | {"summed": ()}
-        return super().on_shard(caller, operands, params)
+        operands = _without_summed_axes(operands, params["summed"])
+        return super().on_shard(caller, operands, params | {"summed": ()})
+
+    def across_shards(
+        self, caller: Caller, shards: Shards, operands: Sequence[View], params: Params
+    ) -> list[Array]:
+        a, b, *addends = _without_summed_axes(operands, params["summed"])
+        dtype, (result_dtype,) = params["dtype"], caller.result_dtypes
+
+        def encode(pair: Sequence[View], form: Form) -> Encoded:
+            return self.encode(pair, dtype, form)
+
+        return [SharedProduct(self.name, shards, dtype, result_dtype, encode).of(a, b, addends)]
 
     def multiply(self, operands: Sequence[Operand], result_dtype: DType, params: Params) -> Array:
         return apply(operands, params["dtype"], result_dtype, summed=params["summed"])
@@ -118,6 +144,13 @@ def _joined(x: Array, axis: int, inner: int) -> Array:
     return jnp.moveaxis(x, axis, inner - 1).reshape(shape)
 
 
+def _without_summed_axes(operands: Sequence[View], summed: Sequence[int]) -> Sequence[View]:
+    if not summed:
+        return operands
+    a, b, *rest = operands
+    return [_with_one_inner_axis(a, summed, -1), _with_one_inner_axis(b, summed, -2), *rest]
+
+
 def _with_one_inner_axis(x: View, summed: Sequence[int], inner: int) -> View:
     """As `_joined`, for several axes. A dense operand, transposed or not, is not copied."""
     line = -1 if inner == -2 else -2
@@ -136,5 +169,13 @@ def _with_one_inner_axis(x: View, summed: Sequence[int], inner: int) -> View:
 
 EXACT_MATMUL, EXACT_GEMM = _ExactProduct("exact_matmul"), _ExactProduct("exact_gemm")
 
-# For each ordered product's primitive, that of its exact twin.
-TWINS = {matmul.MATMUL.primitive: EXACT_MATMUL, matmul.GEMM.primitive: EXACT_GEMM}
+_TWINS = {matmul.MATMUL.primitive: EXACT_MATMUL, matmul.GEMM.primitive: EXACT_GEMM}
+
+
+def made_exact(eqn: JaxprEqn) -> JaxprEqn:
+    """The same equation, but with `exact=True` if it is an ordered product of inexact numbers."""
+    twin = _TWINS.get(eqn.primitive)
+    if twin is None or eqn.params["dtype"] not in dtypes.INEXACT:
+        return eqn
+    exact: JaxprEqn = eqn.replace(primitive=twin.primitive, params=eqn.params | {"summed": ()})
+    return exact

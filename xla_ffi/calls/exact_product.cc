@@ -66,8 +66,8 @@ ExactMerge decode_exact_merge(const EncodedCall& encoded) {
   check_words(totals, part_count(accumulator) * words_per_part(form, accumulator));
   if (totals.shape.size() != 3) refuse("unrounded totals must have 3 axes");
   const auto check_array = [&](const Array& array, DType dtype) {
-    if (array.dtype != dtype || !std::ranges::equal(array.shape, totals.shape.subspan(1, 1))) {
-      refuse("an array of the merge must be ", name_of(dtype), "[", totals.shape[1], "]");
+    if (array.dtype != dtype || !std::ranges::equal(array.shape, totals.shape.first(1))) {
+      refuse("an array of the merge must be ", name_of(dtype), "[", totals.shape[0], "]");
     }
   };
   for (const Array& scale : inputs.subspan(1)) check_array(scale, accumulator);
@@ -80,8 +80,8 @@ ExactMerge decode_exact_merge(const EncodedCall& encoded) {
   merge.form = form;
   merge.accumulator = int(accumulator);
   merge.result_dtype = int(outputs[0].dtype);
-  merge.shards = totals.shape[0];
-  merge.size = totals.shape[1];
+  merge.shards = totals.shape[1];
+  merge.size = totals.shape[0];
   merge.is_scaled = inputs.size() > 1;
   rebind(merge, encoded);
   return merge;

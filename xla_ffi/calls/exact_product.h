@@ -21,7 +21,7 @@ struct ExactProduct : Product {
 ExactProduct decode_exact_product(const EncodedCall& encoded);
 
 // The words are the version, the accumulator's dtype and the form. The inputs are the totals, of
-// shape (shards, size, words), and then c, alpha and beta, or none of them. Those and the outputs,
+// shape (size, shards, words), and then c, alpha and beta, or none of them. Those and the outputs,
 // which are the result and whether each element of it is in doubt, have the shape (size,).
 ExactMerge decode_exact_merge(const EncodedCall& encoded);
 void rebind(ExactMerge& merge, const EncodedCall& encoded);

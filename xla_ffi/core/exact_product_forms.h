@@ -49,7 +49,7 @@ struct ExactMerge {
   ExactForm form;
   int64_t accumulator, result_dtype;  // Each is a DType.
   int64_t shards, size;
-  const uint32_t* totals;  // Of shape (shards, size, words).
+  const uint32_t* totals;  // Of shape (size, shards, words).
   const void* scales[3];   // c, alpha and beta, in the accumulator's dtype.
   int64_t is_scaled;
   void* result;

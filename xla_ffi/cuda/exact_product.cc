@@ -1,8 +1,6 @@
 #include "cuda/exact_product.h"
 
 #include <algorithm>
-#include <bit>
-#include <cstdlib>
 
 #include "calls/exact_product.h"
 #include "cuda/device/exact_product_arguments.h"
@@ -14,37 +12,6 @@ namespace {
 
 // With fewer rows or columns, a product is skinny.
 constexpr int kFewestTileLines = 8;
-
-ProductAxis to_argument(const Product::Axis& axis) {
-  ProductAxis argument = {axis.extent, {}};
-  std::ranges::copy(axis.strides, argument.strides);
-  return argument;
-}
-
-// Threads share a result if each then has many terms, but leave a warp to neighbouring columns.
-int choose_block_results(const Product& product) {
-  const int sharing =
-      std::bit_floor(std::clamp<uint64_t>(product.inner.extent / 32, 1, kBlockThreads));
-  const bool adjacent = std::abs(product.columns.strides[kB]) == 1;
-  const uint64_t coalescing = adjacent ? std::min<int64_t>(product.columns.extent, 32) : 1;
-  return std::max<int>(kBlockThreads / sharing, std::bit_floor(coalescing));
-}
-
-ProductArguments to_arguments(const Product& product) {
-  ProductArguments arguments = {};
-  for (int role = 0; role < kRoleCount; ++role) {
-    const Array& array = product.arrays[role];
-    arguments.data[role] = array.data + product.offsets[role] * size_of(array.dtype);
-  }
-  arguments.rows = to_argument(product.rows);
-  arguments.columns = to_argument(product.columns);
-  arguments.inner = to_argument(product.inner);
-  arguments.size = product.size();
-  arguments.block_results = choose_block_results(product);
-  arguments.batch_rank = product.batch.size();
-  std::ranges::transform(product.batch, arguments.batch, to_argument);
-  return arguments;
-}
 
 // A kernel that calls `function<parameters>(arguments)`, from a header of cuda/device/.
 Source write_source(const std::string& prefix, const std::string& header,

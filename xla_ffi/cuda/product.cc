@@ -93,6 +93,8 @@ Kernel kernel_of(const Product& product, int side, bool relays) {
   return kernel;
 }
 
+}  // namespace
+
 ProductArguments to_arguments(const Product& product) {
   ProductArguments arguments = {};
   for (int role = 0; role < kRoleCount; ++role) {
@@ -108,8 +110,6 @@ ProductArguments to_arguments(const Product& product) {
   std::ranges::transform(product.batch, arguments.batch, to_argument);
   return arguments;
 }
-
-}  // namespace
 
 Plan plan_product(const EncodedCall& encoded) {
   Product product = decode_product(encoded);

@@ -28,6 +28,7 @@ from jax_ops.fusion.rules.reductions import starts_from_zero
 from jax_ops.fusion.rules.rule import Declined
 from jax_ops.native import targets
 from jax_ops.primitives.cumsum import CUMSUM
+from jax_ops.primitives.exact_matmul import EXACT_GEMM, EXACT_MATMUL
 from jax_ops.primitives.kind import Kind
 from jax_ops.primitives.matmul import GEMM, MATMUL
 from jax_ops.primitives.reduce import MAX, MEAN, MIN, SUM, Reduction
@@ -94,6 +95,8 @@ def _by_engine(t: Translator, step: Step, operands: Sequence[Parts]) -> list[Par
         raise Declined("it is a batch of segment sums")
     params.pop("result_dtype", None)
     dtype = step.results[0].aval.dtype
+    if "summed" in params and (params["summed"] or dtype not in dtypes.INEXACT):
+        raise Declined("it is an exact product that takes more than one call")
     return [_engine_call(t, step.kind, _viewed(t, step, operands), dtype, **params)]
 
 
@@ -194,7 +197,7 @@ def _last_two_swapped(shape: Shape) -> Layout:
     return Layout.dense(shape).transpose([*batch, columns, rows])
 
 
-BY_KIND |= dict.fromkeys([MEAN, CUMSUM, SEGMENT_SUM], _by_engine)
+BY_KIND |= dict.fromkeys([MEAN, CUMSUM, SEGMENT_SUM, EXACT_MATMUL, EXACT_GEMM], _by_engine)
 BY_KIND |= dict.fromkeys([SUM, MAX, MIN], _our_reduction)
 BY_KIND |= dict.fromkeys([MATMUL, GEMM], _product)
 

@@ -121,7 +121,7 @@ def _translate(steps: Sequence[Step], uses: Uses, graphs: dict[Any, Any]) -> tup
     program = translator.b.finish([translator.packed(x) for x in parts if x])
 
     last = steps[-1]
-    reads, strict = list(map(Read, translator.inputs)), any(step.strict for step in steps)
+    reads, strict = list(map(Read, translator.inputs)), max(step.strict for step in steps)
     rule = Rule(parameters=frozenset())
     step = Step(Role.COMPILED, last.eqn, rule, reads, strict, last.site, (), results=results)
     return step, Segment(list(translator.steps), program, translator.gain - savings.CALL)

@@ -17,6 +17,7 @@ from jax_ops.fusion import costs, graph, jaxprs
 from jax_ops.fusion.graph import Graph, Node, Read, Role, Step
 from jax_ops.fusion.rules.foreign import FOREIGN, traced_impl
 from jax_ops.fusion.rules.rule import RULES_BY_NAME, Declined, F, Function, call
+from jax_ops.fusion.strictness import Strictness
 from jax_ops.primitives.kind import Kind
 
 # An array is one value; or two, for the parts of a complex number and the words of a random key; or
@@ -132,7 +133,9 @@ class Translator:
     def unpacked(self, x: Value, count: int) -> Parts:
         return (x,) if count == 1 else tuple(self.b.index(x, (..., k)) for k in range(count))
 
-    def graph_of(self, body: Any, strict: bool, known: Mapping[int, Any] | None = None) -> Graph:
+    def graph_of(
+        self, body: Any, strict: Strictness, known: Mapping[int, Any] | None = None
+    ) -> Graph:
         """`known` has the inputs, after any constants of the body's own, whose values are known."""
         key = id(body), strict, tuple((i, x.tobytes()) for i, x in (known or {}).items())
         if key not in self._graphs:
@@ -156,15 +159,17 @@ class Translator:
         """Translates a function of arrays that stands for the step, as a rule's definition does."""
         eqn = step.eqn
         avals, results = jaxprs.types(eqn.invars), jaxprs.types(eqn.outvars)
-        key = (function, *eqn.params.items(), *avals)
+        strict = max(Strictness.ORDERED_PRODUCTS, graph.strictness_within(step))
+        exact = strict == Strictness.EXACT_PRODUCTS
+        key = (function, exact, *eqn.params.items(), *avals)
         if key not in self._graphs:
-            available = {**eqn.params, "result": results[0], "results": results}
+            available = {**eqn.params, "result": results[0], "results": results, "exact": exact}
             self._graphs[key] = jaxprs.trace_in_context(
                 eqn, lambda *xs: jax.tree.leaves(call(function, xs, available)), avals
             )
         before = self.steps, self.gain  # To `explain` and the cost model, it is one step.
         self.steps = {}
-        found = self.run(self.graph_of(self._graphs[key], strict=True), operands)
+        found = self.run(self.graph_of(self._graphs[key], strict), operands)
         self.steps, self.gain = before
         return found
 

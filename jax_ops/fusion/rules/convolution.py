@@ -65,7 +65,7 @@ def _phases_of(
     return list(by_taps.values())
 
 
-@defines("conv_general_dilated", "preferred_element_type out_sharding")
+@defines("conv_general_dilated", "preferred_element_type out_sharding", is_product=True)
 def _convolution(
     x: Array,
     kernel: Array,

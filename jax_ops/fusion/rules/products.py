@@ -8,16 +8,21 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jax_ops.core import dtypes, sharding
+from jax_ops.core import dtypes, promotion, sharding
 from jax_ops.core.dtypes import DType
 from jax_ops.fusion.rules.rule import Declined, defines
 from jax_ops.ops.casts import astype
 from jax_ops.ops.products import matmul
+from jax_ops.primitives import exact_matmul
 from jax_ops.primitives.autodiff import sharded_like
 
 
-@defines("dot_general", "preferred_element_type out_sharding", spells_shardings=True)
-def _dot_general(a: Array, b: Array, *, dimension_numbers: Any, precision: Any, result: Any) -> Any:
+@defines(
+    "dot_general", "preferred_element_type out_sharding", spells_shardings=True, is_product=True
+)
+def _dot_general(
+    a: Array, b: Array, *, dimension_numbers: Any, precision: Any, result: Any, exact: bool
+) -> Any:
     """One `matmul`, whose inner axis is the contracted ones, flattened in the order given."""
     a, b, total_dtype = follow_algorithm(a, b, precision, result.dtype)
     (a_inner, b_inner), (a_batch, b_batch) = dimension_numbers
@@ -27,10 +32,24 @@ def _dot_general(a: Array, b: Array, *, dimension_numbers: Any, precision: Any, 
     # Merging the free axes of a would gather it if several are sharded, so all but the last become
     # batch axes, along which b has length 1.
     a_outer, a_rows = a_free[:-1], a_free[-1:]
-    a = merge_axes(a, [*([axis] for axis in (*a_batch, *a_outer)), a_rows, a_inner])
-    b = merge_axes(b, [*([axis] for axis in b_batch), *([] for _ in a_outer), b_inner, b_free])
-    product = matmul(a, b, preferred_element_type=total_dtype)
+    a_leading = [[axis] for axis in (*a_batch, *a_outer)]
+    b_leading = [*([axis] for axis in b_batch), *([] for _ in a_outer)]
+    types = promotion.product([a, b], [], total_dtype)
+    if exact and types[0] in dtypes.INEXACT and _merging_gathers((a, a_inner), (b, b_inner)):
+        # An exact product can also sum over batch axes, and those stay sharded.
+        a = merge_axes(a, [*a_leading, *([axis] for axis in a_inner[:-1]), a_rows, a_inner[-1:]])
+        b = merge_axes(b, [*b_leading, *([axis] for axis in b_inner), b_free])
+        product = exact_matmul.apply([a, b], *types, summed=tuple(range(-1 - len(a_inner), -2)))
+    else:
+        a = merge_axes(a, [*a_leading, a_rows, a_inner])
+        b = merge_axes(b, [*b_leading, b_inner, b_free])
+        product = matmul(a, b, preferred_element_type=total_dtype)
     return sharded_like(cast(sharding.reshape(product, result.shape), result.dtype), result)
+
+
+def _merging_gathers(*operands: tuple[Array, Any]) -> bool:
+    """Each is an array and some of its axes, of which only the first may be sharded and merged."""
+    return any(sharding.spec_of(jax.typeof(x))[axis] for x, axes in operands for axis in axes[1:])
 
 
 def merge_axes(x: Array, groups: Any) -> Array:

@@ -20,6 +20,9 @@ from jax_ops.ops.reductions import cumsum
 # `matmul` sums in chains of 256 terms. A shorter chain is filled with zeros up to one of these.
 _CHAIN_LENGTHS = (4, 16, 64, 256)
 
+# An exact product takes a whole group, filled with zeros up to this times a power of two.
+_NARROWEST_GROUP = 32
+
 
 class Tiles(NamedTuple):
     """The members of each group in order, cut into tiles of one width from the group's start."""
@@ -29,7 +32,7 @@ class Tiles(NamedTuple):
     places: Array  # Where each position is in the flattened tiles; past the end if it has no group.
 
 
-@defines("ragged_dot_general", "preferred_element_type out_sharding")
+@defines("ragged_dot_general", "preferred_element_type out_sharding", is_product=True)
 def _ragged_dot(
     a: Array,
     b: Array,
@@ -39,6 +42,7 @@ def _ragged_dot(
     precision: Any,
     group_offset: Any,
     result: Any,
+    exact: bool,
 ) -> Array:
     if group_offset is not None:
         raise Declined("JAX does not implement its group_offset")
@@ -58,7 +62,8 @@ def _ragged_dot(
     ids = _group_ids(sizes, [a.shape[axis] for axis in a_batch], lengths, grouped.index(ragged))
     if ragged in a_inner:
         a, b = merge_axes(a, [a_batch, a_inner, a_free]), merge_axes(b, [b_batch, b_inner, b_free])
-        y = jnp.swapaxes(_sum_by_group(a, b, ids, sizes.shape[-1], total_dtype), 0, 1)
+        by_group = _sum_each_group_at_once if exact else _sum_by_group
+        y = jnp.swapaxes(by_group(a, b, ids, sizes.shape[-1], total_dtype), 0, 1)
     else:
         a = merge_axes(a, [a_batch, a_free, a_inner])
         b = merge_axes(b, [b_batch, b_group, b_inner, b_free])
@@ -149,6 +154,33 @@ def _sum_by_group(a: Array, b: Array, ids: Array, group_count: int, dtype: Any) 
     totals: Array = lax.full_like(a, 0, accumulator, (batch, group_count, a.shape[2], b.shape[2]))
     totals, _ = lax.scan(step, totals, (jnp.swapaxes(tiles.members, 0, 1), tiles.groups.T))
     return cast(totals, dtype)
+
+
+def _sum_each_group_at_once(a: Array, b: Array, ids: Array, group_count: int, dtype: Any) -> Array:
+    """As `_sum_by_group`, in one product for each group, as `exact_products` needs.
+
+    Zeros fill a group up to the least of a few widths that holds it in every member of the batch.
+    """
+    length = a.shape[1]
+    widths = sorted({min(_NARROWEST_GROUP << n, length) for n in range(length.bit_length())})
+    order = jnp.argsort(ids)
+    edges = jnp.pad(jax.vmap(lambda ids: _count_up_to(ids, group_count))(ids), [(0, 0), (1, 0)])
+
+    def product(starts: Array, ends: Array, width: int) -> Array:
+        slots = starts[:, None] + jnp.arange(width)
+        members = jnp.take_along_axis(order, slots, 1, mode="clip")
+        members = jnp.where(slots < ends[:, None], members, length)
+        left, right = (jax.vmap(_rows)(x, members) for x in (a, b))
+        return matmul(jnp.swapaxes(left, 1, 2), right, preferred_element_type=dtype)
+
+    def total(bounds: tuple[Array, Array]) -> Array:
+        starts, ends = bounds
+        choice = ((ends - starts).max() > np.array(widths[:-1], int)).sum()
+        products = [functools.partial(product, width=width) for width in widths]
+        chosen: Array = lax.switch(choice, products, starts, ends)
+        return chosen
+
+    return jnp.swapaxes(lax.map(total, (edges[:, :-1].T, edges[:, 1:].T)), 0, 1)
 
 
 def _accumulator(*dtypes: Any) -> np.dtype[Any]:

@@ -45,6 +45,7 @@ class Fields(TypedDict, total=False):
     reads_constants: bool
     definition: Function
     takes_empty: bool
+    is_product: bool
     spells_shardings: bool
     is_faster: Callable[[JaxprEqn], bool]
     is_exact: Callable[[JaxprEqn], bool]
@@ -91,6 +92,8 @@ class Rule:
     takes_empty: bool = False
     # It is traced with explicit mesh axes as they are, and gives its results their shardings.
     spells_shardings: bool = False
+    # `exact_products` holds for the products in its definition, which may take it as `exact`.
+    is_product: bool = False
     # Whether the default mode gains by running the definition on a CPU.
     is_faster: Callable[[JaxprEqn], bool] = never
 
@@ -116,7 +119,7 @@ RULES_BY_NAME: dict[str, Rule] = {}
 # For the primitives that fusion itself defines.
 OWN_RULES: dict[Primitive, Rule] = {}
 
-_SUPPLIED = {"result", "results", "constants"}
+_SUPPLIED = {"result", "results", "constants", "exact"}
 
 
 def rule(names: str, parameters: str = "", **fields: Unpack[Fields]) -> None:

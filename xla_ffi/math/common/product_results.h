@@ -127,7 +127,7 @@ void merge_shards(const ExactMerge& call, int64_t index) {
   const DType accumulator = DType(call.accumulator);
   const int parts = part_count(accumulator), words = words_per_part(call.form, accumulator);
   const auto stored = [&](int64_t shard, int part) {
-    return call.totals + ((shard * call.size + index) * parts + part) * words;
+    return call.totals + ((index * call.shards + shard) * parts + part) * words;
   };
   Scales given = {};
   if (call.is_scaled) {

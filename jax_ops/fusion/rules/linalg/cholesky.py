@@ -92,7 +92,7 @@ def _cholesky_update(r: Array, w: Array, *, results: Any) -> Any:
     return each_matrix(_update, [r, w], results)
 
 
-@defines("symmetric_product", takes_empty=True)
+@defines("symmetric_product", takes_empty=True, is_product=True)
 def _symmetric_product(a: Array, c: Array, *, alpha: float, beta: float, results: Any) -> Any:
     """As on XLA's CPU, both triangles are computed, and a `beta` of 0 does not hide a NaN."""
 
