@@ -18,6 +18,7 @@ from jax import Array
 from jax.typing import ArrayLike, DTypeLike
 
 from jax_ops import reference as reference
+from jax_ops import stats as stats
 from jax_ops.core.views import ArrayOrView
 from jax_ops.ops.reductions import Axis
 """

@@ -8,6 +8,7 @@ import typing
 __path__ = pkgutil.extend_path(__path__, __name__)
 
 from jax_ops import reference as reference
+from jax_ops import stats as stats
 from jax_ops.native import targets as _targets
 from jax_ops.native.targets import export_checks as export_checks
 from jax_ops.ops.activations import *

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from jax_ops import _native
-from jax_ops.core import dtypes, exponents
+from jax_ops.core import counts, dtypes, exponents
 from jax_ops.core.dtypes import DType
 from jax_ops.native.kernels import KERNELS
 
@@ -46,12 +46,16 @@ class Program:
         """The kernel's result on operands promoted to `dtype`; it may be left in a wider one.
 
         An integer exponent of `pow` is not promoted to an inexact `dtype`, which might round it.
+        Nor is an integer count.
         """
         working = KERNELS[kernel].working_dtype(dtype)
         assert working is not None
         if exponents.stays_integer(kernel, dtype, self.dtypes[operands[-1]]):
             base, exponent = operands
             return self._whole_power(kernel, self.cast(self.cast(base, dtype), working), exponent)
+        if kept := counts.too_long(kernel, dtype, [self.dtypes[x] for x in operands]):
+            exact = [x if at in kept else self.cast(x, dtype) for at, x in enumerate(operands)]
+            return self.cast(self.apply(kernel, exact, dtypes.FLOAT64), working)
         promoted = self.convert(kernel, operands, dtype)
         return self._emit(kernel, self.convert(kernel, promoted, working))
 

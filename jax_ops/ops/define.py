@@ -16,6 +16,7 @@ call a curvature, is a formula in our ops.
 from __future__ import annotations  # So that help() shows the names of aliases.
 
 import functools
+import inspect
 from collections.abc import Callable, Sequence
 from typing import Any, Protocol, TypedDict, TypeVar, Unpack, cast
 
@@ -113,6 +114,21 @@ class Family:
         doc = docstrings.with_arguments(doc, ["x", "y", "z"])
         return cast(Ternary, self.define(name, doc, function, 3, fields))
 
+    def op(self, **fields: Unpack[Fields]) -> Callable[[_Function], _Function]:
+        """Records the decorated function, for an op whose operands have names of their own.
+
+        Its parameters are the operands and then `inplace`, and its body is a call of `applied`.
+        """
+
+        def record(function: _Function) -> _Function:
+            operands = function.__code__.co_varnames[: function.__code__.co_argcount]
+            doc = docstrings.with_arguments(inspect.cleandoc(function.__doc__ or ""), operands)
+            return cast(
+                _Function, self.define(function.__name__, doc, function, len(operands), fields)
+            )
+
+        return record
+
     def define(
         self,
         name: str,
@@ -149,6 +165,11 @@ class Family:
         return jitted
 
 
+def applied(name: str, *operands: ArrayOrView, inplace: int | None) -> Array:
+    """Binds the primitive of the elementwise op `name`."""
+    return elementwise.apply(elementwise_op(name), operands, inplace)
+
+
 def documented_as(name: str) -> Callable[[_Function], _Function]:
     """For a public function that wraps the op `name`: completes its docstring from that record."""
 
@@ -183,18 +204,22 @@ def array_op(
 
 
 def derivative(
-    name: str, *curvatures: Callable[..., Array] | None, promote: promotion.Rule = promotion.inexact
+    name: str,
+    *curvatures: Callable[..., Array] | None,
+    promote: promotion.Rule = promotion.inexact,
+    twin: Callable[..., Array] | None = None,
 ) -> Derivative:
-    """Defines the kernel `f_derivative`, or `f_derivative_x` or `_y` if f has more operands.
+    """Defines the kernel `f_derivative`, or `f_derivative_x`, `_y` or `_z` if f has more operands.
 
-    `curvatures` are its own partial derivatives, written in our ops: one for each operand.
+    The letter is the operand's position. `curvatures` are the kernel's own partial derivatives,
+    written in our ops: one for each operand. It needs a `twin` where JAX's derivative will not do.
     """
     parent, _, suffix = name.partition("_derivative")
 
     def differentiated(*operands: Array) -> Array:
         """The kernel's twin: JAX's own derivative of the twin of f."""
         operands = tuple(jnp.broadcast_arrays(*operands))
-        index = 1 if suffix == "_y" else 0
+        index = {"_y": 1, "_z": 2}.get(suffix, 0)
 
         def along(x: Array) -> Array:
             return elementwise_op(parent).reference(*operands[:index], x, *operands[index + 1 :])
@@ -204,9 +229,9 @@ def derivative(
 
     family = Family(
         DERIVATIVES,
-        reference=differentiated,
+        reference=twin or differentiated,
         promote=promote,
-        partials=[_times_formula(curvature) if curvature else None for curvature in curvatures],
+        partials=[times_formula(curvature) if curvature else None for curvature in curvatures],
     )
     define = (family.unary, family.binary, family.ternary)[KERNELS[name].arity - 1]
     return define(name, f"A derivative of `{parent}`.")
@@ -232,5 +257,6 @@ def multiply_all(*factors: ArrayOrView) -> Array:
     return cast(Array, functools.reduce(functools.partial(call, "multiply"), factors))
 
 
-def _times_formula(formula: Callable[..., Array]) -> Partial:
+def times_formula(formula: Callable[..., Array]) -> Partial:
+    """The partial derivative is this function of the operands, which is written in our ops."""
     return lambda t, result, *operands: multiply_all(t, formula(*operands))

@@ -7,7 +7,7 @@ from typing import Any, NoReturn
 import jax
 from jax import Array
 
-from jax_ops.core import exponents, promotion
+from jax_ops.core import counts, exponents, promotion
 from jax_ops.core.dtypes import DType
 from jax_ops.core.registry import RECORDS, Op
 from jax_ops.native.kernels import KERNELS
@@ -67,10 +67,12 @@ class ElementwiseOp(Op):
         return KERNELS[self.kernel].operand_dtypes(dtype) if self.kernel else [dtype]
 
     def promoted_dtypes(self, dtype: DType, operands: Sequence[Any]) -> list[DType]:
-        """What these operands are converted to. An integer exponent stays as it is."""
+        """What these operands are converted to. An integer exponent or count stays as it is."""
         wanted = self.operand_dtypes(dtype)
         if exponents.stays_integer(self.kernel, dtype, operands[-1].dtype):
             wanted[-1] = operands[-1].dtype
+        for position in counts.too_long(self.kernel, dtype, [x.dtype for x in operands]):
+            wanted[position] = operands[position].dtype
         return wanted
 
     def result_dtype(self, dtype: DType) -> DType:

@@ -4,6 +4,7 @@ These run wherever JAX does, reducer bodies included, with XLA's accuracy rather
 JAX has the op and means the same by it, the twin is that very function.
 """
 
+from jax_ops.reference import stats as stats
 from jax_ops.reference.bessel import *
 from jax_ops.reference.bessel_orders import *
 from jax_ops.reference.counts import *

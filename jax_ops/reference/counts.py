@@ -1,1 +1,5 @@
-"""The twins of the log-probabilities of counts, and their parts."""
+"""The twins of the parts of log-probabilities. Those of whole ones are in `stats`."""
+
+from jax.scipy.special import betaln, xlog1py, xlogy
+
+__all__ = ["betaln", "xlog1py", "xlogy"]

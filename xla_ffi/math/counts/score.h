@@ -30,8 +30,7 @@ JAX_OPS_RARE F64 binomial_score(F64 a, F64 b, Pair p) {
 inline F64 beta_score(F64 a, F64 b, F64 p) {
   // A share that would be subnormal is lifted, as the division by a may bring it back.
   const F64 lift = select(b < 0x1p-900, F64(0x1p100), 1.0);
-  const F64 pole = select(a < 0x1p-900, b / (a + b) / a, b * lift / (a + b) / (a * lift));
-  return binomial_score(a, b, Pair(p)) + pole;
+  return binomial_score(a, b, Pair(p)) + b * lift / (a + b) / (a * lift);
 }
 
 }  // namespace jax_ops::JAX_OPS_ISA::counts

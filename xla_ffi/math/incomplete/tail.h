@@ -61,7 +61,6 @@ JAX_OPS_RARE T power_series(const Tail& tail, Mask64 active, Effort effort) {
   const T a = varying<T>(tail.a, tail.da), minus_bx = varying<T>(-tail.bx, -tail.db * tail.x);
   const T zero = varying<T>(0.0, 0.0);
   T term = varying<T>(1.0, 0.0), sum = zero;
-  JAX_OPS_KEEP_LOOP
   for (double j = 1; j < kMostSteps && any(active); ++j) {
     term = select(active, term * (minus_bx * F64(1 / j) + tail.x), zero);
     sum = select(active, sum + term * inverse(a + F64(j)), sum);
@@ -82,7 +81,6 @@ T continued_fraction(const Tail& tail, Mask64 active, Effort effort) {
   const T zero = varying<T>(0.0, 0.0);
   T quotient = inverse(first), change = quotient, sum = quotient;
   T odd = au + u, link = varying<T>(1.0, 0.0);  // (a + 2n - 1) u; (a + n - 1) u times the last odd.
-  JAX_OPS_KEEP_LOOP
   for (double n = 1; n < kMostSteps && any(active); ++n) {
     const T next_odd = au + u * (2 * n + 1), next_link = (au + u * n) * odd;
     const T falling = bx + x * -n, weight = next_odd * F64(n);
