@@ -31,6 +31,7 @@ def test_each_has_a_docstring_and_a_full_short_signature():
 
 
 OP_FUNCTIONS = {name: f for name, f in PUBLIC.items() if f.__name__ in RECORDS}
+OP_FUNCTIONS |= {name: getattr(jo.stats, name).logpmf for name in jo.stats.__all__}
 
 
 def section(function, title):

@@ -58,6 +58,42 @@ def whole_power_operands(dtype: DType, exponent_dtype: DType, size: int) -> Oper
     return [np.concatenate([a.ravel(), b]) for a, b in zip(grid, (bases, exponents), strict=True)]
 
 
+def distribution_operands(op: ElementwiseOp, dtype: DType, size: int) -> Operands:
+    """For a function of one or two shapes or counts, and then of a point or a parameter.
+
+    The first are tiny, ordinary or large. The last is near their mean, far out in a tail, or near
+    an end of its range, so that each method of computing the function has its turn.
+    """
+
+    def powers(low: int, high: int, stream: int) -> NDArray[Any]:
+        exponents = uniform(dtypes.INT32, low, high, size, stream)
+        return np.ldexp(uniform(dtypes.FLOAT64, 1, 2, size, stream + 1), exponents)
+
+    def one_of(stream: int, *choices: NDArray[Any]) -> NDArray[Any]:
+        return np.choose((_words(size, stream) % np.uint64(len(choices))).astype(np.intp), choices)
+
+    info: Any = jnp.finfo(dtype)
+    least, most = info.minexp - info.nmant, min(info.maxexp - 3, 50 if op.whole else 23)
+    a, b = (
+        one_of(k, powers(least, 0, k + 1), powers(-4, min(most, 9), k + 3), powers(0, most, k + 5))
+        for k in (10, 20)
+    )
+    a, b = (np.floor(x) if position in op.whole else x for position, x in enumerate((a, b)))
+    deviations = uniform(dtypes.FLOAT64, -4, 4, size, 30) * one_of(31, a * 0 + 1, a * 0 + 9)
+    small = one_of(32, powers(least, 0, 33), powers(-info.nmant, 0, 35), powers(-4, 0, 37))
+    if op.arity == 2:
+        rows = [a, one_of(40, np.abs(a + deviations * np.sqrt(a)), small, 16 * small)]
+    else:
+        total = np.maximum(a + b, 2.0**-1000)
+        near_mean = np.clip((a + deviations * np.sqrt(a * (b / total))) / total, 0, 1)
+        rows = [a, b, one_of(40, near_mean, near_mean, small / 2, 1 - small / 2)]
+        if op.name == "binom_logpmf":
+            rows[1] = a + b
+        if op.name == "nbinom_logpmf":
+            rows[2] = 1 - rows[2]
+    return [(x.astype(np.float32) if dtype in dtypes.NARROW else x).astype(dtype) for x in rows]
+
+
 def hard_terms(dtype: DType, rows: int, length: int, stream: int = 0) -> NDArray[Any]:
     """Rows to add up. They take turns at being ordinary, and hard in each of seven ways.
 

@@ -21,6 +21,7 @@ def test_every_public_op_has_a_record():
     names = {getattr(jo, name).__name__ for name in jo.__all__}
     others = {name for name in names if getattr(jo, name).__module__.startswith("jax_ops.fusion")}
     others |= {"View", "as_strided", "contiguous", "view", "export_checks"}
+    names |= {f"{name}_logpmf" for name in jo.stats.__all__}
     assert names - others == ALL_OPS.keys() - {"gelu_tanh"}  # That one is an option of `gelu`.
 
 

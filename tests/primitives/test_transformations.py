@@ -39,7 +39,7 @@ def test_each_order_of_derivative_is_the_slope_of_the_last(op):
     """Reverse over reverse over reverse, against central differences, in every operand."""
     points = np.stack(samples.typical_operands(op, dtypes.FLOAT64, 16), axis=1)
     direction = np.array([0.9, -0.4, 0.3][: op.arity])
-    direction[op.fixed] = 0
+    direction[[*op.fixed, *op.whole]] = 0
 
     def along(function):
         return lambda point: jax.grad(function)(point) @ direction

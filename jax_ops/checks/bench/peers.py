@@ -56,6 +56,10 @@ def _special() -> Any:
     return importlib.import_module("scipy.special")
 
 
+def _logpmf(distribution: str) -> Function:
+    return lambda *xs: getattr(importlib.import_module("scipy.stats"), distribution).logpmf(*xs)
+
+
 def _numpy_segment_sum(data: Any, ids: Any, num_segments: int) -> Any:
     if data.shape[1] == 1 and data.dtype.kind == "f":
         return np.bincount(ids, data[:, 0], num_segments).astype(data.dtype)[:, None]
@@ -82,6 +86,7 @@ _NUMPY: dict[str, Function] = {
     "gelu_tanh": lambda x: 0.5 * x * (1 + np.tanh(_GELU_SCALE * (x + 0.044715 * x * x * x))),
     "gemm": lambda a, b, c, alpha, beta: alpha * (a @ b) + beta * c,
     "segment_sum": _numpy_segment_sum,
+    **{f"{name}_logpmf": _logpmf(name) for name in ("binom", "nbinom", "poisson")},
 }
 
 

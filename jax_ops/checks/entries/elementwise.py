@@ -16,6 +16,7 @@ from jax_ops.checks import digest, samples
 from jax_ops.checks.accuracy.definitions import DEFINITIONS, Definition
 from jax_ops.checks.entries import OpEntry
 from jax_ops.checks.entry import Function, Trial
+from jax_ops.core.counts import OF_COUNTS
 from jax_ops.core.dtypes import FLOAT32, FLOAT64, FLOATS, INEXACT, DType
 from jax_ops.ops import OPS
 from jax_ops.primitives.record import ElementwiseOp
@@ -83,6 +84,24 @@ def _integer_exponents(dtype: DType) -> _DigestedOperands:
     return {f"{dtype.name}^int": calls}
 
 
+def _over_a_distribution(name: str) -> Callable[[DType], _DigestedOperands]:
+    """Arbitrary operands mostly give NaN, 0 or 1. Integer counts get digests like "float32^int"."""
+
+    def operands(dtype: DType) -> _DigestedOperands:
+        op = OPS[name]
+        aimed = samples.distribution_operands(op, dtype, digest.SAMPLE_SIZE)
+        # One call, so that it is compiled once.
+        joined = list(map(np.concatenate, zip(digest.operands(op, dtype), aimed, strict=True)))
+        found = {dtype.name: [joined]}
+        if op.whole and dtype == FLOAT32:
+            wide = samples.distribution_operands(op, FLOAT64, digest.SAMPLE_SIZE)
+            mixed = [x.astype(np.int64 if at in op.whole else dtype) for at, x in enumerate(wide)]
+            found[f"{dtype.name}^int"] = [mixed]
+        return found
+
+    return operands
+
+
 def _wrapping_power(x: NDArray[Any], y: NDArray[Any]) -> NDArray[Any]:
     modulus = 256**x.itemsize
 
@@ -124,6 +143,10 @@ _PARTICULARS: dict[str, dict[str, Any]] = {
     "relu": {"in_numpy": lambda x: np.maximum(x, 0)},
     "remainder": {"group": _COSTLY},
     "trunc": {"in_numpy": np.copy},
+    **{
+        name: {"more_digested": _over_a_distribution(name)}
+        for name in ("gammainc", "gammaincc", "betainc", *OF_COUNTS)
+    },
 }
 
 

@@ -7,39 +7,42 @@
 // clang-format off
 namespace jax_ops::JAX_OPS_ISA {
 
-// The greatest z that the rules serve.
-inline constexpr double kCentreReach = 0x1.8000000000000p+1;
-
 // The first rule ends here.
-inline constexpr int kCentreRuleSize = 16;
+inline constexpr int kCentreRuleSize = 20;
 
 // Nodes and weights, for functions like e^(-z s - s^2 / 2) on s > 0: two rules, end to end.
-alignas(64) inline constexpr double kCentreRules[25][2] = {
-    {0x1.57220409ea779p-6, 0x1.b79664c17abe8p-5},
-    {0x1.c0f0b166f6ec9p-4, 0x1.f8d15461e6952p-4},
-    {0x1.109f3a4c19c87p-2, 0x1.83a025f7e75a7p-3},
-    {0x1.f229c0e0873eap-2, 0x1.005b6efc25ab1p-2},
-    {0x1.87bb966f73e1cp-1, 0x1.395057c175a02p-2},
-    {0x1.18bf6d987365cp+0, 0x1.6ce3ca84a7f16p-2},
-    {0x1.79ece0dfde695p+0, 0x1.9bd8bdc3b92bcp-2},
-    {0x1.e661941b14546p+0, 0x1.c7556c5b90fafp-2},
-    {0x1.2eb60bc998bfdp+1, 0x1.f0ca8f68fa01dp-2},
-    {0x1.6f6035f5536a4p+1, 0x1.0cfb17c22aa05p-1},
-    {0x1.b547ca0de8c64p+1, 0x1.2286d659ec3e4p-1},
-    {0x1.006c521233ba1p+2, 0x1.3a9652949222ep-1},
-    {0x1.297e8a5b518f9p+2, 0x1.57b187307792ap-1},
-    {0x1.56c14c0d2e698p+2, 0x1.7ecf4bcd29e55p-1},
-    {0x1.8a1afa33f0f30p+2, 0x1.bc8e0276f4359p-1},
-    {0x1.c8b85601b60e4p+2, 0x1.226d6b3e188acp+0},
-    {0x1.692c9d4fff8bap-5, 0x1.cd9af125bda6fp-4},
-    {0x1.d40cbf5860520p-3, 0x1.04304d6affd95p-2},
-    {0x1.180b877e326fep-1, 0x1.84f80d9b2639ap-2},
-    {0x1.f71a7e237caa0p-1, 0x1.f4ac1b8f4cd00p-2},
-    {0x1.8551e95e761f6p+0, 0x1.2c04e27f6acbcp-1},
-    {0x1.13a272114041fp+1, 0x1.5bf819c363b85p-1},
-    {0x1.711439a205f8bp+1, 0x1.91578a6ad9b8ap-1},
-    {0x1.ddf1d0ec59b77p+1, 0x1.db41c789505d3p-1},
-    {0x1.324a3d26a3ae4p+2, 0x1.397202bf87328p+0},
+alignas(64) inline constexpr double kCentreRules[31][2] = {
+    {0x1.4adcef0c8d3b1p-6, 0x1.a7bc04e3ad7cbp-5},
+    {0x1.b04f88135bbbdp-4, 0x1.e5528648b24f9p-4},
+    {0x1.05ea5f8b783e1p-2, 0x1.72f2865570206p-3},
+    {0x1.dd1209989bb67p-2, 0x1.e791c6e7f7974p-3},
+    {0x1.75a916f529c21p-1, 0x1.27a132f9a6149p-2},
+    {0x1.0a8d8e0191079p+0, 0x1.552345f4dbac2p-2},
+    {0x1.64eca2d89ab2dp+0, 0x1.7cf52c57dd614p-2},
+    {0x1.c8a2a999096bdp+0, 0x1.a00640798bea2p-2},
+    {0x1.1a5067024113cp+1, 0x1.bf63fbd8911fap-2},
+    {0x1.540e581028bc0p+1, 0x1.dc22063d646d6p-2},
+    {0x1.914858fca0532p+1, 0x1.f752b3470a5f3p-2},
+    {0x1.d1de0a8893a15p+1, 0x1.090649dcc2d4bp-1},
+    {0x1.0ae97e43b5629p+2, 0x1.16be070095f77p-1},
+    {0x1.2ea9a31146738p+2, 0x1.2582372853619p-1},
+    {0x1.545ee3023adebp+2, 0x1.363e3bfed4247p-1},
+    {0x1.7c5c975b4cc14p+2, 0x1.4a5385171a25bp-1},
+    {0x1.a73013f438dddp+2, 0x1.64229b97ede0ap-1},
+    {0x1.d5d3a86555b55p+2, 0x1.888017ccb0130p-1},
+    {0x1.051ea6062bc12p+3, 0x1.c3eca5a60fe15p-1},
+    {0x1.24d2f4a828eafp+3, 0x1.251ebb88a3847p+0},
+    {0x1.88095cdffbe41p-5, 0x1.f40413123e132p-4},
+    {0x1.f7d4610079973p-3, 0x1.1548f19a383b4p-2},
+    {0x1.298122f1d7440p-1, 0x1.945175cfee9f1p-2},
+    {0x1.06f03fb7d4e46p+0, 0x1.f92d7abb5ff13p-2},
+    {0x1.8fa4249ed6957p+0, 0x1.24d8fd7175a5ep-1},
+    {0x1.156001f21dc0bp+1, 0x1.46e3b1477c099p-1},
+    {0x1.6b15e29da39eep+1, 0x1.66c873e0fb646p-1},
+    {0x1.c8f4e05be8d18p+1, 0x1.8903dc8e01d6cp-1},
+    {0x1.1828c4f93cbe4p+2, 0x1.b4299fcc928e1p-1},
+    {0x1.52757ee40631ap+2, 0x1.f6c2d1bb207a4p-1},
+    {0x1.98e867c59432cp+2, 0x1.450fffffad0c2p+0},
 };
 
 }  // namespace jax_ops::JAX_OPS_ISA

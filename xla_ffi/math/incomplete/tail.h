@@ -18,8 +18,9 @@ namespace jax_ops::JAX_OPS_ISA::incomplete {
 // The series takes a <= kSeriesLimit, b x <= kSeriesLimit and x <= kSeriesReach. Beyond those it
 // cancels, and the fraction is quick.
 inline constexpr double kSeriesLimit = 1.5, kSeriesReach = 0.25;
-// The quadrature takes parameters from here up, which keeps its nodes inside the support.
-inline constexpr double kLeastCentred = 100;
+// The quadrature takes parameters from kLeastCentred up, where a density is near enough to a
+// Gaussian, and an x within kCentreReach standard deviations of the mean.
+inline constexpr double kLeastCentred = 200, kCentreReach = 3;
 // No lane is known to need half as many. One that did would give NaN.
 inline constexpr int kMostSteps = 200;
 
@@ -125,7 +126,7 @@ T quadrature(const Tail& tail, Effort effort) {
 template <class T>
 JAX_OPS_RARE T tail_ratio(const Tail& tail, Mask64 active, Effort effort) {
   const Mask64 central = active & (min(tail.a, tail.b) >= kLeastCentred) &
-                         (tail.gap * (tail.gap / (kCentreReach * kCentreReach)) < tail.variance);
+                         (tail.gap * (tail.gap * (1 / (kCentreReach * kCentreReach))) < tail.variance);
   const T fraction = continued_fraction<T>(tail, active & ~central, effort);
   return any(central) ? select(central, quadrature<T>(tail, effort), fraction) : fraction;
 }

@@ -7,20 +7,16 @@ from gmpy2 import mpfr
 
 import emit
 
-# The rules serve integrands near exp(-z s - s^2 / 2) on s > 0, for z from 0 to REACH.
-REACH = 3
-NODES, SHORT_NODES = 16, 9
+# The rules serve integrands near exp(-z s - s^2 / 2) on s > 0. They are made for z = 0, which is
+# the hardest, since a skewed density then has the most weight far out.
+NODES, SHORT_NODES = 20, 11
 
 Polynomial = list[mpfr]  # In order of rising degree.
 
 
-def moments(z: mpfr, count: int) -> list[mpfr]:
-    """The integrals of s^k exp(-z s - s^2 / 2), by parts."""
-    first = gmpy2.sqrt(gmpy2.const_pi() / 2) * gmpy2.exp(z * z / 2) * gmpy2.erfc(z / gmpy2.sqrt(2))
-    found = [first, 1 - z * first]
-    for k in range(1, count - 1):
-        found.append(k * found[k - 1] - z * found[k])
-    return found
+def moments(count: int) -> list[mpfr]:
+    """The integrals of s^k exp(-s^2 / 2) over s > 0."""
+    return [gmpy2.exp2(mpfr(k - 1) / 2) * gmpy2.gamma(mpfr(k + 1) / 2) for k in range(count)]
 
 
 def inner_product(p: Polynomial, q: Polynomial, integrals: Sequence[mpfr]) -> mpfr:
@@ -58,19 +54,17 @@ def positive_roots(p: Polynomial) -> list[mpfr]:
 
 def gauss_rule(count: int) -> list[list[mpfr]]:
     """Each node and its weight, which is divided by the weight function there."""
-    z = mpfr(REACH) / 2
-    integrals = moments(z, 2 * count + 1)
+    integrals = moments(2 * count + 1)
     *lower, last = orthogonal_polynomials(integrals, count)
     norms = [inner_product(p, p, integrals) for p in lower]
 
     def weight(s: mpfr) -> mpfr:
         return 1 / sum(evaluate(p, s) ** 2 / norm for p, norm in zip(lower, norms, strict=True))
 
-    return [[s, weight(s) * gmpy2.exp(s * (z + s / 2))] for s in positive_roots(last)]
+    return [[s, weight(s) * gmpy2.exp(s * s / 2)] for s in positive_roots(last)]
 
 
 def definitions() -> Iterator[str]:
-    yield emit.constant("kCentreReach", mpfr(REACH), "The greatest z that the rules serve.")
     yield f"// The first rule ends here.\ninline constexpr int kCentreRuleSize = {NODES};"
     yield emit.table(
         "kCentreRules",

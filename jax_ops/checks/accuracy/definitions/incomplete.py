@@ -150,7 +150,7 @@ def _gamma_searches(sampler: Sampler) -> Iterator[ArrayLike]:
     yield [a, a * 2 ** sampler.uniform(-3, 3)]
     yield [a, sampler.one_of(sampler.uniform(0, 750), counts.sizes(sampler, -1074, 2))]
     yield [sampler.one_of(a, sampler.uniform(0, 3)), sampler.uniform(0, 3)]
-    a = sampler.uniform(80, 130)
+    a = sampler.uniform(170, 230)
     yield [a, a + sampler.uniform(-3.5, 3.5) * np.sqrt(a)]
 
 
@@ -165,8 +165,8 @@ def _beta_searches(sampler: Sampler) -> Iterator[ArrayLike]:
     x = sampler.one_of(sampler.uniform(0, 3), sampler.uniform(0, 750)) / (b + 3)
     yield [a, b, x]
     yield [b, a, 1 - x]
-    border = sampler.uniform(80, 130)
-    yield around_mean(border, sampler.one_of(border[::-1], b + 80), sampler.uniform(-3.5, 3.5))
+    border = sampler.uniform(170, 230)
+    yield around_mean(border, sampler.one_of(border[::-1], b + 170), sampler.uniform(-3.5, 3.5))
 
 
 def _gamma_definition(*, upper: bool) -> Definition:
