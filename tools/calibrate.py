@@ -42,8 +42,12 @@ def indices(x: Array) -> Array:
 ON_ARRAYS: dict[str, Program] = {name: getattr(lax, name) for name in UNARY.split()} | {
     "acosh": lambda x: lax.acosh(x + 1),
     "atan2": lambda x: lax.atan2(x, 1 - x),
+    "igamma": lambda x: lax.igamma(10 * x, 10 * (1 - x)),
+    "igamma_grad_a": lambda x: lax.igamma_grad_a(10 * x, 10 * (1 - x)),
+    "igammac": lambda x: lax.igammac(10 * x, 10 * (1 - x)),
     "log2": jnp.log2,
     "pow": lambda x: lax.pow(x, 1 - x),
+    "regularized_incomplete_beta": lambda x: lax.betainc(10 * x, 10 * (1 - x), x * x),
     "rem": lambda x: lax.rem(x, 0.1 * x * x),
     "argmax": lambda x: jnp.argmax(x, 1),
     "concatenate": lambda x: x + jnp.roll(x, 1, 0) * jnp.roll(x, 1, 1) / 2,

@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 from jax import Array, lax
 
-_NODES = 48  # In each of the two pieces of a tail.
+_NODES = 64  # In each of the two pieces of a tail.
 _FIRST, _LAST = -3.2, 3.9  # The double-exponential rules have negligible weight beyond these.
 
 

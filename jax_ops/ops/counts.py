@@ -121,9 +121,14 @@ def _parameter_slope(
     derivative(name, *(_in_support(parent, curvature) for curvature in curvatures), twin=twin)
 
 
+def _plain_poisson_slope(k: Array, mu: Array) -> Array:
+    is_inside = ((k >= 0) & (k == jnp.round(k))).astype(mu.dtype)
+    return _plain_ratio(is_inside * k.astype(mu.dtype), mu) - is_inside
+
+
 def _plain_binomial_slope(is_inside: Array, successes: Array, failures: Array, p: Array) -> Array:
-    slope = _plain_ratio(successes.astype(p.dtype), p)
-    return jnp.where(is_inside, slope - _plain_ratio(failures.astype(p.dtype), 1 - p), 0)
+    successes, failures = (jnp.where(is_inside, x, 0).astype(p.dtype) for x in (successes, failures))
+    return _plain_ratio(successes, p) - _plain_ratio(failures, 1 - p)
 
 
 def _binomial_curvature(successes: Array, failures: Array, p: Array) -> Array:
@@ -149,9 +154,7 @@ _parameter_slope(
     "poisson_logpmf_derivative_y",
     lambda k, mu: reciprocal(mu),
     _log_curvature,
-    twin=lambda k, mu: jnp.where(
-        (k >= 0) & (k == jnp.round(k)), _plain_ratio(k.astype(mu.dtype), mu) - 1, 0
-    ),
+    twin=_plain_poisson_slope,
 )
 poisson_logpmf = _of_counts.binary(
     "poisson_logpmf",

@@ -96,7 +96,7 @@ def gammainc(a: ArrayOrView, x: ArrayOrView, *, inplace: int | None = None) -> A
     """The regularized lower incomplete gamma function: the gamma distribution's CDF.
 
     It is the integral of t^(a - 1) exp(-t) / gamma(a) from 0 to x, and is differentiable in both
-    operands. It is NaN if one is negative, or if both are 0.
+    operands. It is NaN if one is negative, or if both are 0 or infinite.
     """
     return applied("gammainc", a, x, inplace=inplace)
 

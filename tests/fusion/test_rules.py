@@ -67,6 +67,7 @@ PARAMETERS = {
 }
 # Those that `lax` has no function for, or that take no real numbers, have tests below.
 OTHERS = "add_any and conj convert_element_type imag not or polynomial real select_n xor"
+OTHERS += " igamma igammac igamma_grad_a"  # See test_incomplete_rules.py.
 BINARY = "add atan2 atan2pi complex div eq ge gt le lt max min mul ne nextafter pow rem sub"
 BINARY += " polygamma zeta"
 FORMULAS = {name for name, rule in RULES_BY_NAME.items() if rule.formula} - set(OTHERS.split())

@@ -29,6 +29,12 @@ def assert_same_bits(got, want, operands=()):
     assert not cases, f"{wrong.size} differ; (operands, got, wanted): {cases}"
 
 
+def assert_within_ulps(got, want, ulps):
+    """Of a scalar, in the ULP of its own dtype."""
+    unit = float(np.spacing(np.abs(np.asarray(want, got.dtype))))
+    assert abs(float(got) - want) <= ulps * unit, f"got {got}, wanted {want}"
+
+
 def holding_fixed(op, function):
     """`function` of the op's operands, with no gradient in those for which the op refuses one."""
     return lambda *operands: function(

@@ -14,7 +14,7 @@ JAX_OPS_RARE Weight poisson_weight(F64 a, F64 x) {
 }
 
 inline Mask64 gamma_is_defined(F64 a, F64 x) {
-  return (a >= 0.0) & (x >= 0.0) & ((a > 0.0) | (x > 0.0));
+  return (a >= 0.0) & (x >= 0.0) & (max(a, x) > 0.0) & isfinite(min(a, x));
 }
 inline Mask64 gamma_is_interior(F64 a, F64 x) {
   return (a >= 0.0) & isfinite(a) & (x > 0.0) & isfinite(x);
