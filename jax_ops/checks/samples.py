@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from jax_ops.core import dtypes
+from jax_ops.core.counts import OF_COUNTS
 from jax_ops.core.dtypes import DType
 from jax_ops.primitives.record import ElementwiseOp
 
@@ -26,17 +27,22 @@ def typical_operands(op: ElementwiseOp, dtype: DType, size: int) -> Operands:
 
 
 def varied_operands(op: ElementwiseOp, dtype: DType, size: int) -> Operands:
-    """All combinations of special values, then `size` typical and `size` arbitrary bit patterns."""
+    """All combinations of special values, then `size` typical and `size` arbitrary bit patterns.
+
+    Those mostly give NaN, 0 or 1 in a function of a distribution, so it gets its own as well.
+    """
     types = op.operand_dtypes(dtype)
     specials = [special_values(operand_dtype) for operand_dtype in types]
     # Where there would be over 4,096 combinations, the special values are thinned out.
     grid = np.meshgrid(*(values[:: 1 + len(values) ** op.arity // 4096] for values in specials))
-    return [
-        np.concatenate([special.ravel(), typical, arbitrary(operand_dtype, size, stream)])
-        for stream, (operand_dtype, special, typical) in enumerate(
-            zip(types, grid, typical_operands(op, dtype, size), strict=True)
-        )
+    batches = [
+        [special.ravel() for special in grid],
+        typical_operands(op, dtype, size),
+        [arbitrary(operand_dtype, size, stream) for stream, operand_dtype in enumerate(types)],
     ]
+    if op.family == "incomplete" or op.name in OF_COUNTS:
+        batches.append(distribution_operands(op, dtype, size))
+    return [np.concatenate(pieces) for pieces in zip(*batches, strict=True)]
 
 
 def whole_power_operands(dtype: DType, exponent_dtype: DType, size: int) -> Operands:

@@ -47,8 +47,8 @@ def gamma_tail(m: Any, a: Array, x: Array) -> Tail:
     fixed_a, fixed_x = lax.stop_gradient((a, x))
     is_lower = m.less(m.gammainc(fixed_a, fixed_x), 0.5)
     flat = m.where(is_lower, 0.0, m.maximum(m.negative(m.log(fixed_x)), 0.0))
-    steepness = m.add(m.abs(m.subtract(fixed_a, fixed_x)), m.sqrt(fixed_x))
-    distance, weights = _nodes(m, flat, steepness, m.where(is_lower, fixed_a, math.inf))
+    steepness = m.maximum(m.add(m.abs(m.subtract(fixed_a, fixed_x)), m.sqrt(fixed_x)), 1.0)
+    distance, weights = _nodes(m, flat, steepness, m.where(is_lower, fixed_a, steepness))
     # The upper tail has vanished long before this limit, which keeps t finite.
     shift = m.where(is_lower, m.negative(distance), m.minimum(distance, m.add(flat, 8.0)))
     near = m.multiply(x, m.expm1(m.minimum(shift, 1.0)))

@@ -8,6 +8,7 @@ from dataclasses import replace
 import jax.numpy as jnp
 from jax import Array
 
+from jax_ops.core import promotion
 from jax_ops.core.registry import SPECIAL, call
 from jax_ops.core.views import ArrayOrView
 from jax_ops.ops.arithmetic import add, divide, negative, reciprocal, subtract
@@ -127,7 +128,9 @@ def _plain_poisson_slope(k: Array, mu: Array) -> Array:
 
 
 def _plain_binomial_slope(is_inside: Array, successes: Array, failures: Array, p: Array) -> Array:
-    successes, failures = (jnp.where(is_inside, x, 0).astype(p.dtype) for x in (successes, failures))
+    successes, failures = (
+        jnp.where(is_inside, x, 0).astype(p.dtype) for x in (successes, failures)
+    )
     return _plain_ratio(successes, p) - _plain_ratio(failures, 1 - p)
 
 
@@ -148,7 +151,12 @@ def _factorial_slope(k: Array) -> Array:
 
 
 _COUNTS = "That holds for counts up to 2^53, and not for a derivative in a count."
-_of_counts = Family("counts", bound=replace(SPECIAL, scope=_COUNTS))
+# In JAX the operands also meet `loc`, which is a Python 0 by default.
+_of_counts = Family(
+    "counts",
+    bound=replace(SPECIAL, scope=_COUNTS),
+    promote=promotion.beside_zero(promotion.inexact),
+)
 
 _parameter_slope(
     "poisson_logpmf_derivative_y",

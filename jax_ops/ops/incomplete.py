@@ -11,6 +11,7 @@ import math
 from collections.abc import Callable
 from dataclasses import replace
 
+import jax
 import jax.numpy as jnp
 from jax import Array
 
@@ -38,12 +39,13 @@ class _OurOps:
 def _inside(end: float, formula: Callable[..., Array]) -> Callable[..., Array]:
     """`formula` of arrays of one shape, but 0 where the last operand, x, is 0 or `end`."""
 
-    def guarded(*operands: Array) -> Array:
-        *shapes, x = jnp.broadcast_arrays(*map(views.materialize, operands))
+    @jax.jit  # It is long, and each higher derivative asks for it several times.
+    def guarded(*arrays: Array) -> Array:
+        *shapes, x = jnp.broadcast_arrays(*arrays)
         is_end = logical_or(equal(x, 0), equal(x, end))
         return where(is_end, 0, formula(*shapes, where(is_end, 0.5, x)))
 
-    return guarded
+    return lambda *operands: guarded(*map(views.materialize, operands))
 
 
 def _power_slope(a: Array, x: Array, density: Array, lowered: Callable[[Array], Array]) -> Array:

@@ -41,7 +41,7 @@ def shifted(
 
 
 def _unsigned_difference(k: Any, loc: Any) -> tuple[Array, Array]:
-    """k - loc, right wherever it is not negative, whatever the integers' dtypes; and where it is."""
+    """k - loc for integers of any dtypes, which is right unless negative; and where it is so."""
     bits = 8 * max(k.dtype.itemsize, loc.dtype.itemsize, 4)
     difference = subtract(astype(k, f"uint{bits}"), astype(loc, f"uint{bits}"))
     # Rounding keeps the order of integers that are far apart. For the others nothing has wrapped.

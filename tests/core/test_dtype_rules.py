@@ -17,7 +17,7 @@ PYTHON_SCALARS = [True, 2, 2.0, 2j]
 ELEMENTWISE = [op for op in OPS.values() if op.name != "astype"]
 
 # The twin builds these from a strong constant, or has changed between versions of JAX.
-WEAKNESS_VARIES = {"log2", "log10", "exp10", "pow", "hypot", "angle"}
+WEAKNESS_VARIES = {"log2", "log10", "exp10", "pow", "hypot", "angle", "nbinom_logpmf"}
 
 
 def outcome(function, operands):

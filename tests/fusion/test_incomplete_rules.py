@@ -11,13 +11,14 @@ from jax.scipy import special
 
 import jax_ops as jo
 from forced import assert_like_jit
-from support.helpers import FULL, assert_same_bits, our_calls
+from support.helpers import assert_same_bits, our_calls
 
 strict = functools.partial(jo.fuse, strict=True)
 VALUES = np.array([0.0, -0.0, 0.3, 0.5, 1, 2.5, 40, -1, np.inf, -np.inf, np.nan])
 
 
-@pytest.mark.parametrize("is_strict", [False, True] if FULL else [False])
+@pytest.mark.slow
+@pytest.mark.parametrize("is_strict", [False, True])
 def test_they_keep_jaxs_edge_values(is_strict, x64):
     def all_four(a, b, x):
         # What `igamma` gives for an infinite a has changed between versions of JAX.
@@ -48,17 +49,17 @@ def test_the_default_mode_takes_them_for_speed():
         assert our_calls(jo.fuse(function), x, x) == 1
 
 
-@pytest.mark.skipif(not FULL, reason="importing NumPyro is slow")
+@pytest.mark.slow
 def test_numpyros_distribution_functions(x64):
     from numpyro import distributions as d
 
-    def results(a, x):
+    def differentiable(a, x):
         truncated = d.TruncatedDistribution(d.StudentT(3.0, a, 2.0), low=0.0, high=9.0)
-        cdfs = d.Gamma(a, 2.0).cdf(x), d.Beta(a, 3.0).cdf(x), d.StudentT(a).cdf(x)
-        return *cdfs, d.Poisson(a).cdf(np.arange(3)), truncated.log_prob(x)
+        return d.Gamma(a, 2.0).cdf(x) + truncated.log_prob(x)
 
-    def slopes(a, x):
-        return jax.grad(lambda a: (results(a, x)[0] + results(a, x)[-1]).sum())(a)
+    def results(a, x):
+        cdfs = d.Beta(a, 3.0).cdf(x), d.StudentT(a).cdf(x), d.Poisson(a).cdf(np.arange(3))
+        return cdfs, differentiable(a, x), jax.grad(lambda a: differentiable(a, x).sum())(a)
 
     operands = np.array([0.5, 2, 7]), np.array([0.1, 0.5, 0.9])
-    assert_like_jit(strict, lambda *xs: (results(*xs), slopes(*xs)), *operands, tolerance=1e-9)
+    assert_like_jit(strict, results, *operands, tolerance=1e-9)

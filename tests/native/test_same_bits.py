@@ -10,6 +10,7 @@ from jax_ops import _native
 from jax_ops.checks import digest, samples
 from jax_ops.checks.catalog import ENTRIES, STRICT_ENTRIES
 from jax_ops.core import dtypes
+from jax_ops.core.counts import OF_COUNTS
 from jax_ops.ops import OPS
 from support.helpers import FULL, assert_same_bits, run_python
 
@@ -35,6 +36,8 @@ def test_each_instruction_set_gives_the_shipped_digests(isa):
 def test_digests_are_shipped_for_just_the_ops_and_dtypes_that_exist():
     wanted = {name: {dtype.name for dtype in each.dtypes} for name, each in ENTRIES.items()}
     wanted["pow"] |= {f"{dtype.name}^int" for dtype in dtypes.INEXACT}
+    for name in OF_COUNTS:
+        wanted[name].add("float32^int")
     assert {name: set(hashes) for name, hashes in digest.shipped().items()} == wanted
 
 

@@ -96,7 +96,7 @@ def test_derivatives_at_the_end_of_a_range(name, operands, slope, curvature, run
 @pytest.mark.parametrize(
     ("name", "operands"), [("poisson", (4, 2.5)), ("binom", (4, 9, 0.3)), ("nbinom", (4, 2.5, 0.3))]
 )
-@pytest.mark.skipif(not FULL, reason="JAX's polygamma is slow to compile")
+@pytest.mark.slow
 def test_hessians_in_every_operand_are_those_of_jax(name, operands, x64):
     def derivatives(module):
         def logpmf(x):

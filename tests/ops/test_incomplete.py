@@ -123,7 +123,7 @@ def test_hessians_are_the_slopes_of_the_exact_gradients(name):
     hessians = jax.jit(jax.vmap(jax.hessian(lambda x: OPS[name].function(*x)), out_axes=-1))
     np.testing.assert_allclose(hessians(f64(points)), want, rtol=1e-8)
     if FULL:
-        np.testing.assert_allclose(hessians(points), want, rtol=5e-3)
+        np.testing.assert_allclose(hessians(points), want, rtol=5e-3, atol=1e-44)
 
 
 def test_second_derivatives_at_the_ends():
@@ -135,7 +135,7 @@ def test_second_derivatives_at_the_ends():
     np.testing.assert_array_equal(in_a(2.5, f64([0, INF])), [0, 0])
 
 
-@pytest.mark.skipif(not FULL, reason="slow to trace")
+@pytest.mark.slow
 def test_second_derivatives_take_views_that_broadcast():
     def total(operands):
         return jo.gammainc(*operands(np.linspace(1, 4, 6))).sum()

@@ -21,6 +21,12 @@ SMOOTH = [
     for op in OPS.values()
     if op.differentiable and op.kernel and op.name not in {"complex", "where"}
 ]
+# Their derivatives take seconds to trace, and their own tests check the second ones.
+_LONG = {"betainc", "gammainc", "gammaincc", "binom_logpmf", "nbinom_logpmf"}
+
+
+def cases(ops):
+    return [pytest.param(op, marks=pytest.mark.slow if op.name in _LONG else ()) for op in ops]
 
 
 def random_array(*shape, dtype=np.float64):
@@ -34,7 +40,7 @@ def test_value_and_gradient_of_tan_come_from_our_kernels():
     np.testing.assert_allclose(jax.jit(function)(x), np.cos(np.float64(x)) ** -2, rtol=3e-7)
 
 
-@pytest.mark.parametrize("op", SMOOTH, ids=str)
+@pytest.mark.parametrize("op", cases(SMOOTH), ids=str)
 def test_each_order_of_derivative_is_the_slope_of_the_last(op):
     """Reverse over reverse over reverse, against central differences, in every operand."""
     points = np.stack(samples.typical_operands(op, dtypes.FLOAT64, 16), axis=1)
@@ -54,10 +60,16 @@ def test_each_order_of_derivative_is_the_slope_of_the_last(op):
     assert np.all(np.abs(middle[:, 1:] - slopes) <= 1e-6 * (np.abs(slopes) + size) + 1e-8)
 
 
-@pytest.mark.parametrize("op", [op for op in SMOOTH if op.arity > 1], ids=str)
+@pytest.mark.parametrize("op", cases(op for op in SMOOTH if op.arity > 1), ids=str)
 def test_forward_and_reverse_mode_broadcast_and_promote_like_the_twin(op):
     shapes_and_types = [((3, 1), np.float32), ((4,), np.float64), ((), np.float32)]
     operands = [random_array(*shape, dtype=dtype) for shape, dtype in shapes_and_types[: op.arity]]
+    if op.family in ("counts", "incomplete"):  # Those operands would be outside their domains.
+        rows = samples.typical_operands(op, dtypes.FLOAT64, 4)
+        operands = [
+            jnp.asarray(row[: x.size].reshape(x.shape), x.dtype)
+            for row, x in zip(rows, operands, strict=True)
+        ]
 
     def derivatives(function):
         function = holding_fixed(op, function)

@@ -4,6 +4,7 @@ An op that has a formula in `accuracy/definitions/` gets its entry from that. It
 from its record, so only what is particular to an op is written here.
 """
 
+import functools
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -84,22 +85,14 @@ def _integer_exponents(dtype: DType) -> _DigestedOperands:
     return {f"{dtype.name}^int": calls}
 
 
-def _over_a_distribution(name: str) -> Callable[[DType], _DigestedOperands]:
-    """Arbitrary operands mostly give NaN, 0 or 1. Integer counts get digests like "float32^int"."""
-
-    def operands(dtype: DType) -> _DigestedOperands:
-        op = OPS[name]
-        aimed = samples.distribution_operands(op, dtype, digest.SAMPLE_SIZE)
-        # One call, so that it is compiled once.
-        joined = list(map(np.concatenate, zip(digest.operands(op, dtype), aimed, strict=True)))
-        found = {dtype.name: [joined]}
-        if op.whole and dtype == FLOAT32:
-            wide = samples.distribution_operands(op, FLOAT64, digest.SAMPLE_SIZE)
-            mixed = [x.astype(np.int64 if at in op.whole else dtype) for at, x in enumerate(wide)]
-            found[f"{dtype.name}^int"] = [mixed]
-        return found
-
-    return operands
+def _integer_counts(name: str, dtype: DType) -> _DigestedOperands:
+    """These run in float64, whatever the result's dtype. Their digest is named "float32^int"."""
+    if dtype != FLOAT32:
+        return {}
+    op = OPS[name]
+    rows = samples.distribution_operands(op, FLOAT64, digest.SAMPLE_SIZE)
+    operands = [x.astype(np.int64 if at in op.whole else dtype) for at, x in enumerate(rows)]
+    return {f"{dtype.name}^int": [operands]}
 
 
 def _wrapping_power(x: NDArray[Any], y: NDArray[Any]) -> NDArray[Any]:
@@ -143,10 +136,7 @@ _PARTICULARS: dict[str, dict[str, Any]] = {
     "relu": {"in_numpy": lambda x: np.maximum(x, 0)},
     "remainder": {"group": _COSTLY},
     "trunc": {"in_numpy": np.copy},
-    **{
-        name: {"more_digested": _over_a_distribution(name)}
-        for name in ("gammainc", "gammaincc", "betainc", *OF_COUNTS)
-    },
+    **{name: {"more_digested": functools.partial(_integer_counts, name)} for name in OF_COUNTS},
 }
 
 

@@ -56,8 +56,8 @@ template <class Real>
 Real deviance(F64 k, Pair total, Pair share) {
   const Pair mean = total * share;
   Real result = deviance_in_range<Real>(k, mean);
-  const Mask64 unusual = (k > 0.0) & ((min(k, mean.hi) < 1 / kDevianceLimit) |
-                                      (max(k, mean.hi) > kDevianceLimit));
+  const Mask64 unusual =
+      (k > 0.0) & ((min(k, mean.hi) < 1 / kDevianceLimit) | (max(k, mean.hi) > kDevianceLimit));
   if (any(unusual)) [[unlikely]] {
     result = select(unusual, to_real<Real>(deviance_of_any(k, total, share)), result);
   }

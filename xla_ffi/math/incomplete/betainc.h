@@ -26,8 +26,7 @@ struct Beta {
 
   Mask64 is_defined() const {
     return (a >= 0.0) & (b >= 0.0) & (x.hi >= 0.0) & (y.hi >= 0.0) &
-           ~(is_all_at_zero() & mirrored().is_all_at_zero()) &
-           (isfinite(a + b) | isinf(max(a, b)));
+           ~(is_all_at_zero() & mirrored().is_all_at_zero()) & (isfinite(a + b) | isinf(max(a, b)));
   }
   Mask64 is_interior() const { return is_defined() & isfinite(a + b) & (min(x.hi, y.hi) > 0.0); }
 
@@ -130,14 +129,16 @@ JAX_OPS_RARE F64 beta_shape_slope(const Beta& given, Effort effort) {
   const Pair base = select(in_b & tail.by_series, Pair(kOne), given.x);
   const F64 score =
       counts::binomial_score(given.a, other, base) + tail.ratio.slope / tail.ratio.value;
-  const F64 bracket = select(in_b, fma(total * score / other, given.a, 1.0), fma(total, score, -1.0));
+  const F64 bracket =
+      select(in_b, fma(total * score / other, given.a, 1.0), fma(total, score, -1.0));
   const Factor factor = Factor::of(tail.ratio.value) * Factor::of(bracket) * Factor::of(given.b);
   const F64 slope = times_exp(factor / (Factor::of(total) * Factor::of(total)), tail.exponent);
   return select(given.is_defined(), select(given.is_interior(), slope, 0.0), kNaN);
 }
 
 inline F64 density_at_zero(const Beta& at) {
-  return select(at.a > 1.0, 0.0, select(at.a == 1.0, at.b, select(at.b > 0.0, F64(kInfinity), 0.0)));
+  return select(at.a > 1.0, 0.0,
+                select(at.a == 1.0, at.b, select(at.b > 0.0, F64(kInfinity), 0.0)));
 }
 
 // x^(a - 1) y^(b - 1) / B(a, b).
@@ -168,7 +169,8 @@ V betainc_derivative_x(V a, V b, V x) {
 template <FloatVector V>
 V betainc_derivative_y(V a, V b, V x) {
   const auto effort = incomplete::Effort::for_result<V>();
-  return round_to<V>(incomplete::beta_shape_slope(incomplete::Beta::of(a, b, x).mirrored(), effort));
+  return round_to<V>(
+      incomplete::beta_shape_slope(incomplete::Beta::of(a, b, x).mirrored(), effort));
 }
 
 template <FloatVector V>

@@ -41,7 +41,7 @@ inline Dual select(Mask64 mask, Dual yes, Dual no) {
   return {select(mask, yes.value, no.value), select(mask, yes.slope, no.slope)};
 }
 
-// Whether a term is over `limit`, or its slope over `limit / scale`. A NaN is not, so it ends a loop.
+// Whether a term is over `limit`, or its slope over `limit / scale`. A NaN ends a loop.
 inline Mask64 exceeds(F64 term, F64 limit, F64) { return abs(term) > limit; }
 inline Mask64 exceeds(Dual term, F64 limit, F64 scale) {
   return (abs(term.value) > limit) | (abs(term.slope) * scale > limit);

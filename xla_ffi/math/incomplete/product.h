@@ -1,4 +1,4 @@
-// A product whose factors may be far outside the range of float64. Only the result is rounded to it.
+// A product whose factors may be far outside the range of float64. Only its result must fit.
 #pragma once
 
 #include "math/common/exp_core.h"

@@ -71,8 +71,8 @@ JAX_OPS_RARE T power_series(const Tail& tail, Mask64 active, Effort effort) {
 }
 
 // The even part of the classical fraction, with its denominators cleared. Written in the gap, as by
-// DiDonato and Morris (1992), its terms do not cancel. Steed's method sums it, with one division for
-// each step.
+// DiDonato and Morris (1992), its terms do not cancel. Steed's method sums it, with one division
+// for each step.
 template <class T>
 T continued_fraction(const Tail& tail, Mask64 active, Effort effort) {
   const F64 u = tail.u, x = tail.x;
@@ -125,8 +125,9 @@ T quadrature(const Tail& tail, Effort effort) {
 // The tail divided by x^a y^b (a + 1) / (a B(a, b)), for gap >= 0.
 template <class T>
 JAX_OPS_RARE T tail_ratio(const Tail& tail, Mask64 active, Effort effort) {
-  const Mask64 central = active & (min(tail.a, tail.b) >= kLeastCentred) &
-                         (tail.gap * (tail.gap * (1 / (kCentreReach * kCentreReach))) < tail.variance);
+  const Mask64 central =
+      active & (min(tail.a, tail.b) >= kLeastCentred) &
+      (tail.gap * (tail.gap * (1 / (kCentreReach * kCentreReach))) < tail.variance);
   const T fraction = continued_fraction<T>(tail, active & ~central, effort);
   return any(central) ? select(central, quadrature<T>(tail, effort), fraction) : fraction;
 }

@@ -1,6 +1,6 @@
 """The incomplete gamma and beta functions, by the classical continued fractions in MPFR.
 
-These are DLMF 8.9.1, 8.9.2 and 8.17.22 as they stand, summed to convergence however long that takes.
+These are DLMF 8.9.1, 8.9.2 and 8.17.22 as they stand, summed for as long as they need.
 A derivative in a shape is a central difference.
 """
 
