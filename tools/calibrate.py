@@ -31,7 +31,7 @@ ROUND_NANOSECONDS = 30e6  # Another thread's time is counted only every few mill
 Program = Callable[[Array], Any]
 
 UNARY = "acos asin asinh atan atanh cbrt cos cosh digamma erf erf_inv erfc exp exp2 expm1 lgamma"
-UNARY += " log log1p logistic rsqrt sin sinh tan tanh"
+UNARY += " bessel_i0e bessel_i1e log log1p logistic rsqrt sin sinh tan tanh"
 
 
 def indices(x: Array) -> Array:

@@ -65,13 +65,15 @@ def fit_ratio(
     terms: tuple[int, int],
     *,
     weight: Function | None = None,
+    rounds: int = _LAWSON_ROUNDS,
+    points_per_term: int = _RATIO_GRID_POINTS_PER_TERM,
 ) -> tuple[Fit, Fit]:
     """Like `fit`, for p(x) / q(x) with q(0) = 1 and these numbers of terms.
 
     Lawson's method, which needs no first guess: least squares on p - target q, reweighted by the
     errors of the round before.
     """
-    count = _RATIO_GRID_POINTS_PER_TERM * sum(terms)
+    count = points_per_term * sum(terms)
     middle, radius = (mpfr(high) + low) / 2, (mpfr(high) - low) / 2
     grid = [middle - radius * gmpy2.cos(gmpy2.const_pi() * (i + 0.5) / count) for i in range(count)]
     values = [target(x) for x in grid]
@@ -82,7 +84,7 @@ def fit_ratio(
     ]
     columns = list(zip(*equations, strict=True))
     emphasis, q = [mpfr(1)] * count, [mpfr(1)]
-    for round_number in range(_LAWSON_ROUNDS):
+    for round_number in range(rounds):
         scales = [e / _evaluate(q, x) ** 2 for e, x in zip(emphasis, grid, strict=True)]
         scaled = [list(map(mul, scales, column)) for column in columns[:-1]]
         solution = _solve([[sum(map(mul, a, b)) for b in columns] for a in scaled])

@@ -13,6 +13,8 @@ import gmpy2
 import numpy as np
 import scipy.special
 
+from jax_ops.checks.accuracy import normal_and_bessel
+
 Arithmetic = SimpleNamespace
 Numbers = Any
 """An array of an arithmetic's numbers, or a scalar that broadcasts to one."""
@@ -68,6 +70,11 @@ FLOAT64 = Arithmetic(
     gammaln=_float64_gammaln,
     digamma=_float64_digamma,
     trigamma=_float64_trigamma,
+    erfcx=scipy.special.erfcx,
+    erfcx_slope=normal_and_bessel.float64_erfcx_slope,
+    ndtri=normal_and_bessel.float64_ndtri,
+    bessel=normal_and_bessel.float64_bessel,
+    bessel_slope=normal_and_bessel.float64_bessel_slope,
 )
 
 
@@ -147,4 +154,9 @@ MPFR = Arithmetic(
     gammaln=elementwise(lambda x: gmpy2.lgamma(x)[0]),
     digamma=elementwise(gmpy2.digamma),
     trigamma=elementwise(_mpfr_trigamma),
+    erfcx=elementwise(normal_and_bessel.mpfr_erfcx),
+    erfcx_slope=elementwise(normal_and_bessel.mpfr_erfcx_slope),
+    ndtri=elementwise(normal_and_bessel.mpfr_ndtri),
+    bessel=elementwise(normal_and_bessel.mpfr_bessel, 2),
+    bessel_slope=elementwise(normal_and_bessel.mpfr_bessel_slope, 2),
 )

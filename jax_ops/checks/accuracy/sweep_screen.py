@@ -35,7 +35,7 @@ _PERIODIC = ("sin", "cos", "tan")
 _SMALLEST_ADDED = 2.0**-9
 """Angle addition errs by 2^-51 absolutely, which is too much for a result below this."""
 
-_HALVING = ("gelu", "gelu_tanh", "silu")
+_HALVING = ("gelu", "gelu_tanh", "silu", "i1e")
 _HALVING_BELOW = 2.0**-100
 
 
@@ -67,10 +67,12 @@ def _widened(bits: NDArray[np.uint32]) -> Floats:
 def _evaluate(name: str, x: Floats) -> Floats:
     values = np.broadcast_to(DEFINITIONS[name].value(FLOAT64, x), x.shape)
     if name in _HALVING:
-        # These are x/2 + cx^2 with c > 0. For 2^24 tiny inputs x/2 is a tie, which the square
-        # breaks upwards, unseen by float64. A larger push rounds alike and spares MPFR the work.
+        # These are x/2 + cx^2 with c > 0, but i1e is x/2 - x|x|/2. For 2^24 tiny inputs x/2 is a
+        # tie, which the square breaks unseen by float64. A larger push rounds alike and spares MPFR
+        # the work.
+        push = -x if name == "i1e" else np.abs(x)
         tiny = (np.abs(x) < _HALVING_BELOW) & (x != 0)
-        return np.where(tiny, x / 2 + np.abs(x) * 2.0**-32, values)
+        return np.where(tiny, x / 2 + push * 2.0**-32, values)
     return values
 
 

@@ -57,7 +57,12 @@ def _special() -> Any:
 
 
 def _logpmf(distribution: str) -> Function:
-    return lambda *xs: getattr(importlib.import_module("scipy.stats"), distribution).logpmf(*xs)
+    return lambda *operands: getattr(_stats(), distribution).logpmf(*operands)
+
+
+@functools.cache
+def _stats() -> Any:
+    return importlib.import_module("scipy.stats")
 
 
 def _numpy_segment_sum(data: Any, ids: Any, num_segments: int) -> Any:
@@ -86,7 +91,8 @@ _NUMPY: dict[str, Function] = {
     "gelu_tanh": lambda x: 0.5 * x * (1 + np.tanh(_GELU_SCALE * (x + 0.044715 * x * x * x))),
     "gemm": lambda a, b, c, alpha, beta: alpha * (a @ b) + beta * c,
     "segment_sum": _numpy_segment_sum,
-    **{f"{name}_logpmf": _logpmf(name) for name in ("binom", "nbinom", "poisson")},
+    "vector_norm": lambda x, **options: np.linalg.vector_norm(x, **options),
+    **{f"{name}_logpmf": _logpmf(name) for name in ("poisson", "binom", "nbinom")},
 }
 
 
@@ -102,7 +108,8 @@ def _torch_call(name: str, trial: Trial, differentiated: Sequence[int]) -> Call:
         for x in trial.operands
     ]
     options = {k: torch_dtype(v) if k == "dtype" else v for k, v in trial.options.items()}
-    function = _torch_functions(torch).get(name) or getattr(torch, name)
+    function = _torch_functions(torch).get(name) or getattr(torch, name, None)
+    function = function or getattr(torch.special, name)
     call = functools.partial(function, *operands, **options)
     if not differentiated:
         return call
@@ -117,7 +124,7 @@ def _torch_call(name: str, trial: Trial, differentiated: Sequence[int]) -> Call:
 
 
 def _torch_functions(torch: Any) -> dict[str, Function]:
-    """The rest have our name in `torch`."""
+    """The rest have our name in `torch` or in `torch.special`."""
     functional = torch.nn.functional
     return {
         "astype": lambda x, dtype: x.to(dtype, copy=True),

@@ -1,8 +1,7 @@
 """JAX's Bessel functions."""
 
 from jax_ops.fusion.rules.rule import rule
+from jax_ops.ops import bessel
 
-rule(
-    "bessel_i0e bessel_i1e",
-    lacking="we have no kernel for this function",
-)
+rule("bessel_i0e", formula=lambda x: bessel.i0e(x), fast_formula=lambda x: bessel.i0e(x))
+rule("bessel_i1e", formula=lambda x: bessel.i1e(x), fast_formula=lambda x: bessel.i1e(x))
