@@ -22,7 +22,7 @@ LOW_DTYPE = dtypes.UNSIGNED[1]
 LOW_MASK = 2**16 - 1
 
 # For each kernel whose second operand is an exponent, the one that takes it in parts.
-IN_PARTS = {"pow": "whole_pow", "pow_derivative_x": "whole_pow_derivative_x"}
+IN_PARTS = {name: f"whole_{name}" for name in ("pow", "pow_for_narrow", "pow_derivative_x")}
 
 
 def stays_integer(kernel: str | None, dtype: DType, last_operand: DType) -> bool:

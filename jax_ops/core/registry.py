@@ -20,6 +20,7 @@ class Bound:
     complex_in_norm: bool = False  # Rather than in each part.
     # Where |y log x| exceeds this, the bound of a complex x^y grows in proportion to it.
     complex_exponent_limit: float | None = None
+    complex_derivative: bool = False  # Whether a complex first derivative has a bound too.
     from_order: bool = False  # It is measured from the result of the op's documented order.
     float64_derivative: float = 4.0  # Of a first derivative in float64.
     scope: str = ""  # Sentences on where the bound holds, and where it is absolute.
@@ -28,7 +29,8 @@ class Bound:
 EXACT = Bound(0.5, 0.5)
 UNARY = Bound(0.5, 1.0)
 COMPOSITE = Bound(0.5, 2.0)
-BINARY = Bound(0.501, 1.0)
+BINARY = Bound(0.5, 1.0)
+INVERSE = Bound(0.5, 1.0, complex_derivative=True)  # Of a circular or hyperbolic function.
 SPECIAL_UNARY = Bound(0.5, 4.0, float64_derivative=40.0)
 SPECIAL = Bound(1.0, 500.0, float64_derivative=5000.0)  # Of several operands.
 ROWS = Bound(1.0, 4.0, float64_derivative=40.0)

@@ -10,6 +10,9 @@ from jax_ops.core.dtypes import DType
 # An op without a kernel for one of these dtypes runs in the wider one, and is rounded back.
 WIDER = {dtypes.BOOL: dtypes.UINT8} | dict.fromkeys(dtypes.NARROW, dtypes.FLOAT32)
 
+# What stands in for a kernel when its float32 result is to be narrowed, and must not round twice.
+FOR_NARROW = {name: f"{name}_for_narrow" for name in ("atan2", "hypot", "pow")}
+
 
 @dataclass(frozen=True)
 class Kernel:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from jax_ops import _native
 from jax_ops.core import counts, dtypes, exponents
 from jax_ops.core.dtypes import DType
-from jax_ops.native.kernels import KERNELS
+from jax_ops.native.kernels import FOR_NARROW, KERNELS
 
 # kMaxInstructions in xla_ffi/calls/program.h, and kMaxArrays in encoded_call.h beside it.
 MAX_INSTRUCTIONS = 1024
@@ -48,6 +48,8 @@ class Program:
         An integer exponent of `pow` is not promoted to an inexact `dtype`, which might round it.
         Nor is an integer count.
         """
+        if dtype in dtypes.NARROW:
+            kernel = FOR_NARROW.get(kernel, kernel)
         working = KERNELS[kernel].working_dtype(dtype)
         assert working is not None
         if exponents.stays_integer(kernel, dtype, self.dtypes[operands[-1]]):

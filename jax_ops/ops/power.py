@@ -203,5 +203,11 @@ def _whole_power(x: ArrayOrView, exponent: Any, dtype: DType, inplace: int | Non
         if exponent.bit_length() < 32:
             return _pow(x, exponent, inplace=inplace)
     if dtype in dtypes.NARROW:
-        return astype(pow(astype(x, dtypes.FLOAT32), exponent), dtype)
+        # Going by way of float32 rounds twice, which only a power of 0, 1 or infinity can bear.
+        twice_rounded = astype(pow(astype(x, dtypes.FLOAT32), exponent), dtype)
+        if not isinstance(exponent, np.ndarray):
+            return twice_rounded
+        is_short = exponent == exponent.astype(np.int32)
+        short = np.where(is_short, exponent, 0).astype(np.int32)
+        return where(is_short, _pow(x, short), twice_rounded)
     return _whole_pow(x, *exponents.split_constants(exponent, dtype), inplace=inplace)

@@ -53,7 +53,7 @@ def errors(got, bases, exponents, order):
 def assert_within_bounds(x, n, exponents):
     value, slope = with_slope(x, n)
     assert value.dtype == slope.dtype == x.dtype
-    bound = {"float64": 1, "complex64": 1, "complex128": 4}.get(x.dtype.name, 0.501)
+    bound = {"float64": 1, "complex64": 1, "complex128": 4}.get(x.dtype.name, 0.5)
     assert errors(value, x, exponents, 0).max() <= bound
     # A complex slope has no stated bound, and a factor that leaves the range on the way spoils it.
     usual = np.abs(np.log2(np.abs(np.asarray(value, complex)) + 2.0**-99)) < 50

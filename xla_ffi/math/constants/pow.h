@@ -162,5 +162,59 @@ inline constexpr double kPowLog2Short[6] = {
     0x1.21b0e7aa17673p-2,
 };
 
+// The same P. Error 2^-109.8.
+inline constexpr PairConstant kPowLog2Precise[15] = {
+    {0x1.71547652b82fep+1, 0x1.777d0ffda0d24p-55},
+    {0x1.ec709dc3a03fdp-1, 0x1.d27f055489f29p-55},
+    {0x1.2776c50ef9bfep-1, 0x1.e4b29cd839054p-55},
+    {0x1.a61762a7aded9p-2, 0x1.fb221cd7cae6fp-57},
+    {0x1.484b13d7c02a9p-2, -0x1.d82344eda1d80p-60},
+    {0x1.0c9a84994022dp-2, -0x1.a365550f9e308p-58},
+    {0x1.c68f568d317ccp-3, 0x1.6f944591b218ap-57},
+    {0x1.89f3b169493fap-3, -0x1.69c96fd611cc1p-57},
+    {0x1.5b9ac9b8ba857p-3, 0x1.4edd6d0f05375p-62},
+    {0x1.3703c18c4c715p-3, 0x1.7ac3ac04031a1p-57},
+    {0x1.196501618edbbp-3, 0x1.41b0730abfd75p-58},
+    {0x1.00e9db3d66ccbp-3, 0x1.18731b6674267p-59},
+    {0x1.d95532b053ccdp-4, -0x1.de24e958bc559p-60},
+    {0x1.abebf52895a50p-4, 0x1.a0b0b0a72c091p-60},
+    {0x1.f665c21c4cfb2p-4, -0x1.f8e57054393f8p-58},
+};
+
+// 2^r = 1 + r P(r) for |r| <= 1/2. Error 2^-40.2.
+inline constexpr double kPowExp2Tail[8] = {
+    0x1.62e42fef89d10p-1,
+    0x1.ebfbdff8edd5fp-3,
+    0x1.c6b08dced4073p-5,
+    0x1.3b2ab5ed92683p-7,
+    0x1.5d874d06cc82cp-10,
+    0x1.430aa844b32bcp-13,
+    0x1.00d8532b1d28cp-16,
+    0x1.61c53084171b3p-20,
+};
+
+// The same P. Error 2^-107.8.
+inline constexpr PairConstant kPowExp2Precise[19] = {
+    {0x1.62e42fefa39efp-1, 0x1.abc9e3b39803fp-56},
+    {0x1.ebfbdff82c58fp-3, -0x1.5e43a53e44d6fp-57},
+    {0x1.c6b08d704a0c0p-5, -0x1.d3316275132ffp-59},
+    {0x1.3b2ab6fba4e77p-7, 0x1.4e65df05488d1p-62},
+    {0x1.5d87fe78a6731p-10, 0x1.0717f6990de74p-66},
+    {0x1.430912f86c787p-13, 0x1.bd2c2d77c80f7p-67},
+    {0x1.ffcbfc588b0c7p-17, -0x1.e53ab127aacabp-71},
+    {0x1.62c0223a5c824p-20, -0x1.3e952407b5403p-79},
+    {0x1.b5253d395e7c4p-24, -0x1.2e66509c3280dp-79},
+    {0x1.e4cf5158b8ecbp-28, -0x1.37871086fe88fp-83},
+    {0x1.e8cac7351bb26p-32, 0x1.2bceb6cadac7cp-92},
+    {0x1.c3bd650fc209cp-36, 0x1.f40ae3cc2f240p-90},
+    {0x1.816193166c69dp-40, -0x1.9f86c38a8d997p-96},
+    {0x1.314964d8ed361p-44, -0x1.64c5122d7bd0bp-99},
+    {0x1.c36e84418f6eep-49, 0x1.be6be3258db01p-103},
+    {0x1.38e882475f034p-53, -0x1.443e4338e23e7p-109},
+    {0x1.984423f64ced2p-58, 0x1.4da5458eb5babp-112},
+    {0x1.f7daa5f8d3cbcp-63, -0x1.8eb1acdd88262p-117},
+    {0x1.2627cf4afc8b5p-67, 0x1.12aee514467b4p-122},
+};
+
 }  // namespace jax_ops::JAX_OPS_ISA
 // clang-format on

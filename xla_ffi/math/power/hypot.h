@@ -3,6 +3,7 @@
 
 #include "math/common/mantissa.h"
 #include "math/common/op.h"
+#include "math/common/rounding.h"
 
 namespace jax_ops::JAX_OPS_ISA {
 
@@ -35,10 +36,39 @@ inline F64 hypot(F64 x, F64 y) {
   return select(isinf(x) | isinf(y), kInfinity, corrected * legs.power);
 }
 
-inline F32 hypot(F32 x, F32 y) {
+// The square of a tie of float32 is a float64, so these two roundings never carry the root across a
+// tie. They can only land on one.
+inline F64 short_hypot(F32 x, F32 y) {
   const F64 wide_x = to_f64(x), wide_y = to_f64(y);
-  const F32 root = round_to<F32>(sqrt(fma(wide_x, wide_x, wide_y * wide_y)));
+  return sqrt(fma(wide_x, wide_x, wide_y * wide_y));
+}
+
+// On a tie, the larger square less that of the root is exact, so the residual has the right sign.
+JAX_OPS_RARE F32 hypot_beside_tie(F32 x, F32 y) {
+  const F64 root = short_hypot(x, y);
+  const F64 larger = to_f64(max(abs(x), abs(y))), smaller = to_f64(min(abs(x), abs(y)));
+  const F64 residual = fma(smaller, smaller, fma(-root, root, larger * larger));
+  const Mask64 on_tie = (to_bits(root) & ((1ull << 29) - 1)) == 1ull << 28;
+  return round_to<F32>(select(on_tie, to_odd(root, residual != 0.0, residual < 0.0), root));
+}
+
+// A subnormal result is the root of a small integer, which is never so near a tie.
+inline F32 hypot(F32 x, F32 y) {
+  const F64 wide = short_hypot(x, y);
+  F32 root = round_to<F32>(wide);
+  if (any(near_float32_tie<53>(unordered_low_words(wide)))) [[unlikely]] {
+    root = hypot_beside_tie(x, y);
+  }
   return select(isinf(x) | isinf(y), kInfinity, root);
+}
+
+// See Goal in binary_rounding.h. Narrow operands that come near a tie have an exact sum of squares,
+// whose root is on the tie or well off it.
+inline F32 hypot_for_narrow(F32 x, F32 y) {
+  const F64 wide = short_hypot(x, y);
+  const F32 root = round_to<F32>(wide);
+  const F64 back = to_f64(root);
+  return select(isinf(x) | isinf(y), kInfinity, to_odd(root, wide != back, wide < back));
 }
 
 // x / hypot(x, y), and 0 at the origin.
@@ -52,5 +82,6 @@ V hypot_derivative_x(V x, V y) {
 
 JAX_OPS_OP(144, hypot, 2, kCostly);
 JAX_OPS_OP(145, hypot_derivative_x, 2, kCostly);
+JAX_OPS_OP(330, hypot_for_narrow, 2, kCostly);
 
 }  // namespace jax_ops::JAX_OPS_ISA

@@ -2,10 +2,10 @@
 // The exponential magnifies the error of the logarithm by up to 745, so that needs 12 extra bits.
 #pragma once
 
+#include "math/common/binary_rounding.h"
 #include "math/common/exp_core.h"
 #include "math/common/mantissa.h"
 #include "math/common/op.h"
-#include "math/common/rounding.h"
 #include "math/constants/pow.h"
 
 namespace jax_ops::JAX_OPS_ISA {
@@ -74,11 +74,59 @@ inline auto pow_stages(F64, F64) {
                 [](F64 power, F64 x, F64 y) { return with_pow_cases<false>(x, y, y, power); });
 }
 
-inline auto pow_stages(F32, F32) {
-  return log2_for_pow().then(
-      [](F64 log2_x, F32, F32 y) { return exp2_for_pow(log2_x * to_f64(limited_exponent(y))); },
-      [](F64 power, F32 x, F32 y) { return with_pow_cases<false>(x, y, y, round_to<F32>(power)); });
+// 2^t within 2^-40. The logarithm's error, times a t of up to 150, brings a power's to 2^-38.
+inline F64 power_estimate(F64 t) {
+  const F64 limited = clamp(t, -kPowShortLimit, kPowShortLimit), shifted = limited + kRoundingShift;
+  const F64 r = limited - (shifted - kRoundingShift);
+  return fma(estrin(r, kPowExp2Tail), r, 1.0) * power_of_two(to_bits(shifted));
 }
+
+// Whether x^y can be a tie though x is not a power of two. An odd r^(2^k) in float32 has k <= 3,
+// and an odd r^n of 25 bits has n <= 15. These exponents are so few that no inexact power is near a
+// tie.
+template <FloatVector V>
+typename V::Truth is_short_exponent(V y) {
+  return (rint(y * 8.0) == y * 8.0) & (abs(y) < 16.0);
+}
+
+// x^y within 2^-94, where x > 0 and the power are in the range of float32. Ties are exact.
+JAX_OPS_RARE Pair pow_precise(F64 x, F64 y) {
+  auto [k, mantissa] = centre_normal(x);
+  const Pair s = normalized(Pair(mantissa - 1.0) / Pair(mantissa + 1.0));
+  const Pair part = s * horner(s * s, kPowLog2Precise) * y;
+  const RoundedInteger n = round_product(fma(k, y, part.hi), 1.0);
+  const Pair r = part + fma(k, y, -n.value);  // The second term is exact.
+  const Pair power = (r * horner(r, kPowExp2Precise) + 1.0) * power_of_two(n.bits);
+  const Mask64 is_exact = is_short_exponent(y) & (abs(power.lo) < power.hi * 0x1p-90);
+  return {power.hi, select(is_exact, 0.0, power.lo)};
+}
+
+JAX_OPS_RARE F64 refined_pow(F32 x, F64 y, Mask64 wanted) {
+  const F64 a = to_f64(abs(x));
+  return sharpened(exp_for_pow(log_for_pow(a) * y).rounded(), wanted,
+                   [&] { return pow_precise(a, y); });
+}
+
+// |x|^y from its estimate. `exponent()` gives all of y, which the float32 may have rounded.
+template <Goal kGoal>
+F32 rounded_power(F64 estimate, F32 x, F32 y, auto exponent) {
+  return rounded_for<kGoal, 37>(
+      estimate, [&](Mask64 wanted) { return refined_pow(x, exponent(), wanted); },
+      [&] { return is_short_exponent(y); });
+}
+
+template <Goal kGoal>
+auto short_pow() {
+  return log2_for_pow().then(
+      [](F64 log2_x, F32, F32 y) { return power_estimate(log2_x * to_f64(limited_exponent(y))); },
+      [](F64 power, F32 x, F32 y) {
+        const auto exponent = [&] { return to_f64(limited_exponent(y)); };
+        return with_pow_cases<false>(x, y, y, rounded_power<kGoal>(power, x, y, exponent));
+      });
+}
+
+inline auto pow_stages(F32, F32) { return short_pow<Goal::kFloat32>(); }
+inline auto pow_for_narrow_stages(F32, F32) { return short_pow<Goal::kNarrow>(); }
 
 // By repeated squaring, which wraps. A negative exponent gives the truncated quotient.
 template <IntegerVector V>
@@ -144,5 +192,6 @@ inline auto pow_derivative_y_stages(F32, F32) {
 JAX_OPS_OP(146, pow, 2, kCostly);
 JAX_OPS_OP(147, pow_derivative_x, 2, kCostly);
 JAX_OPS_OP(148, pow_derivative_y, 2, kCostly);
+JAX_OPS_OP(332, pow_for_narrow, 2, kCostly);
 
 }  // namespace jax_ops::JAX_OPS_ISA

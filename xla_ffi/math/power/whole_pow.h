@@ -26,15 +26,21 @@ inline auto whole_pow_stages(F64, F64, F64) {
                 });
 }
 
-inline auto whole_pow_stages(F32, F32, F32) {
+template <Goal kGoal>
+auto short_whole_pow() {
   return log2_for_pow().then(
       [](F64 log2_x, F32, F32 high, F32 low) {
-        return exp2_for_pow(log2_x * joined_exponent(high, low));
+        return power_estimate(log2_x * joined_exponent(high, low));
       },
       [](F64 power, F32 x, F32 high, F32 low) {
-        return with_pow_cases<false>(x, high + low, low, round_to<F32>(power));
+        const auto exponent = [&] { return joined_exponent(high, low); };
+        const F32 n = high + low;
+        return with_pow_cases<false>(x, n, low, rounded_power<kGoal>(power, x, n, exponent));
       });
 }
+
+inline auto whole_pow_stages(F32, F32, F32) { return short_whole_pow<Goal::kFloat32>(); }
+inline auto whole_pow_for_narrow_stages(F32, F32, F32) { return short_whole_pow<Goal::kNarrow>(); }
 
 // n x^(n - 1).
 inline F64 whole_pow_derivative_x(F64 x, F64 high, F64 low) {
@@ -56,5 +62,6 @@ inline auto whole_pow_derivative_x_stages(F32, F32, F32) {
 
 JAX_OPS_OP(149, whole_pow, 3, kCostly);
 JAX_OPS_OP(150, whole_pow_derivative_x, 3, kCostly);
+JAX_OPS_OP(333, whole_pow_for_narrow, 3, kCostly);
 
 }  // namespace jax_ops::JAX_OPS_ISA

@@ -2,8 +2,10 @@
 // with 0 <= a <= b.
 #pragma once
 
+#include "math/common/binary_rounding.h"
 #include "math/common/op.h"
 #include "math/common/trig_core.h"
+#include "math/constants/atan2.h"
 #include "math/constants/inverse_trig.h"
 
 namespace jax_ops::JAX_OPS_ISA {
@@ -76,7 +78,26 @@ inline F64 atan2_estimate(F64 y, F64 x) {
   return copysign(octant_angle_estimate(settle_ties(fold_to_octant(y, x))), y);
 }
 
-inline auto atan2_stages(F32, F32) {
+// The angle's size within 2^-100, for a and b that are float32 values. A tiny ratio may be a tie,
+// which only its cube breaks, so an exact quotient must come out exact.
+JAX_OPS_RARE Pair octant_angle_precise(Octant<F64> octant) {
+  auto [a, b, quarter_turns] = octant;
+  const Mask64 upper = a * 4.0 >= b;
+  const F64 pivot = select(upper, 0.5, 0.0);
+  const F64 top = fma(-pivot, b, a), bottom = fma(pivot, a, b), quotient = top / bottom;
+  const Pair t(quotient, fma(-quotient, bottom, top) / bottom), z = t * t;
+  const Pair base = Pair(kHalfPi) * quarter_turns + Pair(kAtanOfHalf) * (pivot + pivot);
+  const Pair angle = base + (t + t * z * horner(z, kAtanTailPrecise));
+  return flip_sign(angle, angle.hi);
+}
+
+JAX_OPS_RARE F64 refined_atan2(F32 y, F32 x, Mask64 wanted) {
+  const Octant<F64> octant = rescale(fold_to_octant(to_f64(y), to_f64(x)));
+  return sharpened(abs(octant_angle(octant)), wanted, [&] { return octant_angle_precise(octant); });
+}
+
+template <Goal kGoal>
+auto short_atan2() {
   struct Slope {
     F64 t;
     F32 quarter_turns;
@@ -84,8 +105,15 @@ inline auto atan2_stages(F32, F32) {
   return Stages([](F32 y, F32 x) { return settle_ties(fold_to_octant(y, x)); },
                 [](Octant<F32> x) { return Slope{to_f64(x.a) / to_f64(x.b), x.quarter_turns}; },
                 [](Slope x) { return octant_angle_estimate(x.t, to_f64(x.quarter_turns)); },
-                [](F64 angle, F32 y, F32) { return copysign(round_to<F32>(angle), y); });
+                [](F64 angle, F32 y, F32 x) {
+                  const auto refined = [&](Mask64 wanted) { return refined_atan2(y, x, wanted); };
+                  return copysign(
+                      rounded_for<kGoal, 36>(abs(angle), refined, [] { return Mask32{}; }), y);
+                });
 }
+
+inline auto atan2_stages(F32, F32) { return short_atan2<Goal::kFloat32>(); }
+inline auto atan2_for_narrow_stages(F32, F32) { return short_atan2<Goal::kNarrow>(); }
 
 inline F32 atan2(F32 y, F32 x) { return atan2_stages(y, x)(y, x); }
 
@@ -116,5 +144,6 @@ V atan2_derivative_y(V y, V x) {
 JAX_OPS_OP(166, atan2, 2, kCostly);
 JAX_OPS_OP(176, atan2_derivative_x, 2, kCostly);
 JAX_OPS_OP(177, atan2_derivative_y, 2, kCostly);
+JAX_OPS_OP(331, atan2_for_narrow, 2, kCostly);
 
 }  // namespace jax_ops::JAX_OPS_ISA

@@ -7,8 +7,10 @@ from gmpy2 import mpfr
 
 import emit
 from constants.log import SHORT_BITS, series
-from minimax import fit
+from minimax import Fit, fit
+from piecewise import interpolate
 
+TINY = mpfr(2) ** -200  # Stands for 0, where a target is 0 / 0.
 ROWS = 128
 FIRST_HALVED_ROW = 53  # The rows from here on stand for mantissas under 1.
 
@@ -36,6 +38,10 @@ def tail(r: mpfr) -> mpfr:
     return (gmpy2.log1p(r) - r + r**2 / 2) / r**3
 
 
+def exp2_tail(r: mpfr) -> mpfr:
+    return (gmpy2.exp2(r) - 1) / r
+
+
 def definitions() -> Iterator[str]:
     reach = max(abs(end * multiplier(row) - 1) for row in range(ROWS) for end in interval(row))
     assert reach < 2**-7, "r must fit in a double"
@@ -56,4 +62,17 @@ def definitions() -> Iterator[str]:
         "kPowLog2Short",
         fit(lambda s2: series(s2) / gmpy2.const_log2(), 0, (3 - gmpy2.sqrt(8)) ** 2 * 1.0001, 6),
         "2 atanh(s) / ln 2 = s P(s^2) for |s| <= 3 - sqrt(8).",
+    )
+    yield emit.polynomial(
+        "kPowLog2Precise",
+        Fit(*interpolate(lambda s2: series(s2) / gmpy2.const_log2(), TINY, mpfr(0.0295), 15)),
+        "The same P.",
+    )
+    yield emit.polynomial(
+        "kPowExp2Tail",
+        fit(exp2_tail, -0.5, 0.5, 8, weight=lambda r: r / gmpy2.exp2(r)),
+        "2^r = 1 + r P(r) for |r| <= 1/2.",
+    )
+    yield emit.polynomial(
+        "kPowExp2Precise", Fit(*interpolate(exp2_tail, mpfr(-0.5), mpfr(0.501), 19)), "The same P."
     )
