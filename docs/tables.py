@@ -69,6 +69,8 @@ def accuracy_table(report: dict[str, Any]) -> str:
     for case in report["measurements"]:
         if case["op"] not in OPS:  # A sum or a product is held to its bits.
             continue
+        if case["dtype"].startswith("complex") and case["quantity"] != "value":
+            continue  # Those have bounds of their own, in special.md.
         dtype = "narrow" if case["dtype"] in narrow else case["dtype"]
         stock = float(case["stock"]["typical_error"]) if case["stock"] else 0.0
         column = dtype if case["quantity"] == "value" else "derivatives"

@@ -208,7 +208,10 @@ abs = absolute = _family.unary(
     "abs", "|x|. Its derivative at 0 is 1, or 0 if x is complex.", partials=[_abs_tangent]
 )
 sign = _family.unary(
-    "sign", "-1, 0 or 1 as x is negative, zero or positive; NaN for NaN.", refuses=[dtypes.BOOL]
+    "sign",
+    "-1, 0 or 1 as x is negative, zero or positive; NaN for NaN.\n\n"
+    "For a complex x it is x / |x|, and 0 at 0. As in JAX, its derivative is 0 even then.",
+    refuses=[dtypes.BOOL],
 )
 copysign = _float.binary(
     "copysign",

@@ -5,3 +5,6 @@ DERIVATIVE_BOUND = 4.0
 
 # Of a complex result, by the dtype of its parts.
 COMPLEX_BOUNDS = {"float32": 1.0, "float64": 4.0}
+
+# Of a complex first derivative, in norm, for the ops that bound it.
+COMPLEX_DERIVATIVE_BOUNDS = {"float32": 4.0, "float64": 40.0}

@@ -15,7 +15,7 @@ import jax
 from jax_ops.core import dtypes, promotion
 from jax_ops.core.dtypes import DType
 from jax_ops.core.registry import Bound, Op
-from jax_ops.ops.bounds import COMPLEX_BOUNDS, DERIVATIVE_BOUND
+from jax_ops.ops.bounds import COMPLEX_BOUNDS, COMPLEX_DERIVATIVE_BOUNDS, DERIVATIVE_BOUND
 from jax_ops.primitives.record import ElementwiseOp
 
 # An op treats all the dtypes of a kind alike.
@@ -134,5 +134,8 @@ def _complex_sentences(bound: Bound) -> Iterator[str]:
     single, double = COMPLEX_BOUNDS["float32"], COMPLEX_BOUNDS["float64"]
     measure = "in norm" if bound.complex_in_norm else "in each part"
     yield f"In complex64 it is within {single:g} ULP {measure}, and in complex128 {double:g}."
+    if bound.complex_derivative:
+        single, double = COMPLEX_DERIVATIVE_BOUNDS.values()
+        yield f"Its first derivative there is within {single:g} and {double:g} ULP in norm."
     if limit := bound.complex_exponent_limit:
         yield f"Those two bounds grow in proportion to |y log x| once that exceeds {limit:g}."

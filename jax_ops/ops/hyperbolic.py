@@ -2,14 +2,15 @@
 
 from jax import Array
 
-from jax_ops.core.registry import UNARY
+from jax_ops.core.registry import INVERSE, UNARY
 from jax_ops.ops.arithmetic import add, reciprocal, subtract
 from jax_ops.ops.define import Family, derivative, multiply_all, times
-from jax_ops.ops.trigonometric import over_one_plus_square
+from jax_ops.ops.trigonometric import over_one_plus_square, with_cuts
 
 __all__ = ["acosh", "arccosh", "arcsinh", "arctanh", "asinh", "atanh", "cosh", "sinh", "tanh"]
 
 _family = Family("hyperbolic", bound=UNARY)
+_inverses = Family("hyperbolic", bound=INVERSE)
 
 sinh = _family.unary(
     "sinh", "The hyperbolic sine, (exp(x) - exp(-x)) / 2.", partials=[times("cosh")]
@@ -37,9 +38,11 @@ def _asinh_curvature(x: Array) -> Array:
 
 
 _asinh_slope = derivative("asinh_derivative", _asinh_curvature)
-asinh = arcsinh = _family.unary(
+asinh = arcsinh = _inverses.unary(
     "asinh",
-    "The inverse hyperbolic sine, log(x + sqrt(x^2 + 1)).",
+    with_cuts(
+        "The inverse hyperbolic sine, log(x + sqrt(x^2 + 1)).", "the imaginary axis past -i and i"
+    ),
     partials=[times("asinh_derivative")],
 )
 
@@ -51,9 +54,11 @@ def _acosh_curvature(x: Array) -> Array:
 
 
 _acosh_slope = derivative("acosh_derivative", _acosh_curvature)
-acosh = arccosh = _family.unary(
+acosh = arccosh = _inverses.unary(
     "acosh",
-    "The inverse hyperbolic cosine, log(x + sqrt(x^2 - 1)); NaN below 1.",
+    with_cuts(
+        "The inverse hyperbolic cosine, log(x + sqrt(x^2 - 1)); NaN below 1.", "the reals below 1"
+    ),
     partials=[times("acosh_derivative")],
     typical=[(1, 10)],
 )
@@ -65,10 +70,13 @@ def _atanh_curvature(x: Array) -> Array:
 
 
 _atanh_slope = derivative("atanh_derivative", _atanh_curvature)
-atanh = arctanh = _family.unary(
+atanh = arctanh = _inverses.unary(
     "atanh",
-    "The inverse hyperbolic tangent, log((1 + x) / (1 - x)) / 2.\n\n"
-    "It is infinite at -1 and 1, and NaN beyond them.",
+    with_cuts(
+        "The inverse hyperbolic tangent, log((1 + x) / (1 - x)) / 2.\n\n"
+        "It is infinite at -1 and 1, and NaN for a real x beyond them.",
+        "the reals past -1 and 1",
+    ),
     partials=[times("atanh_derivative")],
     typical=[(-1, 1)],
 )

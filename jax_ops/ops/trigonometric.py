@@ -2,7 +2,8 @@
 
 from jax import Array
 
-from jax_ops.core.registry import BINARY, UNARY
+from jax_ops.core import dtypes
+from jax_ops.core.registry import BINARY, INVERSE, UNARY
 from jax_ops.ops.arithmetic import add, negative, subtract
 from jax_ops.ops.define import Family, derivative, multiply_all, times
 
@@ -21,6 +22,16 @@ __all__ = [
 ]
 
 _family = Family("trigonometric", bound=UNARY)
+_inverses = Family("trigonometric", bound=INVERSE)
+
+
+def with_cuts(summary: str, where: str) -> str:
+    """The docstring of an inverse function."""
+    return (
+        f"{summary}\n\nFor a complex x it is the principal value, cut along {where}.\n"
+        "On a cut, the sign of the zero part picks the side."
+    )
+
 
 sin = _family.unary("sin", "The sine of x, in radians.", partials=[times("cos")])
 cos = _family.unary(
@@ -46,9 +57,11 @@ def _asin_curvature(x: Array) -> Array:
 
 
 _asin_slope = derivative("asin_derivative", _asin_curvature)
-asin = arcsin = _family.unary(
+asin = arcsin = _inverses.unary(
     "asin",
-    "The inverse sine, in [-pi/2, pi/2]; NaN outside [-1, 1].",
+    with_cuts(
+        "The inverse sine, in [-pi/2, pi/2]; NaN outside [-1, 1].", "the reals past -1 and 1"
+    ),
     partials=[times("asin_derivative")],
     typical=[(-1, 1)],
 )
@@ -60,16 +73,18 @@ def _acos_curvature(x: Array) -> Array:
 
 
 _acos_slope = derivative("acos_derivative", _acos_curvature)
-acos = arccos = _family.unary(
+acos = arccos = _inverses.unary(
     "acos",
-    "The inverse cosine, in [0, pi]; NaN outside [-1, 1].",
+    with_cuts("The inverse cosine, in [0, pi]; NaN outside [-1, 1].", "the reals past -1 and 1"),
     partials=[times("acos_derivative")],
     typical=[(-1, 1)],
 )
 
 
 def over_one_plus_square(x: Array) -> Array:
-    """x / (1 + x^2), with no overflow, and 0 at the infinities."""
+    """x / (1 + x^2), with no overflow, and 0 at the real infinities."""
+    if x.dtype in dtypes.COMPLEX:
+        return multiply_all(x, _atan_slope(x))
     return _slope_in_y(1, x)
 
 
@@ -78,8 +93,10 @@ def _atan_curvature(x: Array) -> Array:
 
 
 _atan_slope = derivative("atan_derivative", _atan_curvature)
-atan = arctan = _family.unary(
-    "atan", "The inverse tangent, in [-pi/2, pi/2].", partials=[times("atan_derivative")]
+atan = arctan = _inverses.unary(
+    "atan",
+    with_cuts("The inverse tangent, in [-pi/2, pi/2].", "the imaginary axis past -i and i"),
+    partials=[times("atan_derivative")],
 )
 
 

@@ -33,6 +33,7 @@ BINADE_OF_ONE, NEGATIVE = 127, 256
 # A costly definition has no float64 form. Its own tests check it against another library.
 NOT_NATIVE = [name for name, each in DEFINITIONS.items() if not each.native and each.cost == 1]
 SMOOTH = [name for name in NOT_NATIVE if not DEFINITIONS[name].rounds_alike]
+INVERSES = ["asin", "acos", "atan", "asinh", "acosh", "atanh"]
 
 
 def row(*values: float) -> Floats:
@@ -177,7 +178,7 @@ def test_complex_formulas_agree_with_mpc(name: str) -> None:
 
 
 @pytest.mark.parametrize(
-    "name", ["sqrt", "exp", "log", "sinh", "cosh", "tanh", "sin", "cos", "tan"]
+    "name", ["sqrt", "exp", "log", "sinh", "cosh", "tanh", "sin", "cos", "tan", *INVERSES]
 )
 def test_complex_special_values_are_those_of_c(name: str) -> None:
     op = dataclasses.replace(OPS["exp"], name=name)
@@ -189,6 +190,26 @@ def test_complex_special_values_are_those_of_c(name: str) -> None:
         got = getattr(np, name)(*to_operands(points, case.dtype))
     errors = case.expect(points).error_of(split_parts(got))
     assert points[:, errors > case.bound].T.tolist() == []
+
+
+@pytest.mark.parametrize("name", INVERSES)
+def test_complex_slopes_are_those_of_mpc(name: str) -> None:
+    definition, draw = COMPLEX_DEFINITIONS[name], sampler(20)
+    with precision(300):
+        x, y = MPFR.number(np.array([draw.log_uniform(-8, 3), draw.log_uniform(-8, 3)]))
+        step = gmpy2.exp2(-120)
+        for z, *stated in zip(map(gmpy2.mpc, x, y), *definition.slope(x, y), strict=True):
+            slope = (definition.special(z + step) - definition.special(z)) / step
+            assert abs(gmpy2.mpc(*stated) / slope - 1) < 1e-30
+
+
+def test_a_complex_derivative_is_held_to_its_bound() -> None:
+    case = Case(OPS["asin"], np.dtype("complex64"), 0)
+    sound, broken = Checker(
+        case, case.op.function, lambda z: OPS["asin"].function(z) * 1.000001
+    ).search(80)
+    assert sound.holds
+    assert not broken.holds
 
 
 def test_searches_find_thresholds_and_worst_reductions() -> None:

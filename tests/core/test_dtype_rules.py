@@ -66,7 +66,7 @@ def test_result_type_is_that_of_the_twin(op, x64):
 def test_the_complex_row_is_what_takes_complex_input():
     row = """add subtract multiply divide negative square reciprocal abs sqrt rsqrt exp expm1 log
     log1p sin cos tan sinh cosh tanh pow equal not_equal isnan isinf isfinite where real imag conj
-    angle astype"""
+    angle astype asin acos atan asinh acosh atanh sign"""
     assert {name for name, op in OPS.items() if dtypes.COMPLEX[0] in op.dtypes} == set(row.split())
 
 

@@ -76,7 +76,7 @@ def test_a_narrow_result_is_not_rounded_twice(name, dtype):
 
 @each_16_bit_float
 def test_short_exponents_of_narrow_floats(dtype):
-    """The kernel takes these powers for exact if they come near a tie. A full run tries them all."""
+    """The kernel takes these powers for exact if they are near a tie. A full run tries all."""
     bases = format_of(dtype).from_bits(np.arange(1, 1 << 15, 1 if FULL else 16) - 1)
     for exponents in np.split(np.arange(-128, 128) / 8, 8 if FULL else 1):
         points = near_narrow_ties("pow", np.reshape(np.meshgrid(bases, exponents), (2, -1)), dtype)

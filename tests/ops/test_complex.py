@@ -18,9 +18,12 @@ HOLOMORPHIC = [
     *("add", "subtract", "multiply", "divide", "negative", "square", "reciprocal", "pow"),
     *("sqrt", "rsqrt", "exp", "expm1", "log", "log1p"),
     *("sin", "cos", "tan", "sinh", "cosh", "tanh"),
+    *("asin", "acos", "atan", "asinh", "acosh", "atanh"),
 ]
 PARTS = ["real", "imag", "conj", "abs", "angle"]
 PREDICATES = ["equal", "not_equal", "isnan", "isinf", "isfinite"]
+
+LN2 = cmath.log(2).real
 
 # Rows of (x, y, real part, imaginary part), for y >= 0. In a string, the sign is left open.
 ANNEX_G = {
@@ -96,8 +99,64 @@ ANNEX_G = {
         (nan, 0.0, nan, 0.0),
         *((nan, y, nan, nan) for y in (1, inf, nan)),
     ],
+    "acos": [
+        *((x, 0.0, pi / 2, -0.0) for x in (0.0, -0.0)),
+        *((x, nan, pi / 2, nan) for x in (0.0, -0.0)),
+        (1, 0.0, 0.0, -0.0),
+        (-1, 0.0, pi, -0.0),
+        (1.25, 0.0, 0.0, -LN2),
+        (-1.25, 0.0, pi, -LN2),
+        (1, inf, pi / 2, -inf),
+        (1, nan, nan, nan),
+        (-inf, 1, pi, -inf),
+        (inf, 1, 0.0, -inf),
+        (-inf, inf, 3 * pi / 4, -inf),
+        (inf, inf, pi / 4, -inf),
+        *((x, nan, nan, "inf") for x in (inf, -inf)),
+        (nan, inf, nan, -inf),
+        *((nan, y, nan, nan) for y in (0.0, 1, nan)),
+    ],
+    "acosh": [
+        *((x, 0.0, 0.0, pi / 2) for x in (0.0, -0.0)),
+        (0.0, nan, nan, str(pi / 2)),
+        (1, 0.0, 0.0, 0.0),
+        (-1.25, 0.0, LN2, pi),
+        (1, inf, inf, pi / 2),
+        (1, nan, nan, nan),
+        (-inf, 1, inf, pi),
+        (inf, 1, inf, 0.0),
+        (-inf, inf, inf, 3 * pi / 4),
+        (inf, inf, inf, pi / 4),
+        *((x, nan, inf, nan) for x in (inf, -inf)),
+        (nan, inf, inf, nan),
+        *((nan, y, nan, nan) for y in (0.0, 1, nan)),
+    ],
+    "asinh": [
+        (0.0, 0.0, 0.0, 0.0),
+        (0.0, 1, 0.0, pi / 2),
+        (0.0, 1.25, LN2, pi / 2),
+        (1, inf, inf, pi / 2),
+        *((x, nan, nan, nan) for x in (0.0, 1)),
+        (inf, 1, inf, 0.0),
+        (inf, inf, inf, pi / 4),
+        (inf, nan, inf, nan),
+        (nan, 0.0, nan, 0.0),
+        (nan, inf, "inf", nan),
+        *((nan, y, nan, nan) for y in (1, nan)),
+    ],
+    "atanh": [
+        (0.0, 0.0, 0.0, 0.0),
+        (0.0, nan, 0.0, nan),
+        (1, 0.0, inf, 0.0),
+        (3, 0.0, LN2 / 2, pi / 2),
+        *((x, y, 0.0, pi / 2) for x, y in [(1, inf), (inf, 0.0), (inf, 1), (inf, inf)]),
+        (1, nan, nan, nan),
+        (inf, nan, 0.0, nan),
+        (nan, inf, "0", pi / 2),
+        *((nan, y, nan, nan) for y in (0.0, 1, nan)),
+    ],
 }
-PARITY = {"sinh": -1, "cosh": 1, "tanh": -1}
+PARITY = {"sinh": -1, "cosh": 1, "tanh": -1, "asinh": -1, "atanh": -1}
 
 INFINITIES = [complex(inf, 1), complex(0, -inf), complex(inf, inf), complex(nan, inf)]
 FINITE = [1 + 0j, -2j, 3 - 4j]
@@ -144,7 +203,7 @@ def test_annex_g_table(name: str, dtype: np.dtype) -> None:
     assert_parts(getattr(jo, name)(from_parts(x, y, dtype)), want, open_signs)
 
 
-@pytest.mark.parametrize("name", ["sin", "cos", "tan"])
+@pytest.mark.parametrize("name", ["sin", "cos", "tan", "asin", "atan"])
 def test_circular_functions_follow_the_hyperbolic_tables(name: str, dtype: np.dtype) -> None:
     (x, y), want, open_signs = annex_g_table(name + "h")
     if name != "cos":
@@ -192,12 +251,38 @@ def test_predicates_match_numpy(name: str, dtype: np.dtype) -> None:
     np.testing.assert_array_equal(getattr(jo, name)(*operands), getattr(np, name)(*operands))
 
 
+def test_sign_matches_numpy(dtype: np.dtype) -> None:
+    huge = np.ldexp(1.0, np.finfo(dtype).maxexp - 3)
+    z = np.array(
+        [0, -3, 2j, (3 - 4j) * huge, complex(inf, 1), complex(1, -inf), complex(inf, inf)], dtype
+    )
+    np.testing.assert_allclose(jo.sign(z), np.sign(z), rtol=np.finfo(dtype).eps)
+
+
+@pytest.mark.parametrize(
+    ("name", "z", "order", "want"),
+    [
+        ("acos", -2 - 5e6j, 0, 1.570796726794896619201988),
+        ("asinh", -2 - 5e6j, 0, -16.11809565095838978812594),
+        ("atanh", -2 - 5e6j, 0, -7.999999999998400000000000e-14),
+        ("acosh", 0.999 + 1e-4j, 1, 1.110842616024777747026913),
+        ("atan", 1e-4 + 0.999j, 1, 495.3058776932192628020750),
+    ],
+)
+def test_real_parts_that_cancel_in_plain_formulas(name, z, order, want) -> None:
+    def real_part(x):
+        return getattr(jo, name)(jo.complex(x, np.float32(z.imag))).real
+
+    got = (jax.grad(real_part) if order else real_part)(np.float32(z.real))
+    assert abs(float(got) - want) <= (1 + 3 * order) * np.spacing(np.float32(abs(want)))
+
+
 def test_angle_in_degrees(dtype: np.dtype) -> None:
     z = np.array([1, 1j, complex(-1, 0.0), complex(-1, -0.0)], dtype)
     np.testing.assert_array_equal(jo.angle(z, deg=True), [0, 90, 180, -180])
 
 
-@pytest.mark.parametrize("name", [*HOLOMORPHIC, "abs", "angle"])
+@pytest.mark.parametrize("name", [*HOLOMORPHIC, "abs", "angle", "sign"])
 def test_result_does_not_depend_on_neighbours(name: str, dtype: np.dtype) -> None:
     limits = np.finfo(dtype)
     parts = [0.0, -limits.smallest_subnormal, 1e-9, 0.6, -0.8, 1, 95, -720, limits.max, inf, nan]
@@ -228,10 +313,13 @@ def assert_same_derivatives(ours, theirs, operands: list[np.ndarray]) -> None:
         np.testing.assert_allclose(a, b, rtol=tolerance, atol=tolerance)
 
 
-@pytest.mark.parametrize("name", HOLOMORPHIC + PARTS)
+@pytest.mark.parametrize("name", [*HOLOMORPHIC, *PARTS, "sign"])
 def test_derivatives_match_jax(name: str, dtype: np.dtype) -> None:
     op = OPS[name]
-    assert_same_derivatives(op.function, op.reference, draw(op.arity, dtype))
+    operands = draw(op.arity, dtype)
+    if name == "acosh":  # In the left half-plane, JAX's derivative has the wrong sign.
+        operands = [np.where(z.real < 0, -z, z) for z in operands]
+    assert_same_derivatives(op.function, op.reference, operands)
 
 
 @pytest.mark.parametrize("name", [*PARTS, "complex"])

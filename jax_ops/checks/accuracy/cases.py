@@ -8,12 +8,16 @@ from typing import Any
 import numpy as np
 
 from jax_ops.checks.accuracy import oracle, ulp
-from jax_ops.checks.accuracy.complex_definitions import COMPLEX_DEFINITIONS, exponent_size
+from jax_ops.checks.accuracy.complex_definitions import (
+    COMPLEX_DEFINITIONS,
+    ComplexDefinition,
+    exponent_size,
+)
 from jax_ops.checks.accuracy.definitions import DEFINITIONS, Definition, Formula
 from jax_ops.checks.accuracy.formats import Floats, Format, Mask, format_of, ignoring_float_errors
 from jax_ops.core.dtypes import COMPLEX, FLOATS
 from jax_ops.core.registry import Bound
-from jax_ops.ops.bounds import COMPLEX_BOUNDS, DERIVATIVE_BOUND
+from jax_ops.ops.bounds import COMPLEX_BOUNDS, COMPLEX_DERIVATIVE_BOUNDS, DERIVATIVE_BOUND
 from jax_ops.primitives.record import ElementwiseOp
 
 MEASURED_DTYPES = (*FLOATS, *COMPLEX)
@@ -91,10 +95,11 @@ class Case:
 
     @property
     def bound(self) -> float:
+        if self.is_complex:
+            bounds = COMPLEX_BOUNDS if self.argument is None else COMPLEX_DERIVATIVE_BOUNDS
+            return bounds[self.format.dtype.name]
         if self.argument is not None:
             return self._stated.float64_derivative if self.format.bits == 64 else DERIVATIVE_BOUND
-        if self.is_complex:
-            return COMPLEX_BOUNDS[self.format.dtype.name]
         return self._stated.float64 if self.format.bits == 64 else self._stated.narrow
 
     def allows(self, error: float) -> bool:
@@ -106,7 +111,8 @@ class Case:
     def expect(self, points: Floats) -> Expectation:
         """What the contract demands at `points`, which has a row for each real operand or part."""
         if self.is_complex:
-            return self._expect_complex(points)
+            is_value = self.argument is None
+            return self._expect_complex(points) if is_value else self._expect_complex_slope(points)
         return self._expect_value(points) if self.argument is None else self._expect_slope(points)
 
     def _expect_value(self, points: Floats) -> Expectation:
@@ -175,6 +181,14 @@ class Case:
 
         return Expectation(exact, error_of)
 
+    def _expect_complex_slope(self, points: Floats) -> Expectation:
+        """In norm, wherever the operand and the derivative are finite."""
+        slope = COMPLEX_DEFINITIONS[self.op.name].slope
+        assert slope is not None
+        exact = oracle.exact_parts(ComplexDefinition(slope), self.format, points)
+        defined = np.isfinite([*points, *(part.rounded() for part in exact)]).all(axis=0)
+        return Expectation(exact, lambda got: np.where(defined, ulp.norm_error(got, exact), 0.0))
+
 
 def _same_special_kind(got: Sequence[Floats], exact: Sequence[Floats]) -> Mask:
     """In Annex G a number with an infinite part is an infinity, even if the other part is NaN."""
@@ -183,7 +197,7 @@ def _same_special_kind(got: Sequence[Floats], exact: Sequence[Floats]) -> Mask:
 
 
 def cases_of(ops: Iterable[ElementwiseOp]) -> list[Case]:
-    """Every clause of the contract on the ops that round. Complex derivatives have no bound."""
+    """Every clause of the contract on the ops that round. Few bound a complex derivative."""
     cases = []
     for op in ops:
         for dtype in MEASURED_DTYPES:
@@ -193,4 +207,6 @@ def cases_of(ops: Iterable[ElementwiseOp]) -> list[Case]:
                 if op.differentiable and not value.is_complex:
                     partials = enumerate(value.definition.partials)
                     cases += [Case(op, dtype, argument) for argument, f in partials if f]
+                elif dtype in COMPLEX and op.bound.complex_derivative:
+                    cases.append(Case(op, dtype, 0))
     return cases

@@ -38,6 +38,8 @@ class ComplexDefinition:
     of zeros and infinities open."""
     domain: Callable[..., Numbers] | None = None
     """Which inputs have a prescribed result, if not all."""
+    slope: Callable[..., Parts] | None = None
+    """The derivative, for an op that bounds it."""
 
 
 _exact_sum = elementwise(lambda *terms: gmpy2.fsum(terms), 3)
@@ -61,6 +63,18 @@ def _sqrt(x: Numbers, y: Numbers) -> Parts:
 def _rsqrt(x: Numbers, y: Numbers) -> Parts:
     (real, imag), modulus = _sqrt(x, y), MPFR.hypot(x, y)
     return real / modulus, -imag / modulus
+
+
+def _sign(x: Numbers, y: Numbers) -> Parts:
+    """One infinite part beside a finite one gives its own direction."""
+    modulus = where((x != x) | (y != y), np.nan, MPFR.hypot(x, y))
+
+    def part(own: Numbers, other: Numbers) -> Numbers:
+        is_alone = (abs(own) == np.inf) & (abs(other) < np.inf)
+        share = where(is_alone, where(own > 0, 1.0, -1.0), own / modulus)
+        return where(modulus == 0, 0.0, share)
+
+    return part(x, y), part(y, x)
 
 
 def _exp(x: Numbers, y: Numbers) -> Parts:
@@ -113,6 +127,51 @@ def _special_tanh(z: Any) -> Any:
 def _special_tan(z: Any) -> Any:
     swapped = _special_tanh(gmpy2.mpc(z.imag, z.real))
     return gmpy2.mpc(swapped.imag, swapped.real)
+
+
+def _arcs(x: Numbers, y: Numbers) -> tuple[Numbers, Numbers]:
+    """Re sqrt(1 - z^2) and Im asin(z). By Kahan's products of roots, in which nothing cancels."""
+    (a, b), (c, d) = _sqrt(1 - x, -y), _sqrt(1 + x, y)
+    return a * c - b * d, MPFR.asinh(a * d - b * c)
+
+
+def _asin(x: Numbers, y: Numbers) -> Parts:
+    leg, imag = _arcs(x, y)
+    return MPFR.atan2(x, leg), imag
+
+
+def _acos(x: Numbers, y: Numbers) -> Parts:
+    leg, imag = _arcs(x, y)
+    return MPFR.atan2(leg, x), -imag
+
+
+def _acosh(x: Numbers, y: Numbers) -> Parts:
+    angle, imag = _acos(x, y)
+    return abs(imag), with_sign_of(MPFR, angle, y)
+
+
+def _special_acosh(z: Any) -> Any:
+    """Since C17, a zero real part gives an angle of pi/2 beside NaN; MPC follows C99."""
+    value = gmpy2.acosh(z)
+    is_amended = z.real == 0 and gmpy2.is_nan(z.imag)
+    return gmpy2.mpc(value.real, gmpy2.const_pi() / 2) if is_amended else value
+
+
+def _atanh(x: Numbers, y: Numbers) -> Parts:
+    real = MPFR.log1p(4 * abs(x) / ((1 - abs(x)) ** 2 + y * y)) / 4
+    return with_sign_of(MPFR, real, x), MPFR.atan2(2 * y, _exact_sum(1, -x * x, -y * y)) / 2
+
+
+def _asin_slope(x: Numbers, y: Numbers) -> Parts:
+    return _multiply(*_rsqrt(1 - x, -y), *_rsqrt(1 + x, y))
+
+
+def _acosh_slope(x: Numbers, y: Numbers) -> Parts:
+    return _multiply(*_rsqrt(x - 1, y), *_rsqrt(x + 1, y))
+
+
+def _atanh_slope(x: Numbers, y: Numbers) -> Parts:
+    return _divide(1, 0, _exact_sum(1, -x * x, y * y), -2 * x * y)
 
 
 def _pow(x: Numbers, y: Numbers, u: Numbers, v: Numbers) -> Parts:
@@ -169,5 +228,18 @@ COMPLEX_DEFINITIONS: dict[str, ComplexDefinition] = {
     "sin": ComplexDefinition(lambda x, y: _sinh(y, x)[::-1], gmpy2.sin, angle_part=0),
     "cos": ComplexDefinition(lambda x, y: _cosh(-y, x), gmpy2.cos, angle_part=0),
     "tan": ComplexDefinition(lambda x, y: _tanh(y, x)[::-1], _special_tan, angle_part=0),
+    "asin": ComplexDefinition(_asin, gmpy2.asin, slope=_asin_slope),
+    "acos": ComplexDefinition(
+        _acos, gmpy2.acos, slope=lambda x, y: tuple(-part for part in _asin_slope(x, y))
+    ),
+    "atan": ComplexDefinition(
+        lambda x, y: _atanh(y, x)[::-1], gmpy2.atan, slope=lambda x, y: _atanh_slope(-y, x)
+    ),
+    "asinh": ComplexDefinition(
+        lambda x, y: _asin(y, x)[::-1], gmpy2.asinh, slope=lambda x, y: _asin_slope(-y, x)
+    ),
+    "acosh": ComplexDefinition(_acosh, _special_acosh, slope=_acosh_slope),
+    "atanh": ComplexDefinition(_atanh, gmpy2.atanh, slope=_atanh_slope),
+    "sign": ComplexDefinition(_sign),
     "pow": ComplexDefinition(_pow, annex_g=False, domain=_pow_domain),
 }

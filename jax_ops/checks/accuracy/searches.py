@@ -18,6 +18,7 @@ Batches = Iterator[ArrayLike]
 
 _PERIODIC = ("sin", "cos", "tan")
 _WITH_NEGATIVE_POLES = ("gammaln", "digamma")
+_INVERSES = ("asin", "acos", "atan", "asinh", "acosh", "atanh")
 _MOST_THRESHOLDS = 64
 
 
@@ -232,6 +233,12 @@ def _complex_unary(draw: Sampler, name: str) -> Batches:
     yield _either_order(draw, draw.one_of(draw.moderate(), draw.near(draw.signs())), off_axis)
     if name == "log":
         yield _either_order(draw, *_on_unit_circle(draw))
+    elif name in _INVERSES:
+        yield _either_order(draw, *_on_unit_circle(draw))
+        # Around the branch points, at every distance.
+        distance = draw.one_of(draw.log_uniform(draw.format.min_exponent, 0), draw.moderate())
+        along = draw.one_of(draw.signs(), draw.beside(draw.signs()), draw.near(draw.signs()))
+        yield _either_order(draw, along, distance)
     elif name == "log1p":
         x, y = _on_unit_circle(draw)
         yield [x - 1, y]

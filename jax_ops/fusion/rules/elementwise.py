@@ -16,7 +16,7 @@ from jax_ops.ops import activations, exponential, hyperbolic, logic, power, spec
 from jax_ops.ops import arithmetic as jo
 from jax_ops.ops.casts import astype
 from jax_ops.ops.complex import complex, conj, imag, real
-from jax_ops.ops.predicates import equal, greater_equal, isfinite, less, where
+from jax_ops.ops.predicates import equal, greater_equal, isfinite, isinf, less, where
 
 
 def _elementwise(
@@ -90,15 +90,9 @@ _elementwise("min", _min)
 _op: Any
 for _name, _op in {
     "abs": jo.absolute,
-    "acos": trigonometric.acos,
-    "acosh": hyperbolic.acosh,
     "add add_any": jo.add,
     "and": logic.bitwise_and,
-    "asin": trigonometric.asin,
-    "asinh": hyperbolic.asinh,
-    "atan": trigonometric.atan,
     "atan2": trigonometric.atan2,
-    "atanh": hyperbolic.atanh,
     "complex": complex,
     "cosh": hyperbolic.cosh,
     "digamma": special.digamma,
@@ -136,8 +130,39 @@ for _name, _op in {
     _elementwise(_name, _within_accuracy(_op))
 
 
+def _inverse(
+    name: str, op: Function, real_zero: float | None = None, imag_zero: float | None = None
+) -> None:
+    """In one part of a complex operand, JAX reads either zero as the one given, even on a cut."""
+
+    def read(part: Array, zero: float | None) -> Array:
+        return part if zero is None else where(equal(part, 0), zero, part)
+
+    def formula(x: Array) -> Any:
+        if x.dtype in dtypes.COMPLEX:
+            x = complex(read(real(x), real_zero), read(imag(x), imag_zero))
+        return op(x)
+
+    def fast_formula(x: Array) -> Any:
+        return formula(flushed(x) if x.dtype in dtypes.COMPLEX else x)
+
+    _elementwise(name, formula, fast_formula=fast_formula)
+
+
+_inverse("acos", trigonometric.acos, imag_zero=0.0)
+_inverse("acosh", hyperbolic.acosh, imag_zero=0.0)
+_inverse("asin", trigonometric.asin, imag_zero=0.0)
+_inverse("asinh", hyperbolic.asinh, real_zero=0.0)
+_inverse("atan", trigonometric.atan, imag_zero=-0.0)
+_inverse("atanh", hyperbolic.atanh, real_zero=0.0)
+
+
 def _sign(x: Array) -> Array:
-    """JAX keeps the sign of a zero, where NumPy does not."""
+    """JAX keeps the sign of a zero, where NumPy does not, and divides an infinite part by |x|."""
+    if x.dtype in dtypes.COMPLEX:
+        direction = jo.sign(x)
+        parts = (where(isinf(part(x)), math.nan, part(direction)) for part in (real, imag))
+        return where(equal(x, 0), x, complex(*parts))
     return where(equal(x, 0), x, jo.sign(x)) if x.dtype in dtypes.FLOATS else jo.sign(x)
 
 

@@ -1,4 +1,4 @@
-// The modulus and the argument.
+// The modulus, the argument and the direction.
 #pragma once
 
 #include "math/arithmetic/sign.h"
@@ -25,6 +25,18 @@ inline C128 abs_derivative(C128 z) {
 }
 
 inline C64 abs_derivative(C64 z) { return to_c64(abs_derivative(to_c128(z))); }
+
+// z / |z|, and 0 at 0. One infinite part gives its own direction, and two give NaN, as in NumPy.
+inline C128 sign(C128 z) {
+  const C128 direction = {hypot_derivative_x(z.re, z.im), hypot_derivative_x(z.im, z.re)};
+  return select(is_zero(z), C128{0.0, 0.0}, direction);
+}
+
+inline C64 sign(C64 z) {
+  const C128 x = to_c128(z);
+  const C64 direction = to_c64(scaled_by(x, 1.0 / sqrt(squared_modulus(x))));
+  return unless_hard<sign>(isnan(direction), z, direction);
+}
 
 template <FloatVector V>
 V angle(V x) {
