@@ -56,7 +56,7 @@ add_compile_options(
   # Clang's `flatten` reaches one level only.
   "$<$<CXX_COMPILER_ID:Clang,AppleClang>:SHELL:-mllvm -inline-threshold=20000>")
 
-# Each folder of math/ is a family of ops, so a new header needs no mention anywhere.
+# Each folder of math/ but three is a family of ops, so a new header needs no mention anywhere.
 function(write_includes name)
   list(TRANSFORM ARGN REPLACE "(.+)" "#include \"\\1\"\n")
   list(JOIN ARGN "" text)
@@ -64,7 +64,7 @@ function(write_includes name)
 endfunction()
 
 file(GLOB op_headers RELATIVE ${sources} CONFIGURE_DEPENDS ${sources}/math/*/*.h)
-list(FILTER op_headers EXCLUDE REGEX "^math/(common|constants)/")
+list(FILTER op_headers EXCLUDE REGEX "^math/(common|constants|rows)/")
 write_includes(all ${op_headers})
 list(TRANSFORM op_headers REPLACE "^math/([^/]+)/.*" "\\1" OUTPUT_VARIABLE families)
 list(REMOVE_DUPLICATES families)

@@ -66,10 +66,11 @@ def run(args: argparse.Namespace) -> int:
     rounding = [entry for entry in ELEMENTWISE_ENTRIES if entry.op.bound]
     entries, dtypes = choose(args, [*rounding, *ARRAY_ENTRIES], MEASURED_DTYPES)
     trials = [
-        (entry, dtype)
+        (measured, dtype)
         for entry in ARRAY_ENTRIES
         for dtype in dtypes
         if entry in entries and dtype in entry.dtypes and not args.exhaustive
+        for measured in (entry, *entry.derivatives)
     ]
     cases = [
         case

@@ -13,6 +13,7 @@ from jax_ops.native import cuda
 ELEMENTWISE = "jax_ops_elementwise"
 REDUCE, SEGMENT_SUM, CUMSUM = "jax_ops_reduce", "jax_ops_segment_sum", "jax_ops_cumsum"
 EXACT_PRODUCT, EXACT_MERGE = "jax_ops_exact_product", "jax_ops_exact_merge"
+ROWS = "jax_ops_rows"
 MAP_REDUCE = "jax_ops_map_reduce"
 PRODUCT = "jax_ops_product"
 PARTIAL_SUM, PARTIAL_SEGMENT_SUM = "jax_ops_partial_sum", "jax_ops_partial_segment_sum"

@@ -4,7 +4,6 @@ from __future__ import annotations  # So that help() shows the names of aliases.
 
 import functools
 import math
-import operator
 from collections.abc import Sequence
 from typing import Any
 
@@ -16,7 +15,13 @@ from jax.typing import ArrayLike, DTypeLike
 
 from jax_ops.core import dtypes, promotion, views
 from jax_ops.core.dtypes import DType
-from jax_ops.core.operands import check_supported, checked_operand
+from jax_ops.core.operands import (
+    check_supported,
+    checked_axes,
+    checked_operand,
+    constant_axes,
+    constant_integer,
+)
 from jax_ops.core.registry import EXACT, ORDERED
 from jax_ops.core.views import ArrayOrView, Operand
 from jax_ops.ops.define import INLINE, array_op
@@ -107,7 +112,7 @@ def cumsum(x: ArrayOrView, axis: int | None = None) -> Array:
       x: an array, a scalar or a `View`.
       axis: a constant axis. None means that x is flattened first.
     """
-    result: Array = _cumsum(x, None if axis is None else _constant("cumsum", "axis", axis))
+    result: Array = _cumsum(x, None if axis is None else constant_integer("cumsum", "axis", axis))
     return result
 
 
@@ -122,39 +127,14 @@ def segment_sum(data: ArrayOrView, segment_ids: ArrayLike, num_segments: int) ->
       num_segments: the number of rows in the result, which must be a constant.
     """
     if not jax.export.is_symbolic_dim(num_segments):
-        num_segments = _constant("segment_sum", "num_segments", num_segments)
+        num_segments = constant_integer("segment_sum", "num_segments", num_segments)
     result: Array = _segment_sum(data, segment_ids, num_segments)
     return result
 
 
-def _constant(name: str, label: str, value: Any) -> int:
-    try:
-        return operator.index(value)
-    except TypeError:
-        raise TypeError(
-            f"jax_ops.{name}: {label} must be a constant integer, not {value!r}"
-        ) from None
-
-
 def _call(name: str, x: ArrayOrView, axis: Any, dtype: DTypeLike | None, keepdims: bool) -> Array:
-    """Runs the reduction `name`, once the axes are a tuple of constants that `jit` can hash."""
-    if axis is not None:
-        is_sequence = type(axis) is not int and np.iterable(axis)
-        axis = tuple(_constant(name, "axis", a) for a in (axis if is_sequence else [axis]))
-    result: Array = _reduce(x, name, axis, dtype, keepdims)
+    result: Array = _reduce(x, name, constant_axes(name, axis), dtype, keepdims)
     return result
-
-
-def _checked_axes(name: str, axes: Axes | None, rank: int) -> Axes:
-    if axes is None:
-        return tuple(range(rank))
-    for axis in axes:
-        if not -rank <= axis < rank:
-            raise ValueError(f"jax_ops.{name}: axis {axis} is out of bounds for rank {rank}")
-    distinct = sorted({axis % rank for axis in axes})
-    if len(distinct) < len(axes):
-        raise ValueError(f"jax_ops.{name}: axes {axes} name an axis twice")
-    return tuple(distinct)
 
 
 def _default_integer(kind: type) -> DType:
@@ -199,7 +179,7 @@ def _reduce(
     x: ArrayOrView, name: str, axis: Axes | None, dtype: DTypeLike | None, keepdims: bool
 ) -> Array:
     x = checked_operand(name, x)
-    axes = _checked_axes(name, axis, x.ndim)
+    axes = checked_axes(name, axis, x.ndim)
     result = _reduce_axes(name, x, axes, _result_dtype(name, x.dtype, dtype))
     return lax.expand_dims(result, axes) if keepdims else result
 
@@ -209,7 +189,7 @@ def _cumsum(x: ArrayOrView, axis: int | None) -> Array:
     x = checked_operand("cumsum", x)
     if axis is None or x.ndim == 0:
         x = views.view(x).reshape(x.size)
-    (axis,) = _checked_axes("cumsum", (axis or 0,), x.ndim)
+    (axis,) = checked_axes("cumsum", (axis or 0,), x.ndim)
     dtype = _default_integer(np.int64) if x.dtype == dtypes.BOOL else x.dtype
     return CUMSUM.apply([x], axis=axis, dtype=dtype)
 

@@ -131,6 +131,7 @@ CALLS = {
     "max": (lambda a: as_matrix(jo.max(a, 0)), targets.REDUCE),
     "map-reduce": (strict(lambda a: jnp.tan(a[:, None] - a).sum(2)), targets.MAP_REDUCE),
     "cumsum": (lambda a: jo.cumsum(a, 1), targets.CUMSUM),
+    "softmax": (lambda a: jo.softmax(a, 0, where=IDS > 2), targets.ROWS),
     "segment_sum": (lambda a: jo.segment_sum(a, IDS, N), targets.SEGMENT_SUM),
     "matmul": (lambda a: jo.matmul(a, a), targets.PRODUCT),
     "gemm": (lambda a: jo.gemm(a, jo.view(a).T, a[0], alpha=0.5), targets.PRODUCT),

@@ -33,6 +33,11 @@ def on_views(x):
     yield jo.matmul(x.ravel(), x.ravel())
 
 
+def row_functions(x):
+    value, pullback = jax.vjp(lambda x: jo.softmax(x, where=x > -5), x)
+    return pullback(value), jo.var(jo.view(x).T, 0, ddof=1), jax.jvp(jo.vector_norm, [x], [x])
+
+
 def program(x, y):
     return jo.sum(jo.tanh(jo.fma(x, y, 1.0)), 1), jo.pow(jo.abs(x), y)
 
@@ -57,4 +62,6 @@ with jax.enable_x64():
     for shape, axes in (((5, 9), (1,)), ((6, 9, 5), (0, 2)), ((600, 500), (0,))):
         case = mapped("sum", "float32", shape, axes)
         results.append(jax.jit(case.fused)(*case.bases))
+    for dtype, shape in (("float32", (40, 5)), (jnp.bfloat16, (3, 70)), ("float64", (1, 70_000))):
+        results.append(jax.jit(row_functions)(array(dtype, *shape)))
     jax.block_until_ready(results)

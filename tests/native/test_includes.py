@@ -9,7 +9,14 @@ SOURCES = Path(__file__).parents[2] / "xla_ffi"
 
 # Each list runs from the top layer down. Neither backend may include the other.
 SHARED = ["math", "lanes", "core"]
-KINDS = ["cpu/exact_product", "cpu/product", "cpu/scan", "cpu/reduce", "cpu/elementwise"]
+KINDS = [
+    "cpu/exact_product",
+    "cpu/product",
+    "cpu/rows",
+    "cpu/scan",
+    "cpu/reduce",
+    "cpu/elementwise",
+]
 CPU = ["cpu/compiled", *KINDS, "cpu/memory", "cpu/runtime"]
 STACKS = [
     ["ffi", *CPU, "calls", *SHARED],

@@ -22,6 +22,7 @@ from jax_ops.native.kernels import KERNELS
 from jax_ops.native.program import Program
 from jax_ops.primitives.programs import MAP_REDUCE
 from jax_ops.primitives.reduce import SUM
+from support import row_functions
 from support.meshes import make_mesh
 
 FOLDER = Path(__file__).parents[1] / "data" / "exported"
@@ -126,6 +127,15 @@ def every_target(x):
     }
 
 
+def _rows(x):
+    results = row_functions.everything(x, X[::-1], X != 0)
+    return {f"{name} {k}": y for name, three in results.items() for k, y in enumerate(three)}
+
+
+def _rows_across_shards(x):
+    return {"value": jo.log_softmax(x, 0), "std": jo.std(x, 0, ddof=1)}
+
+
 def _model(x):
     hidden = jo.tanh(jo.matmul(jo.view(x)[:, ::-1], X.T))
     return {"value": jo.mean(jo.cumsum(hidden, 1), 1)}
@@ -143,6 +153,8 @@ def _recipes():
     (rows,) = jax.export.symbolic_shape("rows")
     recipes = {
         "targets": lambda: _export(every_target).serialize(),
+        "rows": lambda: _export(_rows).serialize(),
+        "rows_across_shards": lambda: _export(_rows_across_shards, kind="explicit").serialize(),
         "symbolic": lambda: _export(_model, rows).serialize(vjp_order=1),
         "auto_mesh": lambda: _export(_model, kind="auto").serialize(),
         "explicit_mesh": lambda: _export(_model, kind="explicit").serialize(),

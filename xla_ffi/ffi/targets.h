@@ -8,11 +8,13 @@
 #include "cpu/product/relay.h"
 #include "cpu/reduce/merge_sums.h"
 #include "cpu/reduce/reduce.h"
+#include "cpu/rows/rows.h"
 #include "cpu/scan/scan.h"
 #include "cuda/elementwise.h"
 #include "cuda/exact_product.h"
 #include "cuda/product.h"
 #include "cuda/reduce.h"
+#include "cuda/rows.h"
 #include "cuda/scan.h"
 
 // Expands X(name, decode, run, plan) for each target:
@@ -39,4 +41,5 @@
   X("jax_ops_merge_sums", decode_merge_sums, cpu::plan_merge_sums, cuda::plan_merge_sums)     \
   X("jax_ops_product_relay", decode_product_relay, cpu::plan_product_relay,                   \
     cuda::plan_product_relay)                                                                 \
+  X("jax_ops_rows", decode_rows, cpu::plan_rows, cuda::plan_rows)                             \
   X("jax_ops_cumsum", decode_scan, cpu::plan_scan, cuda::plan_scan)

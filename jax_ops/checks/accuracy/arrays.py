@@ -1,6 +1,7 @@
 """Measures an op that is not elementwise against the oracle of its entry."""
 
 import math
+from collections.abc import Sequence
 from fractions import Fraction
 from typing import NamedTuple
 
@@ -9,9 +10,10 @@ import numpy as np
 
 from jax_ops.checks.accuracy.formats import Format, format_of, ignoring_float_errors, split_parts
 from jax_ops.checks.accuracy.sums import Exact, round_once, ulp_of
-from jax_ops.checks.entries.array import ArrayEntry
+from jax_ops.checks.entries.array import ArrayEntry, Floored
 from jax_ops.checks.entry import Function, Trial
 from jax_ops.core.dtypes import DType
+from jax_ops.ops.bounds import DERIVATIVE_BOUND
 
 
 class WorstErrors(NamedTuple):
@@ -27,7 +29,10 @@ def bound_of(entry: ArrayEntry, dtype: DType) -> float:
     bound = entry.op.bound
     if bound is None:
         return 0.0
-    return bound.float64 if format_of(dtype).bits == 64 else bound.narrow
+    is_float64 = format_of(dtype).bits == 64
+    if entry.quantity != "value":
+        return bound.float64_derivative if is_float64 else DERIVATIVE_BOUND
+    return bound.float64 if is_float64 else bound.narrow
 
 
 @ignoring_float_errors()
@@ -43,13 +48,26 @@ def worst_errors(entry: ArrayEntry, dtype: DType, terms: int) -> WorstErrors:
     return WorstErrors(ours, stock, inputs)
 
 
-def _worst_error(function: Function, trial: Trial, exact: list[Exact], format: Format) -> float:
+@ignoring_float_errors()
+def worst_error(entry: ArrayEntry, trial: Trial) -> float:
+    """Ours alone, in one trial."""
+    exact = entry.oracle(*trial.operands, **trial.options)
+    with jax.enable_x64():
+        return _worst_error(entry.ours(trial), trial, exact, format_of(trial.operands[0].dtype))
+
+
+def _worst_error(
+    function: Function, trial: Trial, exact: Sequence[Exact | Floored], format: Format
+) -> float:
     results = np.ravel(split_parts(np.asarray(function(*trial.operands)))).tolist()
     return max(_error(got, want, format) for got, want in zip(results, exact, strict=True))
 
 
-def _error(got: float, exact: Exact, format: Format) -> float:
+def _error(got: float, exact: Exact | Floored, format: Format) -> float:
     """It is infinite if a zero, an infinity or a NaN is wrong."""
+    floor = Fraction(0)
+    if isinstance(exact, Floored):
+        exact, floor = exact
     if isinstance(exact, float):
         return 0.0 if got.hex() == round_once(exact, format).hex() else math.inf
     if got == exact:
@@ -58,5 +76,5 @@ def _error(got: float, exact: Exact, format: Format) -> float:
         wanted = round_once(exact, format)
         if not (math.isfinite(got) and math.isfinite(wanted)):
             return 0.0 if got.hex() == wanted.hex() else math.inf
-    error = abs(Fraction(got) - exact) / ulp_of(exact, format)
+    error = abs(Fraction(got) - exact) / ulp_of(max(abs(exact), floor), format)
     return float(error) if error < 2**1000 else math.inf

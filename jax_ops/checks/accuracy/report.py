@@ -139,12 +139,12 @@ def run_trials(report: Report, cases: Sequence[tuple[ArrayEntry, DType]], sample
         op, bound = entry.op, arrays.bound_of(entry, dtype)
         figures = (f"{count:,}", f"{bound:g}", _error_text(ours), _error_text(stock))
         verdict = "" if ours <= bound else "BREACH"
-        _show(_ROW.format(op.name, dtype.name, "value", *figures, "", verdict).rstrip())
+        _show(_ROW.format(op.name, dtype.name, entry.quantity, *figures, "", verdict).rstrip())
         report.measurements.append(
             {
                 "op": op.name,
                 "dtype": dtype.name,
-                "quantity": "value",
+                "quantity": entry.quantity,
                 "inputs": count,
                 "every_input": False,
                 "bound": bound,
@@ -154,7 +154,8 @@ def run_trials(report: Report, cases: Sequence[tuple[ArrayEntry, DType]], sample
             }
         )
         if ours > bound:
-            report.breaches.append(f"{op.name} in {dtype} is off by {_error_text(ours)} ULP.")
+            subject = op.name if entry.quantity == "value" else f"The {entry.quantity} of {op.name}"
+            report.breaches.append(f"{subject} in {dtype} is off by {_error_text(ours)} ULP.")
     _show(
         "Errors are in ULP from the exact value or, for an op with a fixed order, from its result."
     )

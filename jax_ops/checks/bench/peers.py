@@ -146,6 +146,9 @@ def _torch_functions(torch: Any) -> dict[str, Function]:
         "gelu_tanh": functools.partial(functional.gelu, approximate="tanh"),
         "max": torch.amax,
         "min": torch.amin,
+        "var": functools.partial(torch.var, correction=0),
+        "std": functools.partial(torch.std, correction=0),
+        "vector_norm": torch.linalg.vector_norm,
         "gemm": lambda a, b, c, alpha, beta: torch.addmm(c, a, b, alpha=alpha, beta=beta),
         "segment_sum": lambda data, ids, num_segments: data.new_zeros(
             num_segments, data.shape[1]

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from fractions import Fraction
+from typing import Any, NamedTuple
 
 import jax
 from jax import Array
@@ -13,16 +14,26 @@ from jax_ops.checks.entry import Trial, Trials
 from jax_ops.core.dtypes import INEXACT, DType
 
 
+class Floored(NamedTuple):
+    """An exact value whose error is absolute: it is measured in ULP of max(|value|, floor)."""
+
+    value: Fraction
+    floor: Fraction
+
+
 @dataclass(repr=False, eq=False, kw_only=True)
 class ArrayEntry(OpEntry):
     group: str
     # Takes the op's arguments, in an inexact dtype. Gives the right value of each element of the
     # result, in row-major order; for a complex result, the real parts and then the imaginary ones.
-    oracle: Callable[..., list[Exact]]
+    oracle: Callable[..., Sequence[Exact | Floored]]
     # Takes a dtype and about how many terms each trial should have. Gives trials for the oracle.
     measured: Callable[[DType, int], Iterable[Trial]]
     digested: Trials
     timed: Trials
+    # `accuracy` measures these too. Each is an entry of the same op, with another `quantity`.
+    derivatives: Sequence["ArrayEntry"] = ()
+    quantity: str = "value"
 
     def digested_results(self, dtypes: Sequence[DType]) -> dict[str, Any]:
         return {dtype.name: self._results(list(self.digested(dtype))) for dtype in dtypes}
