@@ -6,7 +6,7 @@ import dataclasses
 import functools
 import math
 from fractions import Fraction
-from typing import Any, Protocol, cast
+from typing import Any, cast
 
 import numpy as np
 from jax import Array
@@ -16,32 +16,15 @@ from jax_ops.core import views
 from jax_ops.core.registry import SPECIAL, call
 from jax_ops.core.views import ArrayOrView, Operand
 from jax_ops.native.kernels import WIDER
-from jax_ops.ops import docstrings
 from jax_ops.ops.arithmetic import add, divide, negative, reciprocal, subtract
-from jax_ops.ops.define import Derivative, Family, derivative, multiply_all, times
+from jax_ops.ops.define import Derivative, Family, applied, derivative, multiply_all, times
 from jax_ops.ops.exponential import log
 from jax_ops.ops.power import pow
 from jax_ops.ops.predicates import greater_equal, where
-from jax_ops.primitives import autodiff, elementwise
-from jax_ops.primitives.record import NoDerivative, elementwise_op
+from jax_ops.primitives import autodiff
+from jax_ops.primitives.record import NoDerivative
 
 __all__ = ["polygamma", "zeta"]
-
-
-class _Polygamma(Protocol):
-    def __call__(self, n: ArrayOrView, x: ArrayOrView, *, inplace: int | None = None) -> Array: ...
-
-
-class _Zeta(Protocol):
-    def __call__(self, x: ArrayOrView, q: ArrayOrView, *, inplace: int | None = None) -> Array: ...
-
-
-def _polygamma(n: ArrayOrView, x: ArrayOrView, *, inplace: int | None = None) -> Array:
-    return elementwise.apply(elementwise_op("polygamma"), [n, x], inplace)
-
-
-def _zeta(x: ArrayOrView, q: ArrayOrView, *, inplace: int | None = None) -> Array:
-    return elementwise.apply(elementwise_op("zeta"), [x, q], inplace)
 
 
 _family = Family("zeta")
@@ -53,27 +36,24 @@ _polygamma_slope: Derivative = derivative(
     # A negative order must not become a valid one.
     lambda n, x: _polygamma_slope(where(greater_equal(n, 0), add(n, 1), n), x),
 )
-_POLYGAMMA = """The nth derivative of `digamma` at x. It is NaN unless n is whole and not negative.
 
-At 0 it is infinite, and the sign of the zero tells the side. At a negative integer it is
-+inf for an odd n, and NaN for an even one. Differentiating in n raises an error."""
-polygamma = cast(
-    _Polygamma,
-    _family.define(
-        "polygamma",
-        docstrings.with_arguments(_POLYGAMMA, ["n", "x"]),
-        _polygamma,
-        2,
-        {
-            "bound": dataclasses.replace(
-                SPECIAL, scope="For a negative x, errors are in ULP of max(|exact|, 1)."
-            ),
-            "typical": [(1, 7), (0.1, 30)],
-            "whole": [0],
-            "partials": [_IN_ORDER, times("polygamma_derivative_y")],
-        },
+
+@_family.op(
+    bound=dataclasses.replace(
+        SPECIAL, scope="For a negative x, errors are in ULP of max(|exact|, 1)."
     ),
+    typical=[(1, 7), (0.1, 30)],
+    whole=[0],
+    partials=[_IN_ORDER, times("polygamma_derivative_y")],
 )
+def polygamma(n: ArrayOrView, x: ArrayOrView, *, inplace: int | None = None) -> Array:
+    """The nth derivative of `digamma` at x. It is NaN unless n is whole and not negative.
+
+    At 0 it is infinite, and the sign of the zero tells the side. At a negative integer it is
+    +inf for an odd n, and NaN for an even one. Differentiating in n raises an error.
+    """
+    return applied("polygamma", n, x, inplace=inplace)
+
 
 # The derivative in x sums this many terms, and then corrects an integral by central differences
 # that reach this far. What is left out is about 2^-48 of the sum.
@@ -125,25 +105,21 @@ _zeta_slope: Derivative = derivative(
     lambda x, q: negative(add(zeta(_next(x), q), multiply_all(x, _slope_in_x(_next(x), q)))),
     lambda x, q: multiply_all(negative(x), _zeta_slope(_next(x), q)),
 )
-_ZETA = """The Hurwitz zeta function: the sum of (q + k)^-x over k = 0, 1, 2, ...
 
-It is +inf for x = 1, and NaN for x < 1. A negative q needs a whole x. At q = 0 it is
-infinite; at a negative integer, +inf for an even x and NaN for an odd one."""
-_ZETA_SCOPE = (
-    "For a negative q, errors are in ULP of max(|exact|, 1). "
-    "The derivative in x has no bound, and needs q > 0."
-)
-zeta: _Zeta = cast(
-    _Zeta,
-    _family.define(
-        "zeta",
-        docstrings.with_arguments(_ZETA, ["x", "q"]),
-        _zeta,
-        2,
-        {
-            "bound": dataclasses.replace(SPECIAL, scope=_ZETA_SCOPE),
-            "typical": [(1.1, 10), (0.1, 30)],
-            "partials": [_times_slope_in_x, times("zeta_derivative_y")],
-        },
+
+@_family.op(
+    bound=dataclasses.replace(
+        SPECIAL,
+        scope="For a negative q, errors are in ULP of max(|exact|, 1). "
+        "The derivative in x has no bound, and needs q > 0.",
     ),
+    typical=[(1.1, 10), (0.1, 30)],
+    partials=[_times_slope_in_x, times("zeta_derivative_y")],
 )
+def zeta(x: ArrayOrView, q: ArrayOrView, *, inplace: int | None = None) -> Array:
+    """The Hurwitz zeta function: the sum of (q + k)^-x over k = 0, 1, 2, ...
+
+    It is +inf for x = 1, and NaN for x < 1. A negative q needs a whole x. At q = 0 it is
+    infinite; at a negative integer, +inf for an even x and NaN for an odd one.
+    """
+    return applied("zeta", x, q, inplace=inplace)

@@ -80,8 +80,9 @@ def test_each_formula_gives_jaxs_edge_values(name, fuse, x64):
     arity = 3 if name in ("clamp", "fma", "fmuladd") else 2 if name in BINARY.split() else 1
     # XLA flushes the subnormals beside 0, and gives NaN where gamma's poles have a sign.
     values = SPECIAL[2:] if name in ("nextafter", "digamma") else SPECIAL
-    if name in ("polygamma", "zeta"):  # XLA's sums cancel there, and lose up to every digit.
-        values = [x for x in values if x != -2.5]
+    # XLA's sums cancel at -2.5. Its versions differ at the others, which have a test of their own.
+    left_out = {"polygamma": (-2.5, np.inf, 0), "zeta": (-2.5, np.inf)}.get(name, ())
+    values = [x for x in values if x not in left_out]
     operands = [grid.ravel() for grid in np.meshgrid(*[np.array(values)] * arity)]
     functions = [functools.partial(getattr(lax, name), **x) for x in PARAMETERS.get(name, [{}])]
     assert_like_jit(fuse, lambda *xs: [f(*xs) for f in functions], *operands, tolerance=1e-13)

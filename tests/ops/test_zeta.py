@@ -14,7 +14,7 @@ from jax_ops.checks.accuracy.arithmetic import MPFR, precision
 from jax_ops.checks.accuracy.definitions import DEFINITIONS
 from jax_ops.core import dtypes
 from jax_ops.ops import OPS
-from support.helpers import assert_same_bits, float_work
+from support.helpers import FULL, assert_same_bits, float_work
 
 pytestmark = pytest.mark.usefixtures("x64")
 both_dtypes = pytest.mark.parametrize("dtype", [dtypes.FLOAT32, dtypes.FLOAT64], ids=str)
@@ -78,6 +78,19 @@ def test_the_lowest_orders_are_digamma_and_its_derivative(dtype):
     assert_same_bits(jo.polygamma(1, x), jax.vmap(jax.grad(jo.digamma))(x), [x])
 
 
+def test_jaxs_primitives_in_strict_mode_at_zero_and_infinity():
+    """These are the values of jax 0.12.2. Older versions give NaN for some."""
+    first, second = np.meshgrid([0.0, 1, 2, 3, INF], [0.0, -0.0, INF], indexing="ij")
+    np.testing.assert_array_equal(
+        jo.fuse(jax.lax.polygamma, strict=True)(first, second),
+        [[-INF, -INF, INF], [INF, INF, 0], [NAN, NAN, 0], [INF, INF, 0], [NAN] * 3],
+    )
+    np.testing.assert_array_equal(
+        jo.fuse(jax.lax.zeta, strict=True)(first, second),
+        [[INF, INF, NAN], [INF] * 3, [INF, INF, 0], [NAN, NAN, 0], [NAN] * 3],
+    )
+
+
 def test_an_order_far_past_the_stated_range():
     """There the terms of zeta form a geometric series, to within 1 / n."""
     n = 2.0**50
@@ -109,17 +122,17 @@ def test_the_derivative_of_zeta_in_x(dtype, tolerance):
     assert np.isnan(slope(dtype([0.5, 2]), dtype([1, -0.5]))).all()
 
 
-@pytest.mark.parametrize(
-    "function",
-    [
-        lambda x: jax.grad(jax.grad(jax.grad(jo.gammaln)))(x),
-        lambda x: jax.grad(jax.grad(jax.grad(special.gammaln)))(x),
-        lambda x: jax.hessian(jo.zeta, (0, 1))(x, x),
-        lambda x: jax.value_and_grad(special.zeta, 1)(x, x),
-    ],
-    ids=["our gammaln", "JAX's gammaln", "our zeta", "JAX's zeta"],
-)
-def test_derivatives_run_in_strict_mode(function):
+DERIVATIVES = {
+    "our gammaln": lambda x: jax.grad(jax.grad(jax.grad(jo.gammaln)))(x),
+    "JAX's gammaln": lambda x: jax.grad(jax.grad(jax.grad(special.gammaln)))(x),
+    "our zeta": lambda x: jax.hessian(jo.zeta, (0, 1))(x, x),
+    "JAX's zeta": lambda x: jax.value_and_grad(special.zeta, 1)(x, x),
+}
+
+
+@pytest.mark.parametrize("name", [name for name in DERIVATIVES if FULL or "gammaln" in name])
+def test_derivatives_run_in_strict_mode(name):
+    function = DERIVATIVES[name]
     strict, x = jo.fuse(function, strict=True), jnp.float64(2.5)
     lines = strict.lower(x).as_text().splitlines()
     assert not float_work(

@@ -12,6 +12,7 @@ from jax_ops.checks.accuracy.arithmetic import MPFR, precision
 from jax_ops.checks.accuracy.definitions import DEFINITIONS
 from jax_ops.core import dtypes
 from jax_ops.ops import OPS
+from support.helpers import FULL, float_work, holding_fixed
 
 pytestmark = pytest.mark.usefixtures("x64")
 
@@ -59,3 +60,19 @@ def test_second_derivatives(op, dtype):
             close = np.abs(got - want) <= 0.01 * np.abs(want) + 64 * float(info.smallest_normal)
         wrong = finite & ~close
         assert not wrong.any(), (index, points[wrong], got[wrong], want[wrong])
+
+
+WITH_SPECIAL_CURVATURES = {"digamma", "polygamma", "zeta", "ive", "kve"}
+
+
+@pytest.mark.parametrize(
+    "op",
+    [op for op in OPS.values() if op.name in WITH_SPECIAL_CURVATURES or (FULL and op in CURVED)],
+    ids=str,
+)
+def test_third_derivatives_leave_no_arithmetic_to_xla(op):
+    def slope(function):
+        return lambda *xs: jax.jvp(holding_fixed(op, function), xs, xs)[1]
+
+    third = jax.jit(slope(slope(slope(op.function))))
+    assert not float_work(third.lower(*[np.ones(3, np.float32)] * op.arity).as_text())
