@@ -25,7 +25,11 @@ def test_examples_run_and_their_assertions_hold(page):
 def test_notebooks_hold_their_plots_and_run_with_their_assertions(path):
     assert '"image/png"' in path.read_text(encoding="utf-8")
     executed = run_python(
-        "-c", "from nbclient.cli import main; main()", str(path), PYTHONSAFEPATH=""
+        "-c",
+        "from nbclient.cli import main; main()",
+        str(path),
+        PYTHONSAFEPATH="",
+        RANDOM_MODEL="1",
     )
     assert executed.returncode == 0, executed.stderr
 

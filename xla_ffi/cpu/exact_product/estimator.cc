@@ -46,6 +46,12 @@ void scatter(const char* from, int count, std::byte* to, int64_t stride) {
 
 // A thread keeps it from call to call.
 struct Estimator::Scratch {
+  struct Line {
+    Buffer buffer;
+    Panels terms;
+  };
+
+  std::vector<Line> lines;
   Buffer a, b, totals, sizes, grains, supports, overlaps, row;
   std::vector<Position> doubts;  // Row by row.
   std::vector<Product::PerRole> elements;
@@ -342,27 +348,39 @@ void Estimator::multiply_tiles(const Block& block, int depth) {
   settle(block);
 }
 
-void Estimator::multiply_lanes(const Block& block) {
-  row_grains_ = nullptr;
-  begin(block, Method::kLanes);
-  const Product::Axis& inner = product_.inner;
-  for (int64_t start = 0; start < inner.extent; start += kChainLength) {
-    const int depth = std::min<int64_t>(kChainLength, inner.extent - start);
-    const Block terms = {inner.moved(block.offsets, start), inner, depth, block.across,
-                         block.columns};
-    const auto read = [&](Role role, int part, Buffer& buffer) {
-      return reader_.read_panels(role, terms, part, buffer, Measure::kLargest, column_sizes_);
-    };
-    for (int left = 0; left < parts_; ++left) {
-      const Panels a = read(kA, left, scratch_.a);
-      for (int right = 0; right < parts_; ++right) {
-        kernels_.add_lanes(a, read(kB, right, scratch_.b), left & right ? -1 : 1, is_double_,
-                           totals_[left ^ right]);
-      }
+void Estimator::multiply_lanes(const Product::PerRole& first, const Product::Axis& lanes,
+                               int count) {
+  const Product::Axis &rows = product_.rows, &columns = product_.columns, &inner = product_.inner;
+  // Each part of each row of a, and then of each column of b.
+  std::vector<Scratch::Line>& lines = scratch_.lines;
+  lines.resize(std::max<size_t>(lines.size(), (rows.extent + columns.extent) * parts_));
+  double* const unused_measures = reserve_doubles(scratch_.sizes, count);
+  auto next = lines.begin();
+  for (const Role role : {kA, kB}) {
+    const Product::Axis& axis = role == kA ? rows : columns;
+    for (int at = 0; at < axis.extent * parts_; ++at, ++next) {
+      const Block terms = {axis.moved(first, at / parts_), inner, int(inner.extent), lanes, count};
+      next->terms = reader_.read_panels(role, terms, at % parts_, next->buffer, Measure::kLargest,
+                                        unused_measures);
     }
   }
-  finish(block);
-  settle(block);
+
+  row_grains_ = nullptr;
+  for (int i = 0; i < rows.extent; ++i) {
+    for (int j = 0; j < columns.extent; ++j) {
+      const Block block = {columns.moved(rows.moved(first, i), j), kNoLines, 1, lanes, count};
+      const Scratch::Line *a = &lines[i * parts_], *b = &lines[(rows.extent + j) * parts_];
+      begin(block, Method::kLanes);
+      for (int left = 0; left < parts_; ++left) {
+        for (int right = 0; right < parts_; ++right) {
+          kernels_.add_lanes(a[left].terms, b[right].terms, left & right ? -1 : 1, is_double_,
+                             totals_[left ^ right]);
+        }
+      }
+      finish(block);
+      settle(block);
+    }
+  }
 }
 
 }  // namespace jax_ops::cpu

@@ -20,8 +20,8 @@ class Estimator {
   // Computes rows by columns of the product, `depth` terms at a time.
   void multiply_tiles(const Block& block, int depth);
 
-  // Computes one row along a batch axis, with a SIMD lane for each element.
-  void multiply_lanes(const Block& block);
+  // Computes `count` tiny matrices along a batch axis, with a SIMD lane for each.
+  void multiply_lanes(const Product::PerRole& first, const Product::Axis& lanes, int count);
 
  private:
   enum class Method { kRough, kCompensated, kFolded, kLanes };

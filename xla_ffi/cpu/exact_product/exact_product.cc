@@ -23,7 +23,7 @@ constexpr int kFewRows = 8;
 constexpr int kStreamedColumns = 256, kStreamedDepth = 16;
 
 // Matrices with no more terms in all, counting a few for each result, take a lane each.
-constexpr int kTinyWork = 512, kLanesAtOnce = 128, kFewestLanes = 4;
+constexpr int kTinyWork = 512, kLanesAtOnce = 64, kFewestLanes = 4;
 
 // With no more results for each matrix, lanes would be mostly empty.
 constexpr int kFewResults = 4;
@@ -107,7 +107,7 @@ class LanePlan final : public Plan {
       : product_(product), tasks_(count_tasks(product, thread_count)) {}
 
   void run(const ThreadPool& pool) override {
-    const Axis &lanes = product_.batch[0], &rows = product_.rows, &columns = product_.columns;
+    const Axis& lanes = product_.batch[0];
     const int64_t groups = ceil_div(lanes.extent, kLanesAtOnce);
     const int64_t blocks = product_.batch_size() / lanes.extent * groups;
     pool.for_each_range(blocks, tasks_, [&](int64_t at, int64_t end) {
@@ -116,12 +116,7 @@ class LanePlan final : public Plan {
         const int64_t first = at % groups * kLanesAtOnce;
         const Product::PerRole matrix = product_.locate(at / groups * lanes.extent + first);
         const int count = std::min<int64_t>(kLanesAtOnce, lanes.extent - first);
-        for (int64_t i = 0; i < rows.extent; ++i) {
-          for (int64_t j = 0; j < columns.extent; ++j) {
-            const Product::PerRole element = columns.moved(rows.moved(matrix, i), j);
-            estimator.multiply_lanes({element, kNoLines, 1, lanes, count});
-          }
-        }
+        estimator.multiply_lanes(matrix, lanes, count);
       }
     });
   }
@@ -200,7 +195,7 @@ std::unique_ptr<Plan> plan_exact_product(ExactProduct& product, int64_t thread_c
   const int64_t results = rows.extent * columns.extent;
   const auto longest = std::ranges::max_element(product.batch, {}, &Axis::extent);
   if (longest != product.batch.end() && longest->extent >= kFewestLanes &&
-      product.inner.extent + 4 <= kTinyWork / results) {
+      product.inner.extent > 0 && product.inner.extent + 4 <= kTinyWork / results) {
     std::iter_swap(product.batch.begin(), longest);
     return std::make_unique<LanePlan>(product, thread_count);
   }
