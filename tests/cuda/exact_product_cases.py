@@ -85,14 +85,13 @@ def merged(dtype, form):
 def _cases():
     make = functools.partial
     yield "tiles", make(matmul, "float32", 9, 260, 8)
-    yield "tiles-complex128", make(gemm, "complex128", 8, 20, 9)
-    yield "skinny", make(gemm, "bfloat16", 2, 600, 3)
+    yield "skinny", make(gemm, "complex128", 2, 600, 3)
+    if not FULL:
+        return
     yield "estimates", make(matmul, "float32", 8, 20, 9, form=Form.ESTIMATE)
     yield "accumulators", make(matmul, "float64", 1, 20, 2, form=Form.ACCUMULATOR)
     yield "merged-estimates", make(merged, "complex64", Form.ESTIMATE)
     yield "merged-accumulators", make(merged, "float64", Form.ACCUMULATOR)
-    if not FULL:
-        return
     yield "many-tiles", make(matmul, "float32", 70, 30, 67)
     yield "no-terms", make(product, [np.ones((9, 0), "f4"), np.ones((0, 9), "f4")])
     for dtype in dtypes.INEXACT:

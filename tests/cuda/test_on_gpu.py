@@ -11,6 +11,7 @@ import pytest
 import jax_ops as jo
 from cases import CASES, random_bits
 from jax_ops.core import dtypes
+from exact_product_cases import EXACT_PRODUCTS
 from product_cases import LARGE_PRODUCTS, PRODUCTS, values
 from reduction_cases import MAPS, REDUCTIONS, along, reduction_case, segmented
 from support.helpers import assert_same_bits
@@ -49,6 +50,12 @@ def test_layout(gpus, name):
 @pytest.mark.parametrize("name", PRODUCTS | LARGE_PRODUCTS)
 def test_product(gpus, name):
     case = (PRODUCTS | LARGE_PRODUCTS)[name]()
+    case.check(case.run(gpus[0]))
+
+
+@pytest.mark.parametrize("name", EXACT_PRODUCTS)
+def test_exact_product(gpus, name):
+    case = EXACT_PRODUCTS[name]()
     case.check(case.run(gpus[0]))
 
 

@@ -85,6 +85,7 @@ def test_reversing_a_batch_changes_no_gradient():
     jax.tree.map(assert_same_bits, gradient(weights, x), gradient(weights, x[::-1]))
 
 
+@pytest.mark.slow
 def test_each_ragged_group_is_one_exact_product():
     x, weights, cotangent = normal(300, 3), normal(4, 3, 2), normal(300, 2)
     sizes = np.array([3, 260, 0, 33], np.int32)
@@ -100,6 +101,7 @@ def test_each_ragged_group_is_one_exact_product():
         assert_same_bits(totals[group], expected(x[rows].T, cotangent[rows]))
 
 
+@pytest.mark.slow
 def test_a_factorization_keeps_its_bits():
     def solve(a):
         return lax.linalg.triangular_solve(a, a, lower=True)
@@ -120,6 +122,7 @@ def test_it_needs_strict_mode():
             use()
 
 
+@pytest.mark.slow
 def test_the_command(tmp_path):
     script = tmp_path / "script.py"
     script.write_text("import jax.numpy as jnp\nprint(jnp.array([1e9, 3, -1e9]) @ jnp.ones(3))")

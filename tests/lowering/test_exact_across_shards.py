@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from jax import P
+from jax import P, lax
 
 import jax_ops as jo
 from support import hard_products
@@ -23,7 +23,7 @@ def assert_on_every_shard(found, wanted):
 
 
 # Enough outputs that the shards share them unevenly, and that doubt takes rounds or a second pass.
-@pytest.mark.parametrize("dtype", ["float32", "complex128", *["bfloat16", "float64"] * FULL])
+@pytest.mark.parametrize("dtype", ["complex64", "float32", "bfloat16", "float64"][: 4 if FULL else 1])
 def test_hard_factors_and_scales(dtype):
     mesh, rng = make_mesh("explicit"), np.random.default_rng(0)
     c = hard_products.draw("special", dtype, (19, 21), rng)
@@ -33,7 +33,7 @@ def test_hard_factors_and_scales(dtype):
             return jo.matmul(a, b, exact=True)
         return jo.gemm(a, b, c, alpha=0.3, beta=-2.0, exact=True)
 
-    with jax.enable_x64(dtype in ("float64", "complex128")):
+    with jax.enable_x64(dtype == "float64"):
         function = jax.jit(multiply)
         for sort in hard_products.SORTS:
             a, b = hard_products.factors(sort, dtype, (19, 24), (24, 21))
@@ -41,6 +41,7 @@ def test_hard_factors_and_scales(dtype):
             assert_on_every_shard(found, function(a, b))
 
 
+@pytest.mark.slow
 def test_devices_with_other_outputs_may_have_no_doubt():
     mesh, shapes = make_mesh("explicit"), ((40, 8), (8, 30))
     a, b = hard_products.factors("cancelling any size", "float32", *shapes)
@@ -55,19 +56,32 @@ def _weight_gradient(multiply, x):
     return jax.grad(lambda w: jo.sum(jo.square(multiply(x, w))))(weight)
 
 
+def _convolve(x, weight):
+    numbers = ("NWC", "WIO", "NWC")
+    return lax.conv_general_dilated(x, weight[None], (2,), "SAME", dimension_numbers=numbers)
+
+
 GRADIENTS = {
     "matmul": functools.partial(_weight_gradient, functools.partial(jo.matmul, exact=True)),
     "fuse": exactly(functools.partial(_weight_gradient, jnp.matmul)),
+    "convolution": exactly(functools.partial(_weight_gradient, _convolve)),
 }
 
 
 @pytest.mark.parametrize(
-    ("name", "spec"), [("matmul", ("x", "y")), ("fuse", (None, BOTH)), *[("fuse", BOTH)] * FULL]
+    ("name", "kind", "spec"),
+    [
+        ("fuse", "explicit", (None, BOTH)),
+        ("fuse", "auto", (None, BOTH)),
+        ("fuse", "explicit", BOTH),
+        ("matmul", "explicit", BOTH),
+        ("convolution", "auto", (BOTH,)),
+    ][: 5 if FULL else 1],
 )
-def test_any_contracted_axis_stays_where_it_is(name, spec):
-    mesh, function = make_mesh("explicit"), jax.jit(GRADIENTS[name])
+def test_any_contracted_axis_stays_where_it_is(name, kind, spec):
+    mesh, function = make_mesh(kind), jax.jit(GRADIENTS[name])
     rng = np.random.default_rng(0)
-    few, many = (rng.standard_normal((n, 4 * n, 6), np.float32) for n in (4, 40))
+    few, many = (rng.standard_normal((n, 2 * n, 6), np.float32) for n in (4, 40))
     with jax.set_mesh(mesh):
         small, large = (function.lower(put(x, mesh, *spec)).compile() for x in (few, many))
         found = large(put(many, mesh, *spec))

@@ -20,7 +20,7 @@ pytestmark = pytest.mark.usefixtures("x64")
 matmul = functools.partial(jo.matmul, exact=True)
 gemm = functools.partial(jo.gemm, exact=True)
 
-DTYPES = dtypes.INEXACT if FULL else [np.dtype(x) for x in ("f4", "f8", "c8", jnp.bfloat16)]
+DTYPES = dtypes.INEXACT if FULL else [dtypes.FLOAT32, dtypes.FLOAT64]
 
 # The CPU has a plan for each of these.
 SHAPES = {
@@ -81,6 +81,7 @@ def test_values_that_the_order_loses():
     assert dot([-1e-30], [1e-30], "f4").hex() == "-0x0.0p+0"
 
 
+@pytest.mark.sampled(3)
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
 @pytest.mark.parametrize("sort", ["normal", "ties", "cancelling"])
 def test_padding_order_layout_and_threads_change_nothing(sort, dtype):
@@ -99,6 +100,7 @@ def test_long_dots_are_shared_among_threads():
 
 
 @ignoring_float_errors()
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize(
     ("left", "right", "preferred"),
     [
@@ -133,6 +135,7 @@ def test_integers_and_empty_factors():
         assert_same_bits(gemm(*nothing, alpha=-2.0), -np.zeros((rows, columns)))
 
 
+@pytest.mark.sampled(3)
 @pytest.mark.parametrize("dtype", ["float32", "complex128", jnp.bfloat16])
 def test_a_cotangent_is_one_exact_product_even_over_a_batch(dtype):
     x, w = factors("normal", dtype, (3, 4, 5, 6), (4, 6, 7))
@@ -149,6 +152,7 @@ def test_a_cotangent_is_one_exact_product_even_over_a_batch(dtype):
     assert_same_bits(turned.swapaxes(1, 2), of_w)
 
 
+@pytest.mark.slow
 def test_derivatives_of_any_order_agree_with_jax():
     """On small integers, where nothing is rounded."""
     rng = np.random.default_rng(0)

@@ -34,8 +34,9 @@ def _dot_general(
     a_outer, a_rows = a_free[:-1], a_free[-1:]
     a_leading = [[axis] for axis in (*a_batch, *a_outer)]
     b_leading = [*([axis] for axis in b_batch), *([] for _ in a_outer)]
+    is_on_a_mesh = sharding.mesh_of([jax.typeof(a), jax.typeof(b)]).size > 1
     types = promotion.product([a, b], [], total_dtype)
-    if exact and types[0] in dtypes.INEXACT and _merging_gathers((a, a_inner), (b, b_inner)):
+    if exact and types[0] in dtypes.INEXACT and len(a_inner) > 1 and is_on_a_mesh:
         # An exact product can also sum over batch axes, and those stay sharded.
         a = merge_axes(a, [*a_leading, *([axis] for axis in a_inner[:-1]), a_rows, a_inner[-1:]])
         b = merge_axes(b, [*b_leading, *([axis] for axis in b_inner), b_free])
@@ -45,11 +46,6 @@ def _dot_general(
         b = merge_axes(b, [*b_leading, b_inner, b_free])
         product = matmul(a, b, preferred_element_type=total_dtype)
     return sharded_like(cast(sharding.reshape(product, result.shape), result.dtype), result)
-
-
-def _merging_gathers(*operands: tuple[Array, Any]) -> bool:
-    """Each is an array and some of its axes, of which only the first may be sharded and merged."""
-    return any(sharding.spec_of(jax.typeof(x))[axis] for x, axes in operands for axis in axes[1:])
 
 
 def merge_axes(x: Array, groups: Any) -> Array:
