@@ -50,7 +50,7 @@ def matmul(
       preferred_element_type: the result's dtype. By default it is the operands' promoted one.
       exact: if true, each element is instead the exact sum of its terms, rounded once. Then no
         padding with zeros, permutation or sharding of the inner axis changes a bit. On a CPU that
-        takes about twice the time in float32, and five times in float64.
+        takes about twice the time in float32, and three times in float64.
     """
     return _apply("matmul", [a, b], [], preferred_element_type, exact)
 

@@ -30,7 +30,7 @@ from jax_ops.native import targets
 from jax_ops.primitives.autodiff import cast
 from jax_ops.primitives.partial_sums import picked
 
-# No result depends on these. A round has room for about twice the outputs that random float32
+# No result depends on these. A round has room for about as many outputs as random float32
 # factors leave in doubt.
 _OUTPUTS_FOR_EACH_IN_A_ROUND = 2048
 _FEWEST_OUTPUTS_A_ROUND = 16

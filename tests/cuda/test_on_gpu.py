@@ -10,8 +10,8 @@ import pytest
 
 import jax_ops as jo
 from cases import CASES, random_bits
-from jax_ops.core import dtypes
 from exact_product_cases import EXACT_PRODUCTS
+from jax_ops.core import dtypes
 from product_cases import LARGE_PRODUCTS, PRODUCTS, values
 from reduction_cases import MAPS, REDUCTIONS, along, reduction_case, segmented
 from support.helpers import assert_same_bits
