@@ -55,7 +55,8 @@ JAX_OPS_RARE Pair deviance_of_any(F64 k, Pair total, Pair share) {
 template <class Real>
 Real deviance(F64 k, Pair total, Pair share) {
   const Pair mean = total * share;
-  Real result = deviance_in_range<Real>(k, mean);
+  // A zero count is common, and would send subnormals, which are slow, through the formula.
+  Real result = deviance_in_range<Real>(select(k == 0.0, 1.0, k), mean);
   const Mask64 unusual =
       (k > 0.0) & ((min(k, mean.hi) < 1 / kDevianceLimit) | (max(k, mean.hi) > kDevianceLimit));
   if (any(unusual)) [[unlikely]] {
