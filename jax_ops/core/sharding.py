@@ -49,7 +49,10 @@ def shard_count(mesh: Any, entry: Any) -> int:
 
 def spec_of(base: Any, layout: Layout | None = None) -> Spec:
     """Of an aval, or of a view of it, whose axes are split as the base's if they divide evenly."""
-    spec, mesh = tuple(base.sharding.spec.partitions), base.sharding.mesh
+    return viewed(base.sharding.mesh, tuple(base.sharding.spec.partitions), layout)
+
+
+def viewed(mesh: Any, spec: Spec, layout: Layout | None) -> Spec:
     if layout is None:
         return spec
     return tuple(
@@ -67,6 +70,13 @@ def named(mesh: Any, spec: Sequence[Any]) -> jax.NamedSharding:
 def mesh_of(avals: Sequence[Any]) -> Any:
     """A constant has no mesh, even beside arrays that do."""
     return min((aval.sharding.mesh for aval in avals), key=lambda mesh: mesh.empty)
+
+
+def current_mesh(ctx: Any) -> Any:
+    """That of a lowering rule's context, or else of its arrays. It may be empty."""
+    context = jax.sharding.get_abstract_mesh()
+    arrays = [x for x in (*ctx.avals_out, *ctx.avals_in) if isinstance(x, jax.core.ShapedArray)]
+    return mesh_of(arrays) if context.empty and arrays else context
 
 
 def result(name: str, bases: Sequence[Any], shape: Shape, spec: Spec, **fields: Any) -> Any:
@@ -119,14 +129,15 @@ def reshape(x: Array, shape: Sequence[int]) -> Array:
     if aval.shape == tuple(shape) or not any(spec_of(aval)):
         return x.reshape(shape)
     mesh = aval.sharding.mesh
-    # A split survives on the axis that has as many elements in front of it.
-    splits = {
-        math.prod(aval.shape[:axis]): entry
-        for axis, entry in enumerate(spec_of(aval))
-        if aval.shape[axis] != 1
-    }
-    spec = []
-    for axis, length in enumerate(shape):
-        entry = None if length == 1 else splits.pop(math.prod(shape[:axis]), None)
-        spec.append(entry if length % shard_count(mesh, entry) == 0 else None)
+    spec = reshaped(mesh, spec_of(aval), aval.shape, shape)
     return lax.reshape(x, tuple(shape), out_sharding=named(mesh, spec))
+
+
+def reshaped(mesh: Any, spec: Spec, old: Shape, new: Sequence[int]) -> Spec:
+    """A split survives on the axis that has as many elements in front of it."""
+    splits = {math.prod(old[:axis]): entry for axis, entry in enumerate(spec) if old[axis] != 1}
+    found = []
+    for axis, length in enumerate(new):
+        entry = None if length == 1 else splits.pop(math.prod(new[:axis]), None)
+        found.append(entry if length % shard_count(mesh, entry) == 0 else None)
+    return tuple(found)

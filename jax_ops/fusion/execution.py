@@ -15,9 +15,10 @@ from jax_ops.core import dtypes, sharding, views
 from jax_ops.fusion import as_bits, jaxprs
 from jax_ops.fusion.compiled import call as compiled_call
 from jax_ops.fusion.graph import Node, Read, Role, Step, known_inputs
+from jax_ops.fusion.placement import BODY_WITH_RESULTS
 from jax_ops.fusion.planning import Closing, Plan, Region
 from jax_ops.fusion.rules.reductions import starts_from_zero
-from jax_ops.lowering import partition
+from jax_ops.lowering import partition, placement
 from jax_ops.native.program import Program
 from jax_ops.primitives.autodiff import sharded_like
 from jax_ops.primitives.programs import MAP_REDUCE, REGION
@@ -29,7 +30,7 @@ Enclose = Callable[..., Any]
 
 def run(plan: Plan, ctx: Any, enclose: Enclose, *inputs: Any) -> list[Any]:
     """`enclose` sees to it that the body of a loop or branch is fused in its turn."""
-    arrays = _Arrays(plan.graph.inputs, inputs, sharding.device_count(ctx), plan.is_strict)
+    arrays = _Arrays(inputs, sharding.device_count(ctx), plan)
     for unit in plan.units:
         if isinstance(unit, Region):
             with _at(unit.steps[-1]):
@@ -44,19 +45,19 @@ def run(plan: Plan, ctx: Any, enclose: Enclose, *inputs: Any) -> list[Any]:
             with _at(unit):
                 arrays.store(unit.results, _run_step(unit, arrays, enclose))
     outputs = zip(plan.graph.outputs, plan.jaxpr.outvars, strict=True)
-    return [arrays.whole(read, atom.aval) for read, atom in outputs]
+    # A backward pass is planned by itself, and must learn the shardings of what is left for it.
+    return [arrays.stated(arrays.whole(read, atom.aval), plan.placement.of(read)) for read, atom in outputs]
 
 
 class _Arrays:
     """The traced value of each node, and of each view that XLA has had to make."""
 
-    def __init__(
-        self, nodes: Sequence[Node], values: Sequence[Any], devices: int, strict: bool
-    ) -> None:
+    def __init__(self, inputs: Sequence[Any], devices: int, plan: Plan) -> None:
         self.devices = devices
-        self._strict = strict
+        self.placement = plan.placement
+        self._strict = plan.is_strict
         self._values: dict[Read, Any] = {}
-        self.store(nodes, values)
+        self.store(plan.graph.inputs, inputs)
 
     def store(self, nodes: Sequence[Node], values: Sequence[Any]) -> None:
         self._values.update(zip(map(Read, nodes), values, strict=True))
@@ -73,6 +74,16 @@ class _Arrays:
             return self.base(read.node)
         with jaxprs.on_mesh_of(aval):
             return sharded_like(self._made(read) if read.layout else self.base(read.node), aval)
+
+    def known_specs(self, reads: Sequence[Read]) -> dict[str, Any]:
+        """The parameter that tells one of our ops how these operands are sharded, if any is."""
+        specs = tuple(map(self.placement.of, reads))
+        return {"known_specs": specs} if any(map(any, specs)) else {}
+
+    def stated(self, x: Any, spec: sharding.Spec) -> Any:
+        if not any(spec) or not jax.typeof(x).sharding.mesh.auto_axes:
+            return x
+        return placement.state(x, spec, jax.typeof(x).sharding.mesh)
 
     def _made(self, read: Read) -> Any:
         if read not in self._values:
@@ -114,10 +125,27 @@ def _run_step(step: Step, arrays: _Arrays, enclose: Enclose) -> list[Any]:
         known = known_inputs(step) if is_scan and not step.strict else {}
         enclosed = functools.partial(enclose, strict=step.strict, known=known)
         params[name] = jax.tree.map(enclosed, params[name])
+        if name == BODY_WITH_RESULTS.get(step.name):
+            params[name] = jax.tree.map(functools.partial(_with_shardings, step, arrays), params[name])
     if step.strict and step.rule.copies:
         return as_bits.bind(eqn, operands, arrays.devices)
     results = jaxprs.bind(eqn, operands, params)
     return as_bits.restored(results, jaxprs.types(step.eqn.outvars)) if is_scan else results
+
+
+def _with_shardings(step: Step, arrays: _Arrays, body: Any) -> Any:
+    """A body is planned when it is lowered, so it starts by stating how its inputs are sharded."""
+    specs = arrays.placement.of_body_inputs(step, body)
+    if not any(map(any, specs)):
+        return body
+    jaxpr, constants = jaxprs.opened(body)
+
+    def function(*inputs: Any) -> list[Any]:
+        return jaxprs.evaluate(jaxpr, [*constants, *map(arrays.stated, inputs, specs)])
+
+    avals = jaxprs.types(jaxpr.invars[len(constants) :])
+    closed = jaxprs.trace_in_context(step.eqn, function, avals)
+    return closed if hasattr(body, "consts") else closed.jaxpr
 
 
 def _run_our_op(step: Step, arrays: _Arrays) -> Any:
@@ -129,7 +157,7 @@ def _run_our_op(step: Step, arrays: _Arrays) -> Any:
     operands = list(map(arrays.view, reads))
     if "inplace" in params:
         params["inplace"] = None
-    return step.kind.apply(operands, **params)
+    return step.kind.apply(operands, **params, **arrays.known_specs(reads))
 
 
 def _run_region(region: Region, arrays: _Arrays) -> None:
@@ -152,6 +180,7 @@ def _run_region(region: Region, arrays: _Arrays) -> None:
         outputs=outputs,
         aliases=tuple(region.aliases.items()),
         avals=tuple(node.aval for node in region.outputs),
+        **arrays.known_specs(region.inputs),
     )
     arrays.store(region.outputs, results)
 
@@ -166,6 +195,7 @@ def _run_closed(
         output=output,
         axes=closing.axes,
         dtype=aval.dtype,
+        **arrays.known_specs(region.inputs),
     )
     terms = math.prod(shape[axis] for axis in closing.axes)
     if closing.step.rule.reduction is SUM and starts_from_zero(terms):

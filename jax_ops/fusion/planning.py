@@ -14,8 +14,10 @@ from jax_ops.fusion.buffers import aliases
 from jax_ops.fusion.compiled import segments
 from jax_ops.fusion.compiled.segments import Segment
 from jax_ops.fusion.graph import Graph, Node, Read, Role, Step
+from jax_ops.fusion.placement import Placement
 from jax_ops.fusion.regions import Uses
 from jax_ops.fusion.strictness import Strictness
+from jax_ops.lowering.placement import is_complete
 from jax_ops.lowering.platforms import WITH_KERNELS
 from jax_ops.primitives.reduce import SUM, Reduction
 
@@ -47,6 +49,7 @@ class Plan:
     uses: Uses
     is_strict: bool  # In any part.
     segments: dict[Step, Segment]  # What each compiled step stands for.
+    placement: Placement
 
     @property
     def calls_kernels(self) -> bool:
@@ -62,12 +65,19 @@ def plan(
     site: source_info_util.SourceInfo | None = None,
     *,
     compiles: bool = False,
+    mesh: Any = None,
+    input_specs: Sequence[sharding.Spec] = (),
 ) -> Plan:
-    """`compiles` allows compiled code. What that leaves goes to the engine, or stays with XLA."""
+    """`compiles` allows compiled code. What that leaves goes to the engine, or stays with XLA.
+
+    Given a `mesh`, and the inputs' shardings along its automatic axes, strict mode follows those.
+    """
     on_cpu = list(platforms) == ["cpu"]
     flat = graph.build(jaxpr, strict, on_cpu, site, {})
     flat, compiled = segments.replace(flat) if compiles else (flat, {})
     uses = Uses(flat)
+    is_strict = bool(strict) or any(step.strict for step in flat.steps)
+    placement = Placement(flat, mesh if is_strict else None, input_specs)
 
     candidates = {step for step in flat.steps if step.role is Role.ELEMENTWISE}
     groups = regions.group(flat, uses, candidates)
@@ -90,11 +100,10 @@ def plan(
             continue
         for run in regions.split(steps, uses):
             inputs, outputs = regions.inputs_of(run), uses.escaping(run)
-            closing = _closing(outputs, uses)
+            closing = _closing(outputs, uses, placement)
             units.append(Region(run, inputs, outputs, closing, aliases(run, inputs, outputs, uses)))
             absorbed |= {closing.step} if closing else set()
-    is_strict = bool(strict) or any(step.strict for step in flat.steps)
-    return Plan(jaxpr, flat, units, reasons, uses, is_strict, compiled)
+    return Plan(jaxpr, flat, units, reasons, uses, is_strict, compiled, placement)
 
 
 def walk(
@@ -119,7 +128,7 @@ def walk(
             )
 
 
-def _closing(outputs: Sequence[Node], uses: Uses) -> Closing | None:
+def _closing(outputs: Sequence[Node], uses: Uses, placement: Placement) -> Closing | None:
     node, *others = outputs
     assert node.step is not None
     if others or node in uses.returned or len(uses.consumers[node.step]) != 1:
@@ -138,10 +147,13 @@ def _closing(outputs: Sequence[Node], uses: Uses) -> Closing | None:
         if moving != [(n, axis, 1) for axis, n in enumerate(node.aval.shape)]:
             return None
         axes = [layout.axes[axis] for axis in axes if layout.axes[axis] is not None]
-    return None if _may_be_sharded(node.aval, axes) else Closing(step, reduction, tuple(axes))
+    return None if _may_be_sharded(node, axes, placement) else Closing(step, reduction, tuple(axes))
 
 
-def _may_be_sharded(aval: Any, axes: Sequence[int]) -> bool:
+def _may_be_sharded(node: Node, axes: Sequence[int], placement: Placement) -> bool:
     """If the reduced axes are, one call would gather each operand, and repeat all the work."""
-    mesh, spec = aval.sharding.mesh, sharding.spec_of(aval)
+    mesh, known = node.aval.sharding.mesh, placement.of(Read(node))
+    if any(known) and is_complete(known, mesh):
+        return any(known[axis] for axis in axes)
+    spec = sharding.first_claims([sharding.spec_of(node.aval), known])
     return sharding.shard_count(mesh, mesh.auto_axes) > 1 or any(spec[axis] for axis in axes)

@@ -22,7 +22,7 @@ from jax_ops.core import sharding
 from jax_ops.fusion import execution, jaxprs, planning, refusals
 from jax_ops.fusion.rules.rule import OWN_RULES, Rule
 from jax_ops.fusion.strictness import Strictness
-from jax_ops.lowering import platforms
+from jax_ops.lowering import placement, platforms
 from jax_ops.ops.define import INLINE
 from jax_ops.primitives.autodiff import is_zero
 from jax_ops.primitives.base import OpPrimitive
@@ -254,7 +254,7 @@ def _listing_refusals(jaxpr: Jaxpr, strict: Strictness, targets: Sequence[str]) 
         raise refusals.error(jaxpr, strict, targets) from None
 
 
-def _plan(ctx: Any, jaxpr: Jaxpr, strict: Strictness) -> planning.Plan:
+def _plan(ctx: Any, operands: Sequence[Any], jaxpr: Jaxpr, strict: Strictness) -> planning.Plan:
     """An export holds no machine code, and XLA cannot share compiled code among devices."""
     targets = platforms.of(ctx)
     is_exported = ctx.module_context.lowering_parameters.for_export
@@ -269,11 +269,15 @@ def _plan(ctx: Any, jaxpr: Jaxpr, strict: Strictness) -> planning.Plan:
             plan = planning.plan(jaxpr, strict, targets)
             machine.warn_of_failure()
             return plan
-    return planning.plan(jaxpr, strict, targets)
+    mesh = sharding.current_mesh(ctx)
+    if sharding.device_count(ctx) == 1 or mesh.empty:
+        return planning.plan(jaxpr, strict, targets)
+    specs = [placement.stated(*pair, mesh) for pair in zip(operands, ctx.avals_in, strict=True)]
+    return planning.plan(jaxpr, strict, targets, mesh=mesh, input_specs=specs)
 
 
 def _lower(ctx: Any, *operands: Any, jaxpr: Jaxpr, strict: Strictness) -> Any:
-    plan = _plan(ctx, jaxpr, strict)
+    plan = _plan(ctx, operands, jaxpr, strict)
     if plan.calls_kernels:
         platforms.refuse_reducer_body(_FUSED)
     with _listing_refusals(jaxpr, strict, platforms.of(ctx)):

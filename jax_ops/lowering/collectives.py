@@ -4,6 +4,7 @@ Floats travel as integers and are never added on the way, so no collective can c
 """
 
 import functools
+import itertools
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -93,7 +94,7 @@ class Shards:
         lengths = [mesh.shape[name] for name in names]
         grid = np.arange(math.prod(lengths)).reshape(lengths)
         order = grid.transpose([names.index(name) for name in self.names]).ravel().tolist()
-        pairs = list(zip(order, order[1:], strict=False))
+        pairs = list(itertools.pairwise(order))
         return on_bits(lambda bits: lax.ppermute(bits, tuple(names), pairs), x)
 
     def from_last(self, x: Array) -> Array:

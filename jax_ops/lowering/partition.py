@@ -36,13 +36,17 @@ class Devices:
     count: int = 1
     mesh: Any = None
     specs: Sequence[sharding.Spec] = ()  # The explicit sharding of each result.
+    # If given, the operands' shardings along automatic axes are known, and count as explicit.
+    known_specs: Sequence[sharding.Spec] = ()
 
     @classmethod
     def of(cls, ctx: Any) -> Self:
-        context = jax.sharding.get_abstract_mesh()
-        mesh = sharding.mesh_of([*ctx.avals_out, *ctx.avals_in]) if context.empty else context
         specs = [sharding.spec_of(aval) for aval in ctx.avals_out]
-        return cls(sharding.device_count(ctx), mesh, specs)
+        return cls(sharding.device_count(ctx), sharding.current_mesh(ctx), specs)
+
+    @property
+    def knows_shards(self) -> bool:
+        return self.count > 1 and bool(self.mesh.explicit_axes or self.known_specs)
 
     def run(
         self, function: Callable[..., Any], operands: Sequence[View], matches: Sequence[Matches]
@@ -53,12 +57,13 @@ class Devices:
         function gives arrays of one shape. `matches` has an entry for each operand, and an axis
         that goes with one of the result's must have the same length.
         """
-        if self.count == 1 or not self.mesh.explicit_axes:
+        if not self.knows_shards:
             return function(self.count, *operands)
         spec = self.local_spec(matches)
         manual = tuple(self.mesh.explicit_axes)
-        if has_symbolic_length(operands):
-            manual += tuple(self.mesh.auto_axes)  # XLA cannot refine shapes in a partial shard_map.
+        # XLA cannot refine symbolic shapes in a partial shard_map.
+        if self.known_specs or has_symbolic_length(operands):
+            manual += tuple(self.mesh.auto_axes)
         count = self.count // sharding.shard_count(self.mesh, manual)
         specs = [[None if axis is None else spec[axis] for axis in match] for match in matches]
         return self.on_shards(functools.partial(function, count), operands, specs, spec, manual)
@@ -78,19 +83,21 @@ class Devices:
         manual: Sequence[Any],
     ) -> Any:
         """A `shard_map` over the mesh axes `manual`, of a function that takes views."""
-        bases, layouts = [], []
-        for x, spec in zip(operands, specs, strict=True):
-            base, layout = _shard(x, spec, self.mesh, self.count)
-            bases.append(base)
-            layouts.append(layout)
+        pairs = zip(operands, specs, strict=True)
+        shards = [_shard(x, spec, self.mesh, self.count) for x, spec in pairs]
+        bases, base_specs, layouts = zip(*shards, strict=True)
+        if not self.known_specs:
+            bases = tuple(map(functools.partial(sharding.reshard, mesh=self.mesh), bases, base_specs))
         results = jax.shard_map(
             lambda *shards: function(*map(View, shards, layouts)),
             mesh=self.mesh,
             axis_names=set(manual),
-            in_specs=tuple(jax.P(*sharding.spec_of(jax.typeof(base))) for base in bases),
+            in_specs=tuple(jax.P(*spec) for spec in base_specs),
             out_specs=jax.P(*result_spec),
             check_vma=False,
         )(*bases)
+        if self.known_specs:
+            return results
         arrays, tree = jax.tree.flatten(results)
         return jax.tree.unflatten(tree, map(sharding.reshard, arrays, self.specs))
 
@@ -137,8 +144,8 @@ def moved(x: View, devices: int) -> Array:
     return lax.expand_dims(elements, [axis for axis, length in enumerate(x.shape) if length == 1])
 
 
-def _shard(x: View, spec: Sequence[Any], mesh: Any, devices: int) -> tuple[Array, Layout]:
-    """Shards the base so that the view has the sharding `spec`. Also gives one device's layout.
+def _shard(x: View, spec: Sequence[Any], mesh: Any, devices: int) -> tuple[Array, list[Any], Layout]:
+    """The base, the sharding of it that gives the view `spec`, and one device's layout.
 
     The transpose of an (8, 6) array, with spec ("x", None) on two devices, needs the base sharded
     as (None, "x"). Each device then reads its own (8, 3) part as a view of shape (3, 8).
@@ -160,7 +167,7 @@ def _shard(x: View, spec: Sequence[Any], mesh: Any, devices: int) -> tuple[Array
 
     walks = map(Walk, divided(layout.shape, spec), layout.axes, layout.steps)
     local = Layout.of(divided(layout.base_shape, base_spec), walks, layout.starts)
-    return sharding.reshard(x.base, base_spec, mesh), local
+    return x.base, base_spec, local
 
 
 def splittable_first(x: View, axes: Sequence[int]) -> tuple[list[int], int]:

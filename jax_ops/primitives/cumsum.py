@@ -80,8 +80,8 @@ def _by_levels(shards: Shards, terms: Array) -> Array:
     """The cumulative sum along the second of three axes, of which `terms` is this shard's piece.
 
     A unit is a term at level 0, and a group of units at the next. In the documented order, a result
-    is its running sum within its group, plus, level by level, the running sum of the units that come
-    before its own in their group. A unit belongs to the shard that holds its last term.
+    is its running sum within its group, plus, level by level, the running sum of the units that
+    come before its own in their group. A unit belongs to the shard that holds its last term.
     """
     outer, length, inner = terms.shape
     pieces = length * np.arange(shards.count + 1)

@@ -5,7 +5,8 @@ follow the result's type and sharding, the limit on rank, batching, the derivati
 and the call on each shard. A kind overrides one of these only where it is truly particular.
 
 Every primitive binds the base of each operand, and has the parameter `layouts`: the view that it
-takes of each base, or None for the whole array.
+takes of each base, or None for the whole array. While lowering, fusion may add `known_specs`: how
+each of those views is sharded along automatic mesh axes.
 """
 
 import functools
@@ -25,7 +26,7 @@ from jax_ops.core.dtypes import DType
 from jax_ops.core.flags import with_standard_promotion
 from jax_ops.core.layout import Layout, Shape
 from jax_ops.core.views import Layouts, Operand, View
-from jax_ops.lowering import calls, partition, platforms
+from jax_ops.lowering import calls, partition, placement, platforms
 from jax_ops.lowering.calls import Encoded
 from jax_ops.lowering.collectives import Shards
 from jax_ops.lowering.partition import Devices, Matches
@@ -59,6 +60,17 @@ class Signature(NamedTuple):
     def local_matches(self, operand: int) -> Matches:
         """With None for each axis that a device needs whole."""
         return [None if axis in self.whole else axis for axis in self.matches[operand]]
+
+    def claims(self, mesh: Any, specs: Sequence[sharding.Spec]) -> list[sharding.Spec]:
+        """For each operand's sharding, the one that it would give the result."""
+        found = []
+        for matches, own in zip(self.matches, specs, strict=True):
+            spec = [None] * len(self.shape)
+            for axis, entry in zip(reversed(matches), reversed(own), strict=False):
+                if axis is not None and self.shape[axis] % sharding.shard_count(mesh, entry) == 0:
+                    spec[axis] = entry
+            found.append(tuple(spec))
+        return found
 
     def broadcast(self, operands: Sequence[View]) -> list[View]:
         """The operands, with the result's length along each axis that goes with one of its."""
@@ -152,6 +164,7 @@ class Kind:
         return params.get("dtype", avals[0].dtype), False
 
     def abstract_eval(self, *avals: Any, layouts: Layouts, **params: Any) -> Any:
+        params.pop("known_specs", None)
         shapes = [(layout or aval).shape for aval, layout in zip(avals, layouts, strict=True)]
         signature = self.signature(shapes, **params)
         rank = max(map(len, (signature.shape, *shapes, *(aval.shape for aval in avals))))
@@ -169,17 +182,11 @@ class Kind:
         self, signature: Signature, avals: Sequence[Any], layouts: Layouts
     ) -> sharding.Spec:
         """Each axis is sharded as the first operand that shards the axis which goes with it."""
-        yielding: list[sharding.Spec] = [(None,) * len(signature.shape)]
-        agreeing: list[sharding.Spec] = []
-        for index, (aval, layout) in enumerate(zip(avals, layouts, strict=True)):
-            spec = [None] * len(signature.shape)
-            own = sharding.spec_of(aval, layout)
-            for axis, entry in zip(reversed(signature.matches[index]), reversed(own), strict=False):
-                if axis is not None and entry is not None:
-                    shards = sharding.shard_count(aval.sharding.mesh, entry)
-                    spec[axis] = entry if signature.shape[axis] % shards == 0 else None
-            (agreeing if index in signature.must_agree else yielding).append(tuple(spec))
-        return sharding.broadcast_specs(self.name, [sharding.first_claims(yielding), *agreeing])
+        specs = list(map(sharding.spec_of, avals, layouts))
+        claims = signature.claims(sharding.mesh_of(avals), specs)
+        yielding = [spec for i, spec in enumerate(claims) if i not in signature.must_agree]
+        first = sharding.first_claims([(None,) * len(signature.shape), *yielding])
+        return sharding.broadcast_specs(self.name, [first, *(claims[i] for i in signature.must_agree)])
 
     def batch(
         self, bases: Sequence[Array], axes: Sequence[Any], /, layouts: Layouts, **params: Any
@@ -209,7 +216,9 @@ class Kind:
 
     def lower(self, ctx: Any, *operands: Any, layouts: Layouts, **params: Any) -> Any:
         platforms.refuse_reducer_body(self.primitive)
-        devices, result_dtypes = Devices.of(ctx), [aval.dtype for aval in ctx.avals_out]
+        known_specs = params.pop("known_specs", ())
+        devices = self._devices(ctx, operands, layouts, known_specs, params)
+        result_dtypes = [aval.dtype for aval in ctx.avals_out]
 
         def on_platform(platform: str, *bases: Array) -> list[Array]:
             operands = views.of_all(bases, layouts)
@@ -220,6 +229,30 @@ class Kind:
         if others and self.has_scratch:
             function = functools.partial(lax.platform_dependent, **branches)
         return mlir.lower_fun(function, multiple_results=True)(ctx, *operands)
+
+    def _devices(
+        self, ctx: Any, values: Sequence[Any], layouts: Layouts, known_specs: Any, params: Params
+    ) -> Devices:
+        """Automatic axes count as explicit if that saves a gather, or leaves XLA no choice."""
+        devices, avals = Devices.of(ctx), ctx.avals_in
+        mesh = devices.mesh
+        if devices.count == 1 or mesh.explicit_axes or not mesh.auto_axes:
+            return devices
+        operands = [View(aval, layout_of(aval, x)) for aval, x in zip(avals, layouts, strict=True)]
+        if partition.has_symbolic_length(operands):
+            return devices
+        signature = self.signature([x.shape for x in operands], **params)
+        if not known_specs and not signature.combined:
+            return devices
+        specs = known_specs or [
+            sharding.viewed(mesh, placement.stated(value, aval, mesh), layout)
+            for value, aval, layout in zip(values, avals, layouts, strict=True)
+        ]
+        spec = sharding.first_claims(signature.claims(mesh, specs))
+        known = Devices(devices.count, mesh, [spec] * len(ctx.avals_out), specs)
+        matches = [signature.local_matches(index) for index in range(len(operands))]
+        saves_a_gather = any(_combined_entries(signature, signature.broadcast(operands), known, matches))
+        return known if saves_a_gather or (known_specs and placement.is_complete(spec, mesh)) else devices
 
     def on_devices(
         self,
@@ -322,15 +355,16 @@ def _combined_entries(
 
     It is gathered instead if the result's other axes need that mesh axis.
     """
-    if not signature.combined or devices.count == 1 or not devices.mesh.explicit_axes:
+    if not signature.combined or not devices.knows_shards:
         return ()
     if partition.has_symbolic_length(operands) or any(0 in x.shape for x in operands):
         return ()
     local = devices.local_spec(matches)
     claims = [(*local, *[None] * len(signature.combined[0]))]
-    for x, axes in zip(operands, signature.combined, strict=False):
-        spec = sharding.spec_of(jax.typeof(x.base), x.layout)
-        claims.append(tuple(spec[axis] for axis in axes))
+    specs = devices.known_specs or [sharding.spec_of(jax.typeof(x.base), x.layout) for x in operands]
+    for x, spec, axes in zip(operands, specs, signature.combined, strict=False):
+        broadcast = sharding.first_claims([(None,) * x.ndim, spec])
+        claims.append(tuple(broadcast[axis] for axis in axes))
     entries = sharding.first_claims(claims)[len(local) :]
     return [entry if sharding.shard_count(devices.mesh, entry) > 1 else None for entry in entries]
 

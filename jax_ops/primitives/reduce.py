@@ -120,7 +120,7 @@ class Reduction(Kind):
             return super().on_shard(caller, operands, params)
         terms = math.prod(x.shape[axis] for axis in axes)
         kept_rank = x.ndim - len(axes)
-        # To ask whether any output is in doubt would take a collective if the kept axes are sharded.
+        # If kept axes are sharded, it would take a collective to ask whether there is doubt.
         is_exact = self._rounds(dtype) and terms != x.size
         fewest = _FEWEST_TERMS_AN_EXACT_BLOCK if is_exact else _FEWEST_TERMS_A_BLOCK
         if terms < fewest * blocks.shape[0]:

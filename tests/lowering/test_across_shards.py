@@ -12,9 +12,10 @@ from jax_ops.core import dtypes
 from jax_ops.primitives import relay
 from support.across import OVER_ROWS, assert_follows_the_shard
 from support.helpers import FULL, assert_same_bits
-from support.meshes import collectives, make_mesh, put, telling
+from support.meshes import collectives, hidden, make_mesh, put, telling
 
 ROWS = ("x", "y")
+KINDS = ["explicit", "auto"]
 
 
 def sampled(quick, rest):
@@ -70,7 +71,7 @@ def test_what_only_the_shards_together_decide(kind):
     x[:, 0] = firsts.T
     x[1, 1:3, 2:] = [[2.0**90], [-(2.0**90)]]  # These leave one shard's estimate in doubt.
     sharded = put(x.reshape(1024, -1), make_mesh(kind), ROWS)
-    columns, alone = jax.jit(lambda x: (jo.sum(x, 0), jo.sum(jo.view(x)[:, -1])))(sharded)
+    columns, alone = jax.jit(hidden(lambda x: (jo.sum(x, 0), jo.sum(jo.view(x)[:, -1]))))(sharded)
     assert_same_bits(columns, sums)
     assert_same_bits(alone, sums[-1])
 
@@ -90,16 +91,16 @@ def test_a_view_whose_kept_axes_are_sharded_too(kind):
 
 
 @pytest.mark.parametrize("dtype", sampled(["float64"], ["float32", "complex64", "int8", "uint64"]))
-def test_the_first_axis_along_automatic_mesh_axes(dtype):
+def test_the_first_axis_is_reduced_in_blocks_if_its_sharding_is_unknown(dtype):
     def function(x):
         return jo.mean(x, 0), jo.sum(x), jo.min(jo.real(x), 0), jo.sum(jo.view(x).T[1:], 1)
 
-    check(function, (hard_columns(dtype, 1024, 16), "x", "y"), kind="auto")
+    check(hidden(function), (hard_columns(dtype, 1024, 16), "x", "y"), kind="auto")
 
 
 def test_an_unsharded_first_axis_still_needs_no_collective():
     x = put(telling((1024, 8)), make_mesh("auto"), None, ROWS)
-    assert collectives(jax.jit(lambda x: (jo.sum(x, 0), jo.max(x, 0))).lower(x).compile()) == []
+    assert collectives(jax.jit(hidden(lambda x: (jo.sum(x, 0), jo.max(x, 0)))).lower(x).compile()) == []
 
 
 @pytest.mark.parametrize(
@@ -188,17 +189,20 @@ def test_tiles_follow_one_another(function, monkeypatch):
     check(function, (a, "y", "x"), (b, None, "x"))
 
 
-@pytest.mark.parametrize("name", OVER_ROWS)
-def test_traffic_and_memory_do_not_grow_with_the_whole_axis(name):
-    mesh = make_mesh("explicit")
+@pytest.mark.parametrize(
+    ("kind", "name"),
+    [(kind, name) for i, name in enumerate(OVER_ROWS) for kind in (KINDS if FULL else KINDS[i % 2 :][:1])],
+)
+def test_traffic_does_not_grow_with_the_whole_axis(kind, name):
+    mesh = make_mesh(kind)
     compiled = assert_follows_the_shard(OVER_ROWS[name], mesh)
     x = telling(compiled.in_avals[0][0].shape)
     assert_same_bits(compiled(put(x, mesh, ROWS)), jax.jit(OVER_ROWS[name])(x))
 
 
 @pytest.mark.parametrize("name", sampled(["sum", "max"], ["mean of all", "fused sum"]))
-def test_nor_do_those_of_a_reduction_along_automatic_axes(name):
-    assert_follows_the_shard(OVER_ROWS[name], make_mesh("auto"))
+def test_nor_does_that_of_a_reduction_whose_sharding_is_unknown(name):
+    assert_follows_the_shard(hidden(OVER_ROWS[name]), make_mesh("auto"))
 
 
 def test_a_gather_would_be_noticed():

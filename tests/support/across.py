@@ -25,13 +25,30 @@ def _weight_gradient(layer, *shape):
 
 
 def _convolve(x, kernel, groups=1):
-    images = x.reshape(-1, 4, 3, 2)
-    numbers = ("NHWC", "HWIO", "NHWC")
-    return lax.conv_general_dilated(images, kernel, (1, 1), "SAME", None, None, numbers, groups)
+    def layer(x, kernel):
+        images, numbers = x.reshape(-1, 4, 3, 2), ("NHWC", "HWIO", "NHWC")
+        return lax.conv_general_dilated(images, kernel, (1, 1), "SAME", None, None, numbers, groups)
+
+    if any(jax.typeof(x).sharding.spec):  # jax 0.10.2 cannot transpose it along explicit axes.
+        layer = jax.sharding.auto_axes(layer, out_sharding=P(jax.typeof(x).sharding.spec[0]))
+    return layer(x, kernel)
+
+
+@strict
+def _convolve_features(x):
+    """The rows are the input features, of an image and of a kernel."""
+    out_sharding = P() if any(jax.typeof(x).sharding.spec) else None
+    image, kernel = x[None], x[None, :, :3]
+    return lax.conv_general_dilated(image, kernel, (2,), "SAME", out_sharding=out_sharding)
+
+
+def _scanned_layers(x, weights):
+    return lax.scan(lambda x, w: (jnp.tanh(x @ w), None), x, weights)[0]
 
 
 def _embed(x, table):
-    return table.at[_ids(x)].get(out_sharding=jax.typeof(x).sharding) * x
+    sharding = jax.typeof(x).sharding
+    return table.at[_ids(x)].get(out_sharding=sharding if any(sharding.spec) else None) * x
 
 
 OVER_ROWS = {
@@ -45,6 +62,8 @@ OVER_ROWS = {
     "dense layer": _weight_gradient(lambda x, w: x.reshape(-1, 4, 6) @ w, 6, 5),
     "convolution": _weight_gradient(_convolve, 2, 2, 2, 3),
     "depthwise": _weight_gradient(functools.partial(_convolve, groups=2), 2, 2, 1, 2),
+    "input features": _convolve_features,
+    "scanned layers": _weight_gradient(_scanned_layers, 2, WIDTH, WIDTH),
     "embedding": _weight_gradient(_embed, 5, WIDTH),
 }
 

@@ -26,6 +26,11 @@ def put(array, mesh, *spec):
     return jax.device_put(array, jax.NamedSharding(mesh, jax.P(*spec)))
 
 
+def hidden(function):
+    """Along automatic mesh axes, the function then cannot tell how its operands are sharded."""
+    return lambda *operands: function(*jax.lax.optimization_barrier(operands))
+
+
 def collectives(compiled):
     return re.findall(_COLLECTIVE, compiled.as_text())
 
