@@ -1,13 +1,16 @@
 """Time each op beside its jax.numpy twin, both under jit, on JAX's default device."""
 
 import argparse
+import contextlib
 import importlib.util
 import itertools
 import json
 from pathlib import Path
 from typing import Any
 
-from jax_ops.checks.bench import programs, single_ops
+import jax
+
+from jax_ops.checks.bench import data_parallel, programs, single_ops
 from jax_ops.checks.bench.cases import HARD_INPUTS, VIEWS, Case
 from jax_ops.checks.catalog import ENTRIES
 from jax_ops.cli.machine import describe_machine
@@ -36,6 +39,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="PROGRAM",
         help="time whole programs under `fuse`, in both modes, beside `jax.jit`; all by default",
     )
+    parser.add_argument(
+        "--devices",
+        type=int,
+        metavar="N",
+        help="with --fuse: time strict training steps whose batch is sharded over N devices",
+    )
     rivals = parser.add_mutually_exclusive_group()
     rivals.add_argument(
         "--peers", action="store_true", help="also time NumPy and SciPy, and PyTorch if installed"
@@ -63,6 +72,8 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _time_ops(args: argparse.Namespace) -> dict[str, Any]:
+    if args.devices is not None:
+        raise UsageError("--devices needs --fuse")
     cases = _cases(args)
     _check_options(args, cases)
     prepare_paths([args.json, args.plot])
@@ -70,13 +81,26 @@ def _time_ops(args: argparse.Namespace) -> dict[str, Any]:
 
 
 def _time_programs(args: argparse.Namespace) -> dict[str, Any]:
-    known = programs.PROGRAMS
+    known = programs.PROGRAMS if args.devices is None else data_parallel.PROGRAMS
     if unknown := set(args.fuse) - set(known):
         raise UsageError(f"there is no program named {min(unknown)!r}; try {', '.join(known)}")
     if args.op or args.dtype or args.sweep or args.peers or args.inputs or args.plot:
-        raise UsageError("--fuse goes with no other option but --json")
+        raise UsageError("--fuse goes with no other option but --json and --devices")
     prepare_paths([args.json])
-    return programs.run(args.fuse or list(known), describe_machine())
+    if args.devices is None:
+        return programs.run(args.fuse or list(known), describe_machine())
+    _provide_devices(args.devices)
+    return data_parallel.run(args.fuse or list(known), args.devices, describe_machine())
+
+
+def _provide_devices(count: int) -> None:
+    """A CPU can stand for any number of devices, if JAX is told before it starts."""
+    if count < 1:
+        raise UsageError(f"--devices must be positive, not {count}")
+    with contextlib.suppress(RuntimeError):
+        jax.config.update("jax_num_cpu_devices", count)
+    if jax.device_count() < count:
+        raise UsageError(f"--devices is {count}, but there are only {jax.device_count()}")
 
 
 def _cases(args: argparse.Namespace) -> list[Case]:

@@ -21,8 +21,9 @@ from jax_ops.core import dtypes
 from jax_ops.lowering import calls as our_calls
 from jax_ops.native import targets
 from jax_ops.ops import OPS
+from support.across import OVER_ROWS, assert_follows_the_shard
 from support.helpers import FULL, holding_fixed
-from support.meshes import KINDS, collectives
+from support.meshes import KINDS, collectives, traffic
 
 strict = functools.partial(jo.fuse, strict=True)
 
@@ -175,7 +176,10 @@ def sampled(cases, step):
 
 
 def test_the_cases_reach_every_target():
-    assert {target for _, target in CALLS.values()} == set(targets.HANDLERS)
+    x = on_four(mesh_of_four("explicit"), (8, 6, N), "x", "y")
+    across = compile_for_gpu(lambda x: [function(x) for function in ACROSS.values()], x)
+    reached = {target for _, target in CALLS.values()} | {call.target for call in calls_in(across)}
+    assert reached == set(targets.HANDLERS)
 
 
 @pytest.mark.parametrize("name", CALLS)
@@ -310,10 +314,23 @@ def test_local_work_on_four_devices_needs_no_collective(kind, name):
 
 @pytest.mark.parametrize("kind", sampled(KINDS, 3))
 @pytest.mark.parametrize("name", ACROSS)
-def test_work_across_shards_gathers_and_never_adds_floats(kind, name):
+def test_work_across_shards_never_adds_floats(kind, name):
     compiled = compile_for_gpu(ACROSS[name], on_four(mesh_of_four(kind), (8, 6, N), "x", "y"))
     assert collectives(compiled)
     assert not re.search(r"f32\[.* (all-reduce|reduce-scatter)[-a-z]*\(", compiled.as_text())
+
+
+@pytest.mark.parametrize("kind", ["explicit", "auto"] if FULL else ["explicit"])
+@pytest.mark.parametrize("name", sampled(OVER_ROWS, 2))
+def test_traffic_does_not_grow_with_the_whole_axis(name, kind):
+    assert_follows_the_shard(OVER_ROWS[name], mesh_of_four(kind), compile_for_gpu)
+
+
+def test_a_strict_psum_deals_out_its_terms():
+    mesh = mesh_of_four("explicit")
+    add_up = jax.shard_map(lambda x: lax.psum(x, ("x", "y")), mesh=mesh, in_specs=P(("x", "y")), out_specs=P())
+    compiled = compile_for_gpu(strict(add_up), on_four(mesh, (4, N, N), ("x", "y")))
+    assert traffic(compiled) == [("all-gather", 4 * N * N), ("all-to-all", 4 * N * N)]
 
 
 @pytest.mark.parametrize("manual", [("x", "y"), ("x",)], ids=["whole", "partial"])

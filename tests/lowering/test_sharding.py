@@ -344,14 +344,14 @@ def test_the_reference_takes_the_same_shardings(kind):
     )
 
 
-def test_two_processes():
+def test_four_processes():
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         address = f"127.0.0.1:{probe.getsockname()[1]}"
     command = [sys.executable, str(Path(__file__).with_name("distributed_worker.py")), address]
     with contextlib.ExitStack() as stack:
         workers = []
-        for rank in "01":
+        for rank in "0123":
             options = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
             options["env"] = child_environment()
             workers.append(stack.enter_context(subprocess.Popen([*command, rank], **options)))
@@ -359,7 +359,7 @@ def test_two_processes():
         for worker in workers:
             output, _ = worker.communicate(timeout=300)
             assert worker.returncode == 0, output
-            assert "same bits on 3 meshes" in output
+            assert "same bits across 4 processes" in output
 
 
 @pytest.mark.parametrize("dtype", [np.float16, np.float32, np.complex64])

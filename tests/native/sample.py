@@ -8,6 +8,8 @@ import jax_ops as jo
 from jax_ops.checks import samples
 from support.map_reduce_cases import mapped
 
+jax.config.update("jax_num_cpu_devices", 2)
+
 
 def array(dtype, *shape):
     return samples.uniform(np.dtype(dtype), -9, 9, np.prod(shape)).reshape(shape)
@@ -36,6 +38,12 @@ def on_views(x):
 def row_functions(x):
     value, pullback = jax.vjp(lambda x: jo.softmax(x, where=x > -5), x)
     return pullback(value), jo.var(jo.view(x).T, 0, ddof=1), jax.jvp(jo.vector_norm, [x], [x])
+def across_shards(x):
+    """With whole numbers for terms, even the totals are the same on every machine."""
+    sharded = jax.device_put(x, jax.NamedSharding(jax.make_mesh((2,), ("x",)), jax.P("x")))
+    ids = np.arange(len(x)) % 5 - 1
+    turned = jo.view(sharded).T
+    return jo.mean(sharded, 0), jo.segment_sum(sharded, ids, 3), jo.matmul(turned, sharded)
 
 
 def program(x, y):
@@ -64,4 +72,5 @@ with jax.enable_x64():
         results.append(jax.jit(case.fused)(*case.bases))
     for dtype, shape in (("float32", (40, 5)), (jnp.bfloat16, (3, 70)), ("float64", (1, 70_000))):
         results.append(jax.jit(row_functions)(array(dtype, *shape)))
+    results += [across_shards(array("int8", 600, 5).astype(t)) for t in ("float32", "complex64")]
     jax.block_until_ready(results)

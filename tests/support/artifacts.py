@@ -141,6 +141,17 @@ def _model(x):
     return {"value": jo.mean(jo.cumsum(hidden, 1), 1)}
 
 
+def _across_shards(x):
+    """The terms cancel so nearly that exact sums are needed."""
+    huge = np.float32([2.0**100, 0, 0, -(2.0**100)])[:, None]
+    terms = jo.add(jo.view(x)[:, None], huge[..., None] * np.float32([[1], [0]]))
+    return {
+        "mean": jo.mean(terms, (0, 1)),
+        "segment_sum": jo.segment_sum(terms, np.zeros((4, 2), np.int32), 2),
+        "matmul": jo.matmul(jo.view(x).T, x),
+    }
+
+
 def _export(function, rows=4, kind=None):
     sharding = kind and jax.NamedSharding(make_mesh(kind), jax.P(("x", "y")))
     operand = jax.ShapeDtypeStruct((rows, 6), jnp.float32, sharding=sharding)
@@ -158,6 +169,7 @@ def _recipes():
         "symbolic": lambda: _export(_model, rows).serialize(vjp_order=1),
         "auto_mesh": lambda: _export(_model, kind="auto").serialize(),
         "explicit_mesh": lambda: _export(_model, kind="explicit").serialize(),
+        "across_shards": lambda: _export(_across_shards, kind="explicit").serialize(),
     }
     if labels := unpinned():
         name = f"codes_{1 + len(list(FOLDER.glob('codes_*.json')))}"

@@ -116,11 +116,11 @@ def _measure(build: Callable[[], Workload], group: str) -> Result:
         rounds.seconds("xla") * 1e3,
         rounds.ratio("xla", "default"),
         rounds.ratio("xla", "strict"),
-        _peak_bytes(compiled["default"]) / _peak_bytes(compiled["xla"]),
+        peak_bytes(compiled["default"]) / peak_bytes(compiled["xla"]),
         seconds["default"] / seconds["xla"],
     )
 
 
-def _peak_bytes(compiled: Any) -> int:
+def peak_bytes(compiled: Any) -> int:
     sizes = compiled.memory_analysis()
     return int(sizes.argument_size_in_bytes + sizes.output_size_in_bytes + sizes.temp_size_in_bytes)
