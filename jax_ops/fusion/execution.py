@@ -46,7 +46,10 @@ def run(plan: Plan, ctx: Any, enclose: Enclose, *inputs: Any) -> list[Any]:
                 arrays.store(unit.results, _run_step(unit, arrays, enclose))
     outputs = zip(plan.graph.outputs, plan.jaxpr.outvars, strict=True)
     # A backward pass is planned by itself, and must learn the shardings of what is left for it.
-    return [arrays.stated(arrays.whole(read, atom.aval), plan.placement.of(read)) for read, atom in outputs]
+    return [
+        arrays.stated(arrays.whole(read, atom.aval), plan.placement.of(read))
+        for read, atom in outputs
+    ]
 
 
 class _Arrays:
@@ -126,7 +129,9 @@ def _run_step(step: Step, arrays: _Arrays, enclose: Enclose) -> list[Any]:
         enclosed = functools.partial(enclose, strict=step.strict, known=known)
         params[name] = jax.tree.map(enclosed, params[name])
         if name == BODY_WITH_RESULTS.get(step.name):
-            params[name] = jax.tree.map(functools.partial(_with_shardings, step, arrays), params[name])
+            params[name] = jax.tree.map(
+                functools.partial(_with_shardings, step, arrays), params[name]
+            )
     if step.strict and step.rule.copies:
         return as_bits.bind(eqn, operands, arrays.devices)
     results = jaxprs.bind(eqn, operands, params)

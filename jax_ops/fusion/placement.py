@@ -94,7 +94,9 @@ class Placement:
         claims = []
         for read, spec in zip(reads, specs, strict=True):
             triples = zip(spec, _shape_of(read), shape, strict=False)
-            claims.append(self._fitted([e if old == new else None for e, old, new in triples], shape))
+            claims.append(
+                self._fitted([e if old == new else None for e, old, new in triples], shape)
+            )
         return sharding.first_claims(claims)
 
 

@@ -87,7 +87,9 @@ class Devices:
         shards = [_shard(x, spec, self.mesh, self.count) for x, spec in pairs]
         bases, base_specs, layouts = zip(*shards, strict=True)
         if not self.known_specs:
-            bases = tuple(map(functools.partial(sharding.reshard, mesh=self.mesh), bases, base_specs))
+            bases = tuple(
+                map(functools.partial(sharding.reshard, mesh=self.mesh), bases, base_specs)
+            )
         results = jax.shard_map(
             lambda *shards: function(*map(View, shards, layouts)),
             mesh=self.mesh,
@@ -144,7 +146,9 @@ def moved(x: View, devices: int) -> Array:
     return lax.expand_dims(elements, [axis for axis, length in enumerate(x.shape) if length == 1])
 
 
-def _shard(x: View, spec: Sequence[Any], mesh: Any, devices: int) -> tuple[Array, list[Any], Layout]:
+def _shard(
+    x: View, spec: Sequence[Any], mesh: Any, devices: int
+) -> tuple[Array, list[Any], Layout]:
     """The base, the sharding of it that gives the view `spec`, and one device's layout.
 
     The transpose of an (8, 6) array, with spec ("x", None) on two devices, needs the base sharded

@@ -47,7 +47,11 @@ def _attribute(value: Any) -> Any:
 
 def state(x: Array, spec: Spec, mesh: Any) -> Array:
     """Lets `stated` find this sharding. XLA still chooses for the axes that it leaves whole."""
-    if not any(spec) or mesh.explicit_axes or not jax.config.values.get("jax_use_shardy_partitioner", True):
+    if (
+        not any(spec)
+        or mesh.explicit_axes
+        or not jax.config.values.get("jax_use_shardy_partitioner", True)
+    ):
         return x
     open_spec = [entry or jax.P.UNCONSTRAINED for entry in spec]
     constrained: Array = lax.with_sharding_constraint(x, sharding.named(mesh, open_spec))

@@ -186,7 +186,9 @@ class Kind:
         claims = signature.claims(sharding.mesh_of(avals), specs)
         yielding = [spec for i, spec in enumerate(claims) if i not in signature.must_agree]
         first = sharding.first_claims([(None,) * len(signature.shape), *yielding])
-        return sharding.broadcast_specs(self.name, [first, *(claims[i] for i in signature.must_agree)])
+        return sharding.broadcast_specs(
+            self.name, [first, *(claims[i] for i in signature.must_agree)]
+        )
 
     def batch(
         self, bases: Sequence[Array], axes: Sequence[Any], /, layouts: Layouts, **params: Any
@@ -251,8 +253,14 @@ class Kind:
         spec = sharding.first_claims(signature.claims(mesh, specs))
         known = Devices(devices.count, mesh, [spec] * len(ctx.avals_out), specs)
         matches = [signature.local_matches(index) for index in range(len(operands))]
-        saves_a_gather = any(_combined_entries(signature, signature.broadcast(operands), known, matches))
-        return known if saves_a_gather or (known_specs and placement.is_complete(spec, mesh)) else devices
+        saves_a_gather = any(
+            _combined_entries(signature, signature.broadcast(operands), known, matches)
+        )
+        return (
+            known
+            if saves_a_gather or (known_specs and placement.is_complete(spec, mesh))
+            else devices
+        )
 
     def on_devices(
         self,
@@ -361,7 +369,9 @@ def _combined_entries(
         return ()
     local = devices.local_spec(matches)
     claims = [(*local, *[None] * len(signature.combined[0]))]
-    specs = devices.known_specs or [sharding.spec_of(jax.typeof(x.base), x.layout) for x in operands]
+    specs = devices.known_specs or [
+        sharding.spec_of(jax.typeof(x.base), x.layout) for x in operands
+    ]
     for x, spec, axes in zip(operands, specs, signature.combined, strict=False):
         broadcast = sharding.first_claims([(None,) * x.ndim, spec])
         claims.append(tuple(broadcast[axis] for axis in axes))

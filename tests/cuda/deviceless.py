@@ -328,7 +328,9 @@ def test_traffic_does_not_grow_with_the_whole_axis(name, kind):
 
 def test_a_strict_psum_deals_out_its_terms():
     mesh = mesh_of_four("explicit")
-    add_up = jax.shard_map(lambda x: lax.psum(x, ("x", "y")), mesh=mesh, in_specs=P(("x", "y")), out_specs=P())
+    add_up = jax.shard_map(
+        lambda x: lax.psum(x, ("x", "y")), mesh=mesh, in_specs=P(("x", "y")), out_specs=P()
+    )
     compiled = compile_for_gpu(strict(add_up), on_four(mesh, (4, N, N), ("x", "y")))
     assert traffic(compiled) == [("all-gather", 4 * N * N), ("all-to-all", 4 * N * N)]
 

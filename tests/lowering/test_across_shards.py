@@ -1,6 +1,5 @@
 """Work over a sharded axis has one device's bits, and its traffic does not grow with that axis."""
 
-
 import jax
 import numpy as np
 import pytest
@@ -100,7 +99,10 @@ def test_the_first_axis_is_reduced_in_blocks_if_its_sharding_is_unknown(dtype):
 
 def test_an_unsharded_first_axis_still_needs_no_collective():
     x = put(telling((1024, 8)), make_mesh("auto"), None, ROWS)
-    assert collectives(jax.jit(hidden(lambda x: (jo.sum(x, 0), jo.max(x, 0)))).lower(x).compile()) == []
+    assert (
+        collectives(jax.jit(hidden(lambda x: (jo.sum(x, 0), jo.max(x, 0)))).lower(x).compile())
+        == []
+    )
 
 
 @pytest.mark.parametrize(
@@ -191,7 +193,11 @@ def test_tiles_follow_one_another(function, monkeypatch):
 
 @pytest.mark.parametrize(
     ("kind", "name"),
-    [(kind, name) for i, name in enumerate(OVER_ROWS) for kind in (KINDS if FULL else KINDS[i % 2 :][:1])],
+    [
+        (kind, name)
+        for i, name in enumerate(OVER_ROWS)
+        for kind in (KINDS if FULL else KINDS[i % 2 :][:1])
+    ],
 )
 def test_traffic_does_not_grow_with_the_whole_axis(kind, name):
     mesh = make_mesh(kind)

@@ -14,7 +14,10 @@ from jax_ops.checks.bench.programs import peak_bytes
 from jax_ops.timing import take_turns
 
 # Each takes `batch`. Its arguments are the parameters, the optimizer's state, and then the batch.
-PROGRAMS: dict[str, Any] = {"gpt_train_step": networks.gpt_train_step, "cnn_train_step": networks.cnn_train_step}
+PROGRAMS: dict[str, Any] = {
+    "gpt_train_step": networks.gpt_train_step,
+    "cnn_train_step": networks.cnn_train_step,
+}
 _EXAMPLES_A_DEVICE = {"gpt_train_step": 2, "cnn_train_step": 8}
 
 _ROW = "{:<24}{:>10}{:>13}{:>15}"
@@ -37,7 +40,9 @@ def run(names: Sequence[str], device_count: int, machine: str) -> dict[str, Any]
     results = []
     for name in names:
         x = _measure(name, mesh)
-        print(_ROW.format(name, f"{x.xla_ms:.2f}", f"{x.time:.2f}x", f"{x.memory:.2f}x"), flush=True)
+        print(
+            _ROW.format(name, f"{x.xla_ms:.2f}", f"{x.time:.2f}x", f"{x.memory:.2f}x"), flush=True
+        )
         results.append(x)
     return {"machine": machine, "devices": device_count, "programs": list(map(asdict, results))}
 
