@@ -15,7 +15,6 @@ from jax_ops.core import dtypes, sharding, views
 from jax_ops.fusion import as_bits, jaxprs
 from jax_ops.fusion.compiled import call as compiled_call
 from jax_ops.fusion.graph import Node, Read, Role, Step, known_inputs
-from jax_ops.fusion.placement import BODY_WITH_RESULTS
 from jax_ops.fusion.planning import Closing, Plan, Region
 from jax_ops.fusion.rules.reductions import starts_from_zero
 from jax_ops.lowering import partition, placement
@@ -128,19 +127,17 @@ def _run_step(step: Step, arrays: _Arrays, enclose: Enclose) -> list[Any]:
         known = known_inputs(step) if is_scan and not step.strict else {}
         enclosed = functools.partial(enclose, strict=step.strict, known=known)
         params[name] = jax.tree.map(enclosed, params[name])
-        if name == BODY_WITH_RESULTS.get(step.name):
-            params[name] = jax.tree.map(
-                functools.partial(_with_shardings, step, arrays), params[name]
-            )
+        with_shardings = functools.partial(_with_shardings, step, name, arrays)
+        params[name] = jax.tree.map(with_shardings, params[name])
     if step.strict and step.rule.copies:
         return as_bits.bind(eqn, operands, arrays.devices)
     results = jaxprs.bind(eqn, operands, params)
     return as_bits.restored(results, jaxprs.types(step.eqn.outvars)) if is_scan else results
 
 
-def _with_shardings(step: Step, arrays: _Arrays, body: Any) -> Any:
+def _with_shardings(step: Step, name: str, arrays: _Arrays, body: Any) -> Any:
     """A body is planned when it is lowered, so it starts by stating how its inputs are sharded."""
-    specs = arrays.placement.of_body_inputs(step, body)
+    specs = arrays.placement.of_body_inputs(step, name, body)
     if not any(map(any, specs)):
         return body
     jaxpr, constants = jaxprs.opened(body)

@@ -17,6 +17,7 @@ from jax_ops.fusion.compiled.segments import Segment
 from jax_ops.fusion.graph import Role, Step
 from jax_ops.fusion.planning import Plan, Region
 from jax_ops.fusion.strictness import strictness_of
+from jax_ops.lowering import placement
 
 _MOST_SOURCES = 4
 _MOST_IN_SUMMARY = 5  # Of each sort of line.
@@ -130,9 +131,16 @@ def explain(
         arguments = leaves.hide("explain", (args, kwargs))
         jaxpr, _, _ = jaxprs.trace(functools.partial(leaves.call_hidden, f), arguments)
         platform = "cuda" if jax.default_backend() == "gpu" else jax.default_backend()
-        meshes = (aval.sharding.mesh for aval in jaxprs.types(jaxpr.invars))
-        is_local = platform == "cpu" and all(mesh.size <= 1 for mesh in meshes)
-        plans = planning.walk(jaxpr, mode, [platform], compiles=is_local and machine.is_enabled())
+        meshes = [aval.sharding.mesh for aval in jaxprs.types(jaxpr.invars)]
+        mesh = next((mesh for mesh in meshes if mesh.size > 1), None)
+        compiles = platform == "cpu" and mesh is None and machine.is_enabled()
+        specs = [
+            placement.of_sharding(getattr(x, "sharding", None), jax.typeof(x).shape, mesh)
+            for x in (jax.tree.leaves(arguments) if mesh else ())
+        ]
+        plans = planning.walk(
+            jaxpr, mode, [platform], compiles=compiles, mesh=mesh, input_specs=specs
+        )
         return _explanation(plans, platform == "cpu")
 
     return explained

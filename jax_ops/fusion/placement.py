@@ -15,6 +15,7 @@ from jax_ops.core import sharding
 from jax_ops.core.sharding import Spec
 from jax_ops.fusion import graph, jaxprs
 from jax_ops.fusion.graph import Graph, Node, Read, Role, Step
+from jax_ops.lowering.placement import fitted, of_sharding
 
 
 class Placement:
@@ -25,7 +26,8 @@ class Placement:
         self._specs: dict[Node, Spec] = {}
         if mesh is None:
             return
-        self._specs.update(zip(flat.inputs, input_specs, strict=True))
+        # Any inputs before those with specs are constants.
+        self._specs.update(zip(reversed(flat.inputs), reversed(input_specs), strict=False))
         for step in flat.steps:
             self._specs.update(zip(step.results, self._of_results(step), strict=False))
 
@@ -34,13 +36,13 @@ class Placement:
         if self.mesh is None or not isinstance(aval, jax.core.ShapedArray):
             return (None,) * len(getattr(read.layout or aval, "shape", ()))
         typed = sharding.spec_of(aval)
-        spec = self._specs.get(read.node, typed) if not aval.sharding.mesh.explicit_axes else typed
-        # A `shard_map` may bring a mesh of its own.
-        is_ours = set(sharding.all_names(spec)) <= set(self.mesh.axis_names)
-        return sharding.viewed(self.mesh, spec if is_ours else (None,) * aval.ndim, read.layout)
+        spec = typed if aval.sharding.mesh.explicit_axes else self._specs.get(read.node, typed)
+        return sharding.viewed(self.mesh, fitted(spec, aval.shape, self.mesh), read.layout)
 
-    def of_body_inputs(self, step: Step, body: Any) -> list[Spec]:
+    def of_body_inputs(self, step: Step, name: str, body: Any) -> list[Spec]:
         """A loop's or a branch's body takes the last operands. A scan takes slices of some."""
+        if self.mesh is None or name != _BODY_WITH_RESULTS.get(step.name):
+            return []
         avals = jaxprs.types(getattr(body, "jaxpr", body).invars)
         reads = step.reads[len(step.reads) - len(avals) :]
         specs = list(map(self.of, reads))
@@ -52,10 +54,8 @@ class Placement:
     def _of_results(self, step: Step) -> Sequence[Spec]:
         primitive, params = step.eqn.primitive, step.eqn.params
         shapes = [getattr(node.aval, "shape", ()) for node in step.results]
-        if (given := params.get("sharding")) is not None and step.name == "sharding_constraint":
-            spec = getattr(given, "spec", ())
-            entries = [None if entry is jax.P.UNCONSTRAINED else entry for entry in spec]
-            return [self._fitted(entries, shapes[0])]
+        if step.name == "sharding_constraint":
+            return [of_sharding(params["sharding"], shapes[0], self.mesh)]
         specs = list(map(self.of, step.reads))
         if not any(map(any, specs)):
             return []
@@ -68,10 +68,10 @@ class Placement:
             return [sharding.first_claims(signature.claims(self.mesh, list(map(self.of, reads))))]
         if primitive is lax.reshape_p and not params["dimensions"]:
             return [sharding.reshaped(self.mesh, specs[0], _shape_of(step.reads[0]), shapes[0])]
-        if name := BODY_WITH_RESULTS.get(step.name):
+        if name := _BODY_WITH_RESULTS.get(step.name):
             body = jax.tree.leaves(params[name])[0]
             flat = graph.build(body, step.strict, False, None, {})
-            inner = Placement(flat, self.mesh, self.of_body_inputs(step, body))
+            inner = Placement(flat, self.mesh, self.of_body_inputs(step, name, body))
             return [
                 sharding.first_claims([(None,) * len(shape), inner.of(read)])
                 for shape, read in zip(shapes, flat.outputs, strict=True)
@@ -80,28 +80,18 @@ class Placement:
             return []
         return [self._alike(step.reads, specs, shape) for shape in shapes]
 
-    def _fitted(self, entries: Sequence[Any], shape: Sequence[int]) -> Spec:
-        padded = [*entries, *[None] * (len(shape) - len(entries))]
-        if not set(sharding.all_names(padded)) <= set(self.mesh.axis_names):
-            return (None,) * len(shape)
-        return tuple(
-            entry if length % sharding.shard_count(self.mesh, entry) == 0 else None
-            for entry, length in zip(padded, shape, strict=True)
-        )
-
-    def _alike(self, reads: Sequence[Read], specs: Sequence[Spec], shape: Sequence[int]) -> Spec:
-        """Gathers, pads and most other primitives keep an axis that has the same place and length."""
+    def _alike(self, reads: Sequence[Read], specs: Sequence[Spec], shape: Any) -> Spec:
+        """Gathers, pads and most other primitives keep an axis of the same place and length."""
         claims = []
         for read, spec in zip(reads, specs, strict=True):
             triples = zip(spec, _shape_of(read), shape, strict=False)
-            claims.append(
-                self._fitted([e if old == new else None for e, old, new in triples], shape)
-            )
+            kept = [entry if old == new else None for entry, old, new in triples]
+            claims.append(fitted(kept, shape, self.mesh))
         return sharding.first_claims(claims)
 
 
 # For the primitives whose bodies take their last operands: the one that gives the results.
-BODY_WITH_RESULTS = {"scan": "jaxpr", "while": "body_jaxpr", "cond": "branches", "remat2": "jaxpr"}
+_BODY_WITH_RESULTS = {"scan": "jaxpr", "while": "body_jaxpr", "cond": "branches", "remat2": "jaxpr"}
 
 
 def _shape_of(read: Read) -> Any:

@@ -113,19 +113,22 @@ def walk(
     around: tuple[Step, ...] = (),
     *,
     compiles: bool = False,
+    mesh: Any = None,
+    input_specs: Sequence[sharding.Spec] = (),
 ) -> Iterator[tuple[tuple[Step, ...], Plan]]:
     """The jaxpr's plan, and that of each body in it, with the loops and branches around each."""
     # A step that has been given another's line is a library's, and so is all that it holds.
     is_hidden = bool(around) and around[-1].site is not around[-1].eqn.source_info
-    planned = plan(
-        jaxpr, strict, platforms, around[-1].site if is_hidden else None, compiles=compiles
-    )
+    site = around[-1].site if is_hidden else None
+    options: dict[str, Any] = {"compiles": compiles, "mesh": mesh}
+    planned = plan(jaxpr, strict, platforms, site, input_specs=input_specs, **options)
     yield around, planned
     for step in planned.graph.steps:
-        for body in jax.tree.leaves([step.eqn.params[name] for name in step.rule.bodies]):
-            yield from walk(
-                jaxprs.opened(body)[0], step.strict, platforms, (*around, step), compiles=compiles
-            )
+        for name in step.rule.bodies:
+            for body in jax.tree.leaves(step.eqn.params[name]):
+                specs = planned.placement.of_body_inputs(step, name, body)
+                inner, path = jaxprs.opened(body)[0], (*around, step)
+                yield from walk(inner, step.strict, platforms, path, input_specs=specs, **options)
 
 
 def _closing(outputs: Sequence[Node], uses: Uses, placement: Placement) -> Closing | None:

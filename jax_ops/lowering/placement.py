@@ -1,11 +1,12 @@
 """What a program states about shardings along automatic mesh axes, which types do not show.
 
 XLA settles those only after we have lowered. But it starts from the shardings of the arguments and
-from constraints, and both stand in the module that is being built. They are only ever used to choose
-a `shard_map`, so a wrong one would cost traffic, and could not change a result.
+from constraints, and both stand in the module that is being built. They only ever choose a
+`shard_map`, so a wrong one would cost traffic, and could not change a result.
 """
 
 import re
+from collections.abc import Sequence
 from typing import Any
 
 import jax
@@ -13,6 +14,7 @@ from jax import Array, lax
 from jax.extend.mlir import ir
 
 from jax_ops.core import sharding
+from jax_ops.core.layout import Shape
 from jax_ops.core.sharding import Spec
 
 
@@ -22,13 +24,24 @@ def stated(value: Any, aval: Any, mesh: Any) -> Spec:
     # As in `#sdy.sharding<@mesh, [{"x", "y"}, {?}]>`, for an array with two axes.
     found = re.search(r"\[(\{.*?\})\]", str(_attribute(value)))
     axes = re.findall(r"\{(.*?)\}", found[1]) if found else []
-    spec = [tuple(re.findall(r'"(.*?)"', axis)) for axis in axes]
-    if len(spec) != len(shape) or not set(sharding.all_names(spec)) <= set(mesh.auto_axes):
-        return (None,) * len(shape)
-    return tuple(
-        names if names and length % sharding.shard_count(mesh, names) == 0 else None
-        for names, length in zip(spec, shape, strict=True)
-    )
+    return fitted([tuple(re.findall(r'"(.*?)"', axis)) for axis in axes], shape, mesh)
+
+
+def of_sharding(given: Any, shape: Shape, mesh: Any) -> Spec:
+    """Of an array's sharding, or a constraint's."""
+    entries = given.spec.partitions if isinstance(given, jax.NamedSharding) else ()
+    return fitted([None if x is jax.P.UNCONSTRAINED else x for x in entries], shape, mesh)
+
+
+def fitted(entries: Sequence[Any], shape: Shape, mesh: Any) -> Spec:
+    """A spec for this shape, with those of the first axes' entries that cut them evenly."""
+
+    def fits(entry: Any, length: int) -> bool:
+        is_ours = entry and set(sharding.names(entry)) <= set(mesh.axis_names)
+        return bool(is_ours) and length % sharding.shard_count(mesh, entry) == 0
+
+    pairs = zip([*entries, *[None] * len(shape)], shape, strict=False)
+    return tuple(entry if fits(entry, length) else None for entry, length in pairs)
 
 
 def _attribute(value: Any) -> Any:
@@ -42,7 +55,7 @@ def _attribute(value: Any) -> Any:
     if "arg_attrs" not in function.attributes:
         return None
     own = ir.ArrayAttr(function.attributes["arg_attrs"])[ir.BlockArgument(value).arg_number]
-    return ir.DictAttr(own)["sdy.sharding"] if "sdy.sharding" in ir.DictAttr(own) else None
+    return ir.DictAttr(own)["sdy.sharding"] if "sdy.sharding" in ir.DictAttr(own) else None  # noqa: SIM401
 
 
 def state(x: Array, spec: Spec, mesh: Any) -> Array:

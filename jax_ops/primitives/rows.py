@@ -183,6 +183,8 @@ class RowKind(Kind):
                 result = rows_pieces.run(
                     self.call, self.apply_to, full, params["axes"], pieces, devices.count
                 )
+                if devices.known_specs:
+                    return [result]
                 return [sharding.reshard(result, devices.specs[0], devices.mesh)]
         return super().on_devices(operands, params, devices, result_dtypes, on_gpu)
 

@@ -40,10 +40,12 @@ def choose(operands: Operands, axes: Axes, devices: Devices) -> dict[int, int]:
     if 0 in shape or partition.has_symbolic_length(list(operands.values())):
         return {}
     specs = [sharding.spec_of(jax.typeof(x.base), x.layout) for x in operands.values()]
-    spec = sharding.first_claims(specs)
+    spec = sharding.first_claims(devices.known_specs or specs)
     pieces = {axis: sharding.shard_count(devices.mesh, spec[axis]) for axis in axes}
     automatic = devices.count // sharding.shard_count(devices.mesh, devices.mesh.explicit_axes)
     length = math.prod(shape[axis] // pieces[axis] for axis in axes)
+    if devices.known_specs:
+        automatic = 1
     if automatic > 1 and length >= _SHORTEST_AUTOMATIC_PIECE * automatic:
         first = next(axis for axis in axes if shape[axis] > pieces[axis])
         pieces[first] *= math.gcd(shape[first] // pieces[first], automatic)

@@ -1,5 +1,6 @@
 """`python -m jax_ops bench`, at tiny sizes. No test depends on a time."""
 
+import functools
 import json
 
 import jax
@@ -8,7 +9,7 @@ import numpy as np
 import pytest
 
 from jax_ops.__main__ import main
-from jax_ops.checks.bench import peers
+from jax_ops.checks.bench import data_parallel, networks, peers
 from jax_ops.checks.bench.cases import Case
 from jax_ops.checks.bench.contest import agree
 from jax_ops.checks.catalog import ARRAY_ENTRIES, ELEMENTWISE_ENTRIES, ENTRIES
@@ -97,3 +98,14 @@ def test_sweep_and_plot(tmp_path, monkeypatch):
     results = results_of(tmp_path, "--op", "exp", "sum", "--sweep", "--plot", str(plot))
     assert [(r["op"], r["size"]) for r in results] == [("exp", 256), ("exp", 1024)]
     assert plot.read_bytes().startswith(b"\x89PNG")
+
+
+@pytest.mark.slow
+def test_a_data_parallel_step(tmp_path, monkeypatch):
+    small = functools.partial(networks.gpt_train_step, 32, layers=1, length=8, vocab=64)
+    monkeypatch.setitem(data_parallel.PROGRAMS, "gpt_train_step", small)
+    path = tmp_path / "results.json"
+    assert main(["bench", "--fuse", "gpt_train_step", "--devices", "4", "--json", str(path)]) == 0
+    (result,) = json.loads(path.read_text())["programs"]
+    assert result["time"] > 0
+    assert 0.5 < result["memory"] < 3

@@ -1,4 +1,4 @@
-"""The kernels that work across shards compile with NVRTC, and give the CPU's results on the host."""
+"""The kernels for work across shards compile with NVRTC, and match the CPU's on the host."""
 
 import functools
 

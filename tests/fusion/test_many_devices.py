@@ -41,7 +41,7 @@ def test_local_work_needs_no_collective(kind, is_strict):
 
 @pytest.mark.parametrize(
     ("kind", "axis", "is_closed"),
-    [("explicit", 2, True), ("explicit", 0, False), ("auto", 2, False)],
+    [("explicit", 2, True), ("explicit", 0, False), ("auto", 2, True), ("mixed", 2, False)],
 )
 def test_explain_says_whether_a_reduction_joins_its_region(kind, axis, is_closed):
     def f(x):

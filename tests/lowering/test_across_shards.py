@@ -1,6 +1,7 @@
 """Work over a sharded axis has one device's bits, and its traffic does not grow with that axis."""
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 import pytest
 from jax import P, lax
@@ -9,15 +10,14 @@ import jax_ops as jo
 from jax_ops.checks import samples
 from jax_ops.core import dtypes
 from jax_ops.primitives import relay
-from support.across import OVER_ROWS, assert_follows_the_shard
+from support.across import OVER_ROWS, WIDTH, assert_follows_the_shard
 from support.helpers import FULL, assert_same_bits
 from support.meshes import collectives, hidden, make_mesh, put, telling
 
 ROWS = ("x", "y")
-KINDS = ["explicit", "auto"]
 
 
-def sampled(quick, rest):
+def quick_and_full(quick, rest):
     return [*quick, *rest] if FULL else quick
 
 
@@ -37,9 +37,10 @@ def hard_columns(dtype, length, count):
     return samples.hard_terms(np.dtype(dtype), count, length).T.copy()
 
 
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize(
     ("dtype", "length", "count"),
-    sampled(
+    quick_and_full(
         [("float32", 40, 803), ("float64", 24, 16), ("bfloat16", 4, 2100), ("complex64", 12, 40)],
         [(dtype.name, 36, count) for dtype in dtypes.ALL for count in (8, 300)]
         + [("float32", 20, 12000), ("complex128", 8, 6001), ("float64", 280_000, 8)],
@@ -75,7 +76,7 @@ def test_what_only_the_shards_together_decide(kind):
     assert_same_bits(alone, sums[-1])
 
 
-@pytest.mark.parametrize("kind", sampled(["explicit"], ["mixed"]))
+@pytest.mark.parametrize("kind", quick_and_full(["explicit"], ["mixed"]))
 def test_a_view_whose_kept_axes_are_sharded_too(kind):
     x = hard_columns("float32", 48, 120).reshape(12, 4, 6, 20)
     x[:, :, 3:] = 1  # So that only some devices have doubts.
@@ -89,7 +90,9 @@ def test_a_view_whose_kept_axes_are_sharded_too(kind):
     check(function, (x, "x", None, "y"), kind=kind)
 
 
-@pytest.mark.parametrize("dtype", sampled(["float64"], ["float32", "complex64", "int8", "uint64"]))
+@pytest.mark.parametrize(
+    "dtype", quick_and_full(["float64"], ["float32", "complex64", "int8", "uint64"])
+)
 def test_the_first_axis_is_reduced_in_blocks_if_its_sharding_is_unknown(dtype):
     def function(x):
         return jo.mean(x, 0), jo.sum(x), jo.min(jo.real(x), 0), jo.sum(jo.view(x).T[1:], 1)
@@ -107,7 +110,7 @@ def test_an_unsharded_first_axis_still_needs_no_collective():
 
 @pytest.mark.parametrize(
     ("dtype", "count", "width"),
-    sampled(
+    quick_and_full(
         [("float32", 40, 3), ("float64", 3, 24), ("float32", 2000, 9)],
         [("complex64", 5, 1), ("bfloat16", 40, 8), ("int16", 900, 7), ("bool", 3, 2)],
     ),
@@ -121,6 +124,7 @@ def test_segment_sums(dtype, count, width):
     check(lambda x, ids: jo.segment_sum(x, ids, count), (data, ROWS), (ids,))
 
 
+@pytest.mark.slow
 def test_segment_sums_under_vmap():
     mapped = jax.vmap(lambda x, ids: jo.segment_sum(x, ids, 3))
     x, ids = hard_columns("float32", 64, 2).reshape(4, 16, 2), telling((4, 16), 1, np.int32)
@@ -129,7 +133,7 @@ def test_segment_sums_under_vmap():
 
 @pytest.mark.parametrize(
     ("dtype", "shape"),
-    sampled(
+    quick_and_full(
         [("float32", (2, 4 * 1117, 3)), ("bfloat16", (3, 12, 3)), ("complex64", (1, 4 * 7, 1))],
         [("float64", (1, 4 * n, 2)) for n in (1, 15, 16, 17, 64, 255, 256, 4096, 70_001)]
         + [(dtype, (2, 400, 1)) for dtype in ("bool", "uint8", "float16", "complex128")],
@@ -141,9 +145,10 @@ def test_cumulative_sums(dtype, shape):
     check(lambda x: jo.cumsum(x, 1), (x, None, ("y", "x")))
 
 
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize(
     ("dtype", "rows", "piece", "columns"),
-    sampled(
+    quick_and_full(
         [
             ("float32", 7, 600, 70),
             ("complex64", 5, 100, 3),
@@ -174,9 +179,10 @@ def test_infinities_and_zeros_in_a_product():
     check(lambda a, b: jo.gemm(a, b, c, alpha=-1, beta=0), (a, None, ROWS), (b, ROWS))
 
 
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize(
     "function",
-    sampled(
+    quick_and_full(
         [
             lambda a, b: jo.matmul(jo.view(a).transpose(0, 2, 1)[:, 1:], jo.view(b)[0, :, :5]),
             lambda a, b: jo.matmul(jo.view(a).transpose(0, 2, 1)[:, :5], jo.view(b)[:, :, ::-1]),
@@ -191,14 +197,9 @@ def test_tiles_follow_one_another(function, monkeypatch):
     check(function, (a, "y", "x"), (b, None, "x"))
 
 
-@pytest.mark.parametrize(
-    ("kind", "name"),
-    [
-        (kind, name)
-        for i, name in enumerate(OVER_ROWS)
-        for kind in (KINDS if FULL else KINDS[i % 2 :][:1])
-    ],
-)
+@pytest.mark.sampled(4)
+@pytest.mark.parametrize("kind", ["explicit", "auto"])
+@pytest.mark.parametrize("name", OVER_ROWS)
 def test_traffic_does_not_grow_with_the_whole_axis(kind, name):
     mesh = make_mesh(kind)
     compiled = assert_follows_the_shard(OVER_ROWS[name], mesh)
@@ -206,7 +207,8 @@ def test_traffic_does_not_grow_with_the_whole_axis(kind, name):
     assert_same_bits(compiled(put(x, mesh, ROWS)), jax.jit(OVER_ROWS[name])(x))
 
 
-@pytest.mark.parametrize("name", sampled(["sum", "max"], ["mean of all", "fused sum"]))
+@pytest.mark.sampled(2)
+@pytest.mark.parametrize("name", quick_and_full(["sum", "max"], ["mean of all", "fused sum"]))
 def test_nor_does_that_of_a_reduction_whose_sharding_is_unknown(name):
     assert_follows_the_shard(hidden(OVER_ROWS[name]), make_mesh("auto"))
 
@@ -216,8 +218,8 @@ def test_a_gather_would_be_noticed():
         assert_follows_the_shard(lambda x: jo.max(jax.reshard(x, P()), 0), make_mesh("explicit"))
 
 
-@pytest.mark.parametrize("check_vma", sampled([True], [False]))
-@pytest.mark.parametrize("shape", sampled([(3, 1001)], [(), (5,)]))
+@pytest.mark.parametrize("check_vma", quick_and_full([True], [False]))
+@pytest.mark.parametrize("shape", quick_and_full([(3, 1001)], [(), (5,)]))
 def test_strict_collectives(shape, check_vma):
     x = hard_columns("float32", 4, int(np.prod(shape))).reshape(4, *shape)
     mesh = make_mesh("explicit")
@@ -234,6 +236,7 @@ def test_strict_collectives(shape, check_vma):
     assert ("all-to-all" in collectives(compiled)) == (x.size > 4096)
 
 
+@pytest.mark.slow
 def test_explicit_axes_that_a_shard_map_leaves():
     def function(x):
         return jo.add(jo.matmul(x, jo.view(x).T), jo.sum(jo.cumsum(x, 1), 1))
@@ -243,3 +246,29 @@ def test_explicit_axes_that_a_shard_map_leaves():
         mapped = jax.shard_map(function, in_specs=P("x"), out_specs=P("x"), axis_names={"x"})
         got = jax.jit(mapped)(put(x, mesh, "x", "y"))
     assert_same_bits(got, np.vstack([function(half) for half in np.split(x, 2)]))
+
+
+def test_a_backward_pass_learns_the_shardings_of_the_forward_one():
+    """Each is planned by itself, where the gradient is taken outside `fuse`."""
+    loss = jo.fuse(lambda w, x: jnp.tanh(x @ w).sum(), strict=True)
+    w = telling((WIDTH, 5))
+    assert_follows_the_shard(lambda x: jax.grad(loss)(w, x), make_mesh("auto"))
+
+
+@pytest.mark.sampled(2)
+@pytest.mark.parametrize("spec", [(None, ROWS), ("x",), ("y", "x")])
+def test_a_misleading_sharding_changes_no_bit(spec):
+    """The result of the gather has an axis like the sharded one, which is not sharded."""
+
+    @jo.fuse(strict=True)
+    def function(x):
+        picked = x.T[np.arange(8)[::-1]]
+        return (
+            picked.T @ picked,
+            picked.sum(0),
+            jnp.cumsum(picked, 0),
+            jo.softmax(x),
+            jo.softmax(x, 0),
+        )
+
+    check(function, (telling((8, 8)), *spec), kind="auto")

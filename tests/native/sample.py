@@ -38,6 +38,8 @@ def on_views(x):
 def row_functions(x):
     value, pullback = jax.vjp(lambda x: jo.softmax(x, where=x > -5), x)
     return pullback(value), jo.var(jo.view(x).T, 0, ddof=1), jax.jvp(jo.vector_norm, [x], [x])
+
+
 def across_shards(x):
     """With whole numbers for terms, even the totals are the same on every machine."""
     sharded = jax.device_put(x, jax.NamedSharding(jax.make_mesh((2,), ("x",)), jax.P("x")))
