@@ -33,6 +33,7 @@ PER_ELEMENT = {
     "log1p": (-0.03, 0.95),
     "log2": (6.81, 9.86),
     "logistic": (-0.33, 1.24),
+    "polygamma": (85.66, 186.70),
     "pow": (8.00, 20.44),
     "random_bits": (14.05, 15.30),
     "reduce_max": (1.02, 1.22),
@@ -46,6 +47,7 @@ PER_ELEMENT = {
     "tan": (20.41, 19.25),
     "tanh": (0.16, -0.60),
     "transpose": (-0.11, -0.94),
+    "zeta": (83.19, 199.47),
 }
 
 # For each of these inside a loop.

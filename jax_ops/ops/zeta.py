@@ -100,9 +100,13 @@ def _next(x: Operand) -> Array:
     return where(greater_equal(x, 1), add(x, 1), x)
 
 
+def _mixed_curvature(x: Operand, q: Operand) -> Array:
+    return negative(add(call("zeta", _next(x), q), multiply_all(x, _slope_in_x(_next(x), q))))
+
+
 _zeta_slope: Derivative = derivative(
     "zeta_derivative_y",
-    lambda x, q: negative(add(zeta(_next(x), q), multiply_all(x, _slope_in_x(_next(x), q)))),
+    _mixed_curvature,
     lambda x, q: multiply_all(negative(x), _zeta_slope(_next(x), q)),
 )
 
