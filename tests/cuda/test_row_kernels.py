@@ -48,10 +48,11 @@ def test_same_bits_as_the_cpu(tmp_path):
         "a thread to a row": case("softmax", Mode.VALUE, "f4", 30, 5),
         "a team to a row": case("softmax", Mode.VALUE, "f4", 10, 300),
         "columns, longer than the stash": case("softmax", Mode.VALUE, "f4", 20, 200, axis=0),
-        "blocks share a row": case("var", Mode.TANGENT, "f8", 1, 17_000),
+        "blocks share a row": case("softmax", Mode.VALUE, "f4", 1, 17_000),
     }
     cases["first stage"], cases["last stage"] = stages(1, 17_000)
     if FULL:
+        cases["blocks share a derivative"] = case("var", Mode.TANGENT, "f8", 1, 17_000)
         for turn, (name, mode) in enumerate(ROW_KINDS):
             for dtype in (dtypes.NARROW[turn % 4], dtypes.FLOAT32, dtypes.FLOAT64):
                 cases[f"{name} {mode.name} {dtype}"] = case(name, mode, dtype, 20, 70, turn % 2)
@@ -59,13 +60,13 @@ def test_same_bits_as_the_cpu(tmp_path):
         cases["many axes"] = encoded(
             lambda x: jo.softmax(jo.view(x)[(slice(2),) * 7], range(1, 7)), many_axes
         )
-    assert len(launches(cases["blocks share a row"])) == 4
+    assert len(launches(cases["blocks share a row"])) == 3
     check_sanitized(cases, tmp_path)
 
 
 @pytest.mark.parametrize("architecture", [80, 90, 100] if FULL else [90])
 def test_the_kernels_compile_exactly(architecture):
-    chosen = [("log_softmax", Mode.COTANGENT, jnp.bfloat16), ("standardize", Mode.VALUE, "f8")]
+    chosen = [("log_softmax", Mode.COTANGENT, jnp.bfloat16)]
     if FULL:
         chosen += [(*key, dtype) for key in ROW_KINDS for dtype in ("f4", "f8")]
     sources = {launches(case(*each, 2, 2))[0].source for each in chosen}

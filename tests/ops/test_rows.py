@@ -15,7 +15,8 @@ from jax_ops.checks.accuracy.formats import format_of
 from jax_ops.checks.accuracy.sums import ulp_of
 from jax_ops.checks.entries.rows import ENTRIES
 from jax_ops.core import dtypes
-from jax_ops.primitives.rows_calls import FUNCTIONS
+from jax_ops.primitives.rows import ROW_KINDS
+from jax_ops.primitives.rows_calls import FUNCTIONS, Mode, Role
 from support.helpers import FULL, assert_same_bits
 from support.row_functions import assert_all_same_bits, everything, operands
 
@@ -135,6 +136,23 @@ def test_results_that_a_plain_sum_leaves_in_doubt():
     assert_same_bits(jo.var(rows, 1), jo.var(rows.astype("f8"), 1).astype("f4"))
     offset = np.resize(np.array([2**23, 2**23 + 1], "f4"), 100_000)
     assert (jo.var(offset), jo.std(offset)) == (0.25, 0.5)
+
+
+@pytest.mark.parametrize(
+    ("name", "dtype"), [("var", "f4"), ("std", "f4"), ("vector_norm", "f4"), ("vector_norm", "f8")]
+)
+def test_the_shortcut_gives_the_bits_of_the_passes(name, dtype):
+    """A stage takes no shortcut. A row in doubt takes its neighbours with it, so each is alone."""
+    kind, x = ROW_KINDS[name, Mode.VALUE], operands(dtype, 3000 if FULL else 300, 9)[0]
+
+    def both(row):
+        given = {Role.INPUT: row}
+        first = kind.apply_to(given, (0,), 0)
+        second = kind.apply_to(given | {Role.TOTALS: first}, (0,), 1)
+        staged = kind.apply_to(given | {Role.TOTALS: jnp.append(first, second)}, (0,), 2)
+        return kind.apply_to(given, (0,)), staged
+
+    assert_same_bits(*jax.lax.map(both, x))
 
 
 def test_small_terms_of_a_long_row_are_not_lost():

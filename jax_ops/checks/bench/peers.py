@@ -91,6 +91,9 @@ _NUMPY: dict[str, Function] = {
     "gelu_tanh": lambda x: 0.5 * x * (1 + np.tanh(_GELU_SCALE * (x + 0.044715 * x * x * x))),
     "gemm": lambda a, b, c, alpha, beta: alpha * (a @ b) + beta * c,
     "segment_sum": _numpy_segment_sum,
+    "standardize": lambda x, axis: (
+        (x - x.mean(axis, keepdims=True)) / np.sqrt(x.var(axis, keepdims=True) + 1e-5)
+    ),
     "vector_norm": lambda x, **options: np.linalg.vector_norm(x, **options),
     **{f"{name}_logpmf": _logpmf(name) for name in ("poisson", "binom", "nbinom")},
 }

@@ -75,7 +75,7 @@ struct RowSteps {
 struct RowTable {
   int lanes;
   RowSteps steps[2][kRowFunctionCount][kRowModeCount];  // In float32, and in float64.
-  RowSteps estimates[kRowFunctionCount];  // Of values in float32. Some have no passes.
+  RowSteps estimates[2][kRowFunctionCount];             // Of values, likewise. Some have no passes.
 };
 
 }  // namespace jax_ops::cpu

@@ -132,8 +132,8 @@ class RowPlan final : public Plan {
     if (groups_.count() < wanted && groups_.count() % thread_count != 0 && tiles_) {
       parts_ = std::min(ceil_div(wanted, groups_.count()), tiles_->count());
     }
-    const RowSteps& estimate = row_table().estimates[int(call.function)];
-    if (estimate.passes > 0 && !is_float64() && call.mode == RowMode::kValue && !call.stage) {
+    const RowSteps& estimate = row_table().estimates[is_float64()][int(call.function)];
+    if (estimate.passes > 0 && call.mode == RowMode::kValue && !call.stage) {
       estimate_ = &estimate;
     }
   }

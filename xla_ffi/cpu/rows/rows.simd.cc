@@ -236,9 +236,10 @@ constexpr void list_function(cpu::RowTable& table) {
 template <int... kIndex>
 constexpr cpu::RowTable make_table(std::integer_sequence<int, kIndex...>) {
   cpu::RowTable table{kLanes, {}, {}};
-  list_steps<F32, VarianceEstimate<false>>(table.estimates[int(RowFunction::kVar)]);
-  list_steps<F32, VarianceEstimate<true>>(table.estimates[int(RowFunction::kStd)]);
-  list_steps<F32, NormEstimate>(table.estimates[int(RowFunction::kVectorNorm)]);
+  list_steps<F32, VarianceEstimate<false>>(table.estimates[0][int(RowFunction::kVar)]);
+  list_steps<F32, VarianceEstimate<true>>(table.estimates[0][int(RowFunction::kStd)]);
+  list_steps<F32, NormEstimate>(table.estimates[0][int(RowFunction::kVectorNorm)]);
+  list_steps<F64, WideNormEstimate>(table.estimates[1][int(RowFunction::kVectorNorm)]);
   (list_function<RowFunction(kIndex / kRowModeCount), RowMode(kIndex % kRowModeCount)>(table), ...);
   return table;
 }
