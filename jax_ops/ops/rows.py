@@ -4,7 +4,8 @@ from __future__ import annotations  # So that help() shows the names of aliases.
 
 import dataclasses
 import functools
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 import jax
 from jax import Array
@@ -24,8 +25,10 @@ from jax_ops.primitives.rows_calls import REDUCTIONS, Mode, Role, per_row
 
 __all__ = ["log_softmax", "logsumexp", "softmax", "standardize", "std", "var", "vector_norm"]
 
+_Function = TypeVar("_Function", bound=Callable[..., Array])
 
-def _row_op(scope: str = "", absolute_below: float = 0.0) -> Any:
+
+def _row_op(scope: str = "", absolute_below: float = 0.0) -> Callable[[_Function], _Function]:
     derivatives = (
         "For a tangent or cotangent with one nonzero element, first derivatives are within 4 ULP, "
         f"or {ROWS.float64_derivative:g} in float64."

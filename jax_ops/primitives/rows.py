@@ -20,7 +20,7 @@ from jax_ops import reference
 from jax_ops.core import dtypes, sharding, views
 from jax_ops.core.dtypes import DType
 from jax_ops.core.layout import Shape
-from jax_ops.core.views import Layouts, Operand, View
+from jax_ops.core.views import Operand, View
 from jax_ops.lowering.calls import Encoded
 from jax_ops.lowering.partition import Devices
 from jax_ops.native import targets
@@ -118,18 +118,16 @@ class RowKind(Kind):
         x = given[Role.INPUT]
         if self.call.mode is Mode.VALUE:
             return value(x)
-        derivative: Array
+        direction = given[Role.DIRECTION]
         if self.call.mode is Mode.TANGENT:
-            _, derivative = jax.jvp(value, [x], [given[Role.DIRECTION]])
-        else:
-            (derivative,) = jax.vjp(value, x)[1](given[Role.DIRECTION])
-        return derivative
+            tangent: Array = jax.jvp(value, [x], [direction])[1]
+            return tangent
+        cotangent: Array = jax.vjp(value, x)[1](direction)[0]
+        return cotangent
 
-    def jvp(
-        self, bases: Sequence[Array], tangents: Sequence[Any], layouts: Layouts, **params: Any
-    ) -> Any:
-        result = self.primitive.bind(*bases, layouts=layouts, **params)
-        axes, roles = params["axes"], params["roles"]
+    def jvp(self, bases: Sequence[Array], tangents: Sequence[Any], **params: Any) -> Any:
+        result = self.primitive.bind(*bases, **params)
+        axes, roles, layouts = params["axes"], params["roles"], params["layouts"]
         operands, moving = (
             dict(zip(roles, views.join(xs, layouts), strict=True)) for xs in (bases, tangents)
         )

@@ -42,7 +42,8 @@ class _Rows:
         return self.operands.get(Role.CONSTANT, 0)
 
     def kernel(self, function: str, mode: Mode = Mode.VALUE, direction: Any = None) -> Array:
-        given = {role: x for role, x in self.operands.items() if role is not Role.DIRECTION}
+        given = dict(self.operands)
+        given.pop(Role.DIRECTION, None)
         if direction is not None:
             given[Role.DIRECTION] = direction
         return self.apply(RowCall(function, mode), given, self.axes)

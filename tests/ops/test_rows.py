@@ -196,9 +196,6 @@ def test_edge_values_are_those_of_jax(dtype):
         }
 
     got, wanted = values(jo, x, where), values(jo.reference, x, where)
-    # JAX's mean of infinities is infinite, so that a masked element may be too. Ours is NaN.
-    has_infinity = (np.isinf(x) & where).any(1, keepdims=True)
-    wanted["standardize"] = np.where(has_infinity, NAN, wanted["standardize"])
     for name, value in got.items():
         np.testing.assert_allclose(value, wanted[name], 1e-6, err_msg=name, strict=True)
         is_zero = np.asarray(value) == 0

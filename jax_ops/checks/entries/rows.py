@@ -115,12 +115,11 @@ def _oracle(*arguments: Any, **options: Any) -> Any:
 
 def derivative(function: Function, quantity: str, x: Array, direction: Array) -> Array:
     """The tangent or the cotangent of `function`."""
-    found: Array
     if quantity == "tangent":
-        _, found = jax.jvp(function, [x], [direction])
-    else:
-        (found,) = jax.vjp(function, x)[1](direction)
-    return found
+        tangent: Array = jax.jvp(function, [x], [direction])[1]
+        return tangent
+    cotangent: Array = jax.vjp(function, x)[1](direction)[0]
+    return cotangent
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
