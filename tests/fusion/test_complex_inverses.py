@@ -10,7 +10,8 @@ from jax import lax
 
 import jax_ops as jo
 from forced import assert_like_jit
-from support.helpers import assert_same_bits, float_work
+from support.compiling import engine_only
+from support.helpers import FULL, assert_same_bits, float_work
 
 strict = functools.partial(jo.fuse, strict=True)
 NAMES = ["asin", "acos", "atan", "asinh", "acosh", "atanh", "sign"]
@@ -21,14 +22,15 @@ def grid(*sizes):
     return np.array(list(itertools.starmap(complex, itertools.product(parts, parts))), np.complex64)
 
 
-@pytest.mark.parametrize("fuse", [jo.fuse, strict], ids=["default", "strict"])
-def test_they_keep_jaxs_edge_values(fuse):
+@pytest.mark.parametrize("is_strict", [True, False] if FULL else [True])
+def test_they_keep_jaxs_edge_values(is_strict):
     def edges(finite, anything):
         # Beside a NaN or an infinity, XLA's inverse tangents have stray values. Ours are Annex G's.
         tangents = [lax.atan(finite), lax.atanh(finite)]
         others = [lax.asin, lax.acos, lax.asinh, lax.acosh, lax.sign]
         return tangents + [function(anything) for function in others]
 
+    fuse = functools.partial(jo.fuse, strict=is_strict)
     assert_like_jit(fuse, edges, grid(0.0, 0.5, 1, 2), grid(0.0, 0.5, 1, 2, np.inf))
 
 
@@ -38,8 +40,10 @@ def test_strict_mode_runs_them_and_their_gradients_in_our_kernels():
     def values(z):
         return [getattr(lax, name)(z) for name in NAMES]
 
-    for got, name in zip(strict(values)(z), NAMES, strict=True):
-        assert_same_bits(got, getattr(jo, name)(z))
     gradient = jax.grad(lambda z: sum(values(z)).real.sum())
-    assert float_work(jax.jit(strict(gradient)).lower(z).as_text()) == set()
-    np.testing.assert_allclose(strict(gradient)(z), gradient(z), rtol=1e-5)
+    with engine_only():
+        lowered = jax.jit(strict(lambda z: (values(z), gradient(z)))).lower(z)
+    assert float_work(lowered.as_text()) == set()
+    got, slopes = lowered.compile()(z)
+    assert_same_bits(got, [getattr(jo, name)(z) for name in NAMES])
+    np.testing.assert_allclose(slopes, jax.jit(gradient)(z), rtol=1e-5)
