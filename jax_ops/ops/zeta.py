@@ -23,6 +23,7 @@ from jax_ops.ops.power import pow
 from jax_ops.ops.predicates import greater_equal, where
 from jax_ops.primitives import autodiff
 from jax_ops.primitives.record import NoDerivative
+from jax_ops.reference.zeta import zeta_derivative_y
 
 __all__ = ["polygamma", "zeta"]
 
@@ -108,6 +109,7 @@ _zeta_slope: Derivative = derivative(
     "zeta_derivative_y",
     _mixed_curvature,
     lambda x, q: multiply_all(negative(x), _zeta_slope(_next(x), q)),
+    twin=zeta_derivative_y,
 )
 
 

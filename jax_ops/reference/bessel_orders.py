@@ -27,7 +27,8 @@ def _log_kve(v: Array, x: Array) -> Array:
 
     The nodes are measured from the integrand's peak.
     """
-    radius = jnp.hypot(v, x)
+    larger = jnp.maximum(v, x)  # `jnp.hypot` would lose a weak type.
+    radius = larger * jnp.sqrt(1 + jnp.square(jnp.minimum(v, x) / larger))
     gap = x / jnp.sqrt(radius + v)  # The root of radius - v.
     reach = math.sqrt(_NEGLIGIBLE / 2)
     right = 2 * jnp.arcsinh(reach / jnp.sqrt(radius))

@@ -25,3 +25,9 @@ def zeta(x: ArrayLike, q: ArrayLike) -> Array:
     x, q = inexact(x, q)
     # Under differentiation, some versions of JAX continue the function below x = 1.
     return special.zeta(x, q) * jnp.where(x < 1, jnp.nan, 1.0)
+
+
+def zeta_derivative_y(x: Array, q: Array) -> Array:
+    """The derivative in q. JAX's own rule fails on weakly typed operands in some versions."""
+    x, q = jnp.broadcast_arrays(x, q)
+    return jnp.where(x < 1, jnp.nan, -x * lax.zeta(x + 1, q))

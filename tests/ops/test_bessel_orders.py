@@ -118,7 +118,7 @@ def test_the_order_has_no_derivative(module, name):
             jax.eval_shape(jax.grad(differentiable), 1.5, 2.0)
 
 
-@pytest.mark.skipif(not FULL, reason="the twins are slow to compile")
+@pytest.mark.slow
 @both_ops
 def test_the_twins_in_the_tails_and_of_higher_derivatives(name):
     v, x = grid([0, 0.3, -0.5, -1.5, -2, 40], [0, 1e-25, 1e-5, 1, 1e3, 1e100, INF, -1])
