@@ -76,7 +76,8 @@ def distribution_operands(op: ElementwiseOp, dtype: DType, size: int) -> Operand
         return np.ldexp(uniform(dtypes.FLOAT64, 1, 2, size, stream + 1), exponents)
 
     def one_of(stream: int, *choices: NDArray[Any]) -> NDArray[Any]:
-        return np.choose((_words(size, stream) % np.uint64(len(choices))).astype(np.intp), choices)
+        picks = (_words(size, stream) % np.uint64(len(choices))).astype(np.intp)
+        return np.asarray(np.choose(picks, choices))
 
     info: Any = jnp.finfo(dtype)
     least, most = info.minexp - info.nmant, min(info.maxexp - 3, 50 if op.whole else 23)

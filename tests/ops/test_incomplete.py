@@ -89,6 +89,8 @@ def test_past_the_stated_domain_they_are_still_right():
     np.testing.assert_allclose(jo.betainc(2 * a, 2 * a, 0.5 + z / 4 / np.sqrt(a)), want, rtol=1e-8)
     np.testing.assert_allclose(jo.gammainc(1e300, f64([1, 9e299, 1e300, 1e308])), [0, 0, 0.5, 1])
     np.testing.assert_allclose(jo.betainc(3, 1e300, 2e-300), jo.gammainc(3, 2.0), rtol=1e-14)
+    in_a = jax.grad(jo.betainc)(0.5, 2.0**100, 1.6 * 2.0**-100)
+    np.testing.assert_allclose(in_a, jax.grad(jo.gammainc)(0.5, 1.6), rtol=1e-12)
 
 
 @pytest.mark.parametrize("name", NAMES)

@@ -3,7 +3,7 @@
 //
 //   a power series         where x is near a singular end of the density;
 //   Gauss quadrature       near the centre, if both parameters are large;
-//   a continued fraction   everywhere else, where it needs at most about 70 steps.
+//   a continued fraction   everywhere else, where it needs at most about 80 steps.
 //
 // A lane that has converged adds zeros from then on, so its neighbours do not change its result.
 #pragma once
@@ -53,7 +53,7 @@ struct Tail {
   F64 da, db;    // The direction of a Dual's derivative. It treats u as a constant.
 
   // A derivative of the logarithm of the tail is no smaller than about the inverse of this.
-  F64 slope_scale() const { return a + b + 1.0; }
+  F64 slope_scale() const { return fma(da, a, db * b) + 1.0; }
 };
 
 // a times the sum over j >= 1 of (1 - b)(2 - b)...(j - b) x^j / (j! (a + j)).
