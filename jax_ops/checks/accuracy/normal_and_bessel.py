@@ -56,7 +56,7 @@ def mpfr_erfcx_slope(x: Any) -> Any:
 def float64_erfcx_slope(x: Floats) -> Floats:
     terms = np.cumprod(-np.arange(1, 2 * _FLOAT64_TERMS, 2) / 2)
     far = np.polynomial.polynomial.polyval(1 / (x * x), terms) / (x * x) * 2 / np.sqrt(np.pi)
-    return np.where(x > 7, far, 2 * x * scipy.special.erfcx(x) - 2 / np.sqrt(np.pi))
+    return np.asarray(np.where(x > 7, far, 2 * x * scipy.special.erfcx(x) - 2 / np.sqrt(np.pi)))
 
 
 def mpfr_bessel(order: int, a: Any) -> Any:
@@ -89,7 +89,7 @@ def float64_bessel_slope(order: int, a: Floats) -> Floats:
     far = np.polynomial.polynomial.polyval(1 / a, terms) / (a * np.sqrt(2 * np.pi * a))
     own = float64_bessel(order, a)
     near = float64_bessel(1 - order, a) - own - order * np.where(a == 0, 0.5, own / a)
-    return np.where(a > 22, far, near)
+    return np.asarray(np.where(a > 22, far, near))
 
 
 def float64_ndtri(p: Floats) -> Floats:
