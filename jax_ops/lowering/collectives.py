@@ -1,6 +1,7 @@
 """How the shards of one axis exchange data, inside a `shard_map`.
 
-Floats travel as integers and are never added on the way, so no collective can change a bit.
+Floats are only copied, and travel as integers wherever XLA might add or convert them. So no
+collective can change a bit.
 """
 
 import functools
@@ -87,7 +88,7 @@ class Shards:
         return found
 
     def from_previous(self, x: Array) -> Array:
-        """The first shard gets zeros."""
+        """The first shard gets zeros. x is no narrow float, which XLA might convert."""
         # `ppermute` numbers the devices in the mesh's order of axes, whatever order it is given.
         mesh = jax.sharding.get_abstract_mesh()
         names = [name for name in mesh.axis_names if name in self.names]
@@ -95,7 +96,9 @@ class Shards:
         grid = np.arange(math.prod(lengths)).reshape(lengths)
         order = grid.transpose([names.index(name) for name in self.names]).ravel().tolist()
         pairs = list(itertools.pairwise(order))
-        return on_bits(lambda bits: lax.ppermute(bits, tuple(names), pairs), x)
+        # Not as integers, on which XLA:GPU fails to compile the relay's loop. It only copies.
+        received: Array = lax.ppermute(x, tuple(names), pairs)
+        return received
 
     def from_last(self, x: Array) -> Array:
         """What the last shard has, on every one."""

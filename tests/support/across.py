@@ -20,8 +20,11 @@ def _ids(x):
 
 
 def _weight_gradient(layer, *shape):
-    weight = np.linspace(-1, 1, np.prod(shape), dtype=np.float32).reshape(shape)
-    return strict(lambda x: jax.grad(lambda w: jnp.sum(layer(x, w) ** 2))(weight))
+    def gradient(x):
+        weight = jnp.sin(lax.iota(np.float32, np.prod(shape))).reshape(shape)
+        return jax.grad(lambda w: jnp.sum(layer(x, w) ** 2))(weight)
+
+    return strict(gradient)
 
 
 def _convolve(x, kernel, groups=1):
@@ -71,7 +74,7 @@ OVER_ROWS = {
 def assert_follows_the_shard(function, mesh, compile_=lambda f, x: jax.jit(f).lower(x).compile()):
     """Three times the rows take hardly more traffic. Gives the program for the fewer."""
     by_rows = jax.NamedSharding(mesh, P(mesh.axis_names))
-    with jax.sharding.use_abstract_mesh(mesh.abstract_mesh):
+    with jax.set_mesh(mesh):
         few, many = (
             compile_(function, jax.ShapeDtypeStruct((rows, WIDTH), np.float32, sharding=by_rows))
             for rows in (1200, 3600)
