@@ -83,9 +83,12 @@ class _Arrays:
         return {"known_specs": specs} if any(map(any, specs)) else {}
 
     def stated(self, x: Any, spec: sharding.Spec) -> Any:
-        if not any(spec) or not jax.typeof(x).sharding.mesh.auto_axes:
+        if not any(spec) or not (mesh := jax.typeof(x).sharding.mesh).auto_axes:
             return x
-        return placement.state(x, spec, jax.typeof(x).sharding.mesh)
+        # On a mixed mesh, we know only the explicit part. To state that would undo the rest.
+        if self.placement.mesh.explicit_axes and not placement.is_complete(spec, mesh):
+            return x
+        return placement.state(x, spec, mesh)
 
     def _made(self, read: Read) -> Any:
         if read not in self._values:

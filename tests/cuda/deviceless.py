@@ -136,6 +136,7 @@ CALLS = {
     "segment_sum": (lambda a: jo.segment_sum(a, IDS, N), targets.SEGMENT_SUM),
     "matmul": (lambda a: jo.matmul(a, a), targets.PRODUCT),
     "gemm": (lambda a: jo.gemm(a, jo.view(a).T, a[0], alpha=0.5), targets.PRODUCT),
+    "exact": (lambda a: jo.matmul(a, a, exact=True), targets.EXACT_PRODUCT),
     "fuse": (jo.fuse(lambda a: jo.tan(a * 2 + 1) * a), targets.ELEMENTWISE),
     "strict": (strict(lambda a: jax.nn.softmax(a @ a.T)), targets.PRODUCT),
 }
@@ -168,6 +169,7 @@ ACROSS = {
     "cumsum": lambda x: jo.cumsum(x, 0),
     "segment_sum": lambda x: jo.segment_sum(x, np.arange(8) % 3, 3),
     "matmul": lambda x: jo.matmul(jo.view(x).transpose(0, 2, 1), np.ones((6, 3), np.float32)),
+    "exact": lambda x: jo.gemm(jo.view(x).transpose(0, 2, 1), x, alpha=0.3, exact=True),
 }
 
 
