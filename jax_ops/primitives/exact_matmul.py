@@ -155,14 +155,23 @@ def _with_one_inner_axis(x: View, summed: Sequence[int], inner: int) -> View:
     """As `_joined`, for several axes. A dense operand, transposed or not, is not copied."""
     line = -1 if inner == -2 else -2
     kept = [axis for axis in range(-x.ndim, -2) if axis not in summed]
-    lines_are_last = (x.layout.axes[line] or 0) >= (x.layout.axes[inner] or 0)
-    order = [*summed, inner, line] if lines_are_last else [line, *summed, inner]
+    # Where it is only broadcast along a kept axis, it stays so.
+    walks = x.layout.walks
+    for axis in kept:
+        walks[axis] = Walk(1) if walks[axis].axis is None else walks[axis]
+    once = View(x.base, Layout.of(x.base.shape, walks, x.layout.starts))
+
+    def batch_of(y: View) -> list[int]:
+        return [y.shape[axis] if axis in kept else 1 for axis in range(-x.ndim, -2)]
+
     length = math.prod(x.shape[axis] for axis in (*summed, inner))
-    batch = [1 if axis in summed else x.shape[axis] for axis in range(-x.ndim, -2)]
+    lines_are_last = (walks[line].axis or 0) >= (walks[inner].axis or 0)
+    order = [*summed, inner, line] if lines_are_last else [line, *summed, inner]
     matrix = (length, x.shape[line]) if lines_are_last else (x.shape[line], length)
-    turned = x.transpose([*kept, *order])
+    turned = once.transpose([*kept, *order])
     copy = turned.base if turned.layout.is_reshape() else views.materialize(turned)
-    joined = views.view(copy.reshape((*batch, *matrix)))
+    joined = views.view(copy.reshape((*batch_of(once), *matrix)))
+    joined = joined.broadcast_to((*batch_of(x), *matrix))
     is_turned = lines_are_last != (line == -1)
     return joined.transpose([*range(x.ndim - 2), -1, -2]) if is_turned else joined
 

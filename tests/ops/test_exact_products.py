@@ -152,6 +152,13 @@ def test_a_cotangent_is_one_exact_product_even_over_a_batch(dtype):
     assert_same_bits(turned.swapaxes(1, 2), of_w)
 
 
+def test_mapping_a_cotangent_that_sums_over_a_batch():
+    x, w = factors("normal", "f4", (3, 5, 6), (6, 2))
+    seeds = draw("normal", "f4", (4, 3, 5, 2), np.random.default_rng(1))
+    (found,) = jax.jit(jax.vmap(jax.vjp(functools.partial(matmul, x), w)[1]))(seeds)
+    assert_same_bits(found, expected(x.reshape(15, 6).T, seeds.reshape(4, 15, 2)))
+
+
 @pytest.mark.slow
 def test_derivatives_of_any_order_agree_with_jax():
     """On small integers, where nothing is rounded."""

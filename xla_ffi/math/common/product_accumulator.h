@@ -58,7 +58,8 @@ class ProductAccumulator {
     JAX_OPS_KEEP_LOOP
     for (int i = 0; i < kLimbs - 1; ++i) limbs_[i] += words[i];
     limbs_[kLimbs - 1] += int32_t(words[kLimbs - 1]);
-    special_ += __builtin_bit_cast(float, words[kLimbs]);
+    const float special = __builtin_bit_cast(float, words[kLimbs]);
+    if (special - special != 0) special_ += special;
     count_addition(0, kLimbs - 1);
   }
 
