@@ -59,6 +59,7 @@ LOCAL = {
     "batched right side": lambda x: jo.matmul(W.T, jo.view(x).reshape(8, 6, 4, 1)),
     "batched right side of gemm": lambda x: jo.gemm(W[:2, :2], x.reshape(8, 6, 2, 2), W[0, :2]),
     "gemm": lambda x: jo.gemm(x, jo.view(W)[:, ::-1], W[0], alpha=0.3),
+    "exact matmul": lambda x: jo.matmul(x, W, exact=True),
     "fused": jo.fuse(lambda x: jnp.sum(jnp.tan(x[..., ::-1] * ROW) * x, 2), strict=True),
     "fused from a row": jo.fuse(lambda x: jnp.sum(ROW - x, 2), strict=True),
     "mapped unary": jax.vmap(jo.tan, 1),
@@ -79,6 +80,7 @@ ACROSS = {
     "standardize": lambda x: jo.standardize(x, (0, 1)),
     "segment_sum": lambda x: jo.segment_sum(x, np.arange(48).reshape(8, 6) % 5, 4),
     "matmul": lambda x: jo.matmul(jo.view(x).transpose(0, 2, 1), telling((6, 3))),
+    "exact matmul": lambda x: jo.matmul(jo.view(x).transpose(0, 2, 1), x, exact=True),
     "slice": lambda x: jo.negative(jo.view(x)[6:2:-2, 3]),
     "windows": lambda x: jo.contiguous(jo.as_strided(x, (5, 7), (30, 9))),
 }

@@ -33,6 +33,9 @@ def on_views(x):
     yield jo.segment_sum(x, ids, 3)
     yield jo.gemm(x[0], v[1].T, x[0, 0, 0], alpha=2, beta=3)
     yield jo.matmul(x.ravel(), x.ravel())
+    yield jo.gemm(x[0], v[1].T, x[0, 0, 0], alpha=2, beta=3, exact=True)
+    yield jo.matmul(v[:, :2, :5], v[:, :5, :2], exact=True)
+    yield jo.matmul(x.ravel(), x.ravel(), exact=True)
 
 
 def row_functions(x):
@@ -45,7 +48,10 @@ def across_shards(x):
     sharded = jax.device_put(x, jax.NamedSharding(jax.make_mesh((2,), ("x",)), jax.P("x")))
     ids = np.arange(len(x)) % 5 - 1
     turned = jo.view(sharded).T
-    return jo.mean(sharded, 0), jo.segment_sum(sharded, ids, 3), jo.matmul(turned, sharded)
+    # The two shards' totals cancel, so they need accumulators too.
+    a, b = (jax.device_put(np.vstack([x, sign * x]), sharded.sharding) for sign in (1, -1))
+    exact = jo.gemm(jo.view(a).T, b, alpha=3, exact=True)
+    return jo.mean(sharded, 0), jo.segment_sum(sharded, ids, 3), jo.matmul(turned, sharded), exact
 
 
 def program(x, y):

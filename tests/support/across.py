@@ -61,6 +61,7 @@ OVER_ROWS = {
     "cumsum": lambda x: jo.cumsum(x, 0),
     "segment_sum": lambda x: jo.segment_sum(x, _ids(x), 3),
     "gemm": lambda x: jo.gemm(jo.view(x).T, x, np.ones(WIDTH, np.float32), alpha=0.5),
+    "exact gemm": lambda x: jo.gemm(jo.view(x).T, x, np.ones(WIDTH, np.float32), exact=True),
     "fused sum": strict(lambda x: jnp.sum(jnp.tan(x) * x, 0)),
     "dense layer": _weight_gradient(lambda x, w: x.reshape(-1, 4, 6) @ w, 6, 5),
     "convolution": _weight_gradient(_convolve, 2, 2, 2, 3),

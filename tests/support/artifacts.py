@@ -152,6 +152,17 @@ def _across_shards(x):
     }
 
 
+def _exact_products(x):
+    """The terms of the first cancel so nearly that it needs accumulators."""
+    huge = np.float32([[2.0**120], [2.0**60], [-(2.0**120)], [-(2.0**60)]])
+    rows = jo.where(np.array([True, False] * 3), huge, x)
+    ones = jo.where(np.array([True] * 5 + [False]), 1.0, x)
+    return {
+        "across": jo.gemm(jo.view(rows).T, ones, X[0], alpha=0.5, beta=0.0, exact=True),
+        "local": jo.matmul(x, X.T, exact=True),
+    }
+
+
 def _export(function, rows=4, kind=None):
     sharding = kind and jax.NamedSharding(make_mesh(kind), jax.P(("x", "y")))
     operand = jax.ShapeDtypeStruct((rows, 6), jnp.float32, sharding=sharding)
@@ -169,6 +180,7 @@ def _recipes():
         "symbolic": lambda: _export(_model, rows).serialize(vjp_order=1),
         "auto_mesh": lambda: _export(_model, kind="auto").serialize(),
         "explicit_mesh": lambda: _export(_model, kind="explicit").serialize(),
+        "exact_products": lambda: _export(_exact_products, kind="explicit").serialize(),
         "across_shards": lambda: _export(_across_shards, kind="explicit").serialize(),
     }
     if labels := unpinned():
