@@ -359,7 +359,7 @@ class _Builder:
             spec = jax.P(*(aval.sharding.spec[axis] for axis in kept))
             aval = aval.update(shape=back.base_shape, sharding=aval.sharding.update(spec=spec))
         step.role, step.reads, step.fragment = Role.ELEMENTWISE, reads, fragment
-        step.required = is_ours or (step.strict and jaxprs.has_floats(eqn))
+        step.required = is_ours or (bool(step.strict) and jaxprs.has_floats(eqn))
         node = self._append_once(step, aval, fragment, eqn.params.get("inplace"))
         if not aval.shape:
             node.known = fragment.fold([read.node.known for read in reads])
