@@ -85,9 +85,9 @@ def merged(dtype, form):
 def _cases():
     make = functools.partial
     yield "tiles", make(matmul, "float32", 9, 260, 8)
-    yield "skinny", make(gemm, "complex128", 2, 600, 3)
     if not FULL:
         return
+    yield "skinny", make(gemm, "complex128", 2, 600, 3)
     yield "estimates", make(matmul, "float32", 8, 20, 9, form=Form.ESTIMATE)
     yield "accumulators", make(matmul, "float64", 1, 20, 2, form=Form.ACCUMULATOR)
     yield "merged-estimates", make(merged, "complex64", Form.ESTIMATE)

@@ -20,5 +20,4 @@ def test_same_bits_as_the_cpu(cases, tmp_path):
 
 @pytest.mark.parametrize("architecture", [80, 90, 100] if FULL else [90])
 def test_each_kind_of_kernel_compiles_exactly(cases, architecture):
-    chosen = cases if FULL else ["tiles"]
-    assert compile_exactly(sorted({plan(cases[name]).source for name in chosen}), architecture)
+    assert compile_exactly(sorted({plan(case).source for case in cases.values()}), architecture)

@@ -75,6 +75,7 @@ def test_no_cache_mixes_the_modes_up():
         assert ("exact_matmul" in explanation) == exact
 
 
+@pytest.mark.slow
 def test_reversing_a_batch_changes_no_gradient():
     def loss(weights, x):
         hidden = jnp.tanh(lax.conv(x, weights[0], (2,), "SAME"))

@@ -24,7 +24,7 @@ def assert_on_every_shard(found, wanted):
 
 # Enough outputs that the shards share them unevenly, and that doubt takes rounds or a second pass.
 @pytest.mark.parametrize(
-    "dtype", ["complex64", "float32", "bfloat16", "float64"][: 4 if FULL else 1]
+    "dtype", ["float32", "complex64", "bfloat16", "float64"][: 4 if FULL else 1]
 )
 def test_hard_factors_and_scales(dtype):
     mesh, rng = make_mesh("explicit"), np.random.default_rng(0)

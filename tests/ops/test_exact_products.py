@@ -181,6 +181,7 @@ def test_derivatives_of_any_order_agree_with_jax():
         np.testing.assert_array_equal(found, wanted)
 
 
+@pytest.mark.slow
 def test_an_export_with_symbolic_lengths():
     def gradient(x, w):
         return jax.grad(lambda w: jo.sum(matmul(x, w)))(w)
