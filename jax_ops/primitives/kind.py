@@ -278,11 +278,9 @@ class Kind:
         signature = self.signature([x.shape for x in operands], **params)
         matches = [signature.local_matches(index) for index in range(len(operands))]
         operands = signature.broadcast(operands)
-        results: list[Array]
         entries = _combined_entries(signature, operands, devices, matches)
         if not any(entries):
-            results = devices.run(on_shard, operands, matches)
-            return results
+            return list(devices.run(on_shard, operands, matches))
 
         spec = devices.local_spec(matches)
         shards = Shards(sharding.all_names(entries), sharding.all_names(spec))
@@ -299,8 +297,7 @@ class Kind:
 
         # XLA's partitioner does not take every collective, so no axis is left to it.
         manual = (*devices.mesh.explicit_axes, *devices.mesh.auto_axes)
-        results = devices.on_shards(across_shards, operands, specs, spec, manual)
-        return results
+        return list(devices.on_shards(across_shards, operands, specs, spec, manual))
 
     def across_shards(
         self, caller: Caller, shards: Shards, operands: Sequence[View], params: Params

@@ -50,7 +50,7 @@ class Form(enum.IntEnum):
 
 def terms_are_cheaper(term_bytes: int, shape: Shape, dtype: DType) -> bool:
     """Whether a shard should send its terms themselves, since they take less than their totals."""
-    total_bytes = 4 * Form.TOTAL.type_for(shape, dtype).size
+    total_bytes: int = 4 * Form.TOTAL.type_for(shape, dtype).size
     return total_bytes > max(term_bytes, _CHEAP_BYTES)
 
 
