@@ -64,7 +64,7 @@ function(write_includes name)
 endfunction()
 
 file(GLOB op_headers RELATIVE ${sources} CONFIGURE_DEPENDS ${sources}/math/*/*.h)
-list(FILTER op_headers EXCLUDE REGEX "^math/(common|constants|rows)/")
+list(FILTER op_headers EXCLUDE REGEX "^math/(common|constants|estimates|rows)/")
 write_includes(all ${op_headers})
 list(TRANSFORM op_headers REPLACE "^math/([^/]+)/.*" "\\1" OUTPUT_VARIABLE families)
 list(REMOVE_DUPLICATES families)

@@ -12,6 +12,7 @@
 #include "cuda/device/kernel.h"
 
 #define __global__
+#define __device__
 #define __grid_constant__
 #define __forceinline__ inline
 #define __shared__ static
