@@ -40,6 +40,12 @@ def run(plan: Plan, ctx: Any, enclose: Enclose, *inputs: Any) -> list[Any]:
                 avals = [node.aval for node in unit.results]
                 results = compiled_call.run(plan.segments[unit].code, operands, avals)
                 arrays.store(unit.results, list(map(_varying_as, results, avals)))
+        elif unit in plan.nests:
+            with _at(unit):
+                operands = [arrays.base(read.node) for read in unit.reads]
+                avals = [node.aval for node in unit.results]
+                results = plan.nests[unit].run(operands, avals)
+                arrays.store(unit.results, list(map(_varying_as, results, avals)))
         else:
             with _at(unit):
                 arrays.store(unit.results, _run_step(unit, arrays, enclose))

@@ -133,7 +133,7 @@ def explain(
         platform = "cuda" if jax.default_backend() == "gpu" else jax.default_backend()
         meshes = [aval.sharding.mesh for aval in jaxprs.types(jaxpr.invars)]
         mesh = next((mesh for mesh in meshes if mesh.size > 1), None)
-        compiles = platform == "cpu" and mesh is None and machine.is_enabled()
+        compiles = mesh is None and (platform == "cuda" or machine.is_enabled())
         specs = [
             placement.of_sharding(getattr(x, "sharding", None), jax.typeof(x).shape, mesh)
             for x in (jax.tree.leaves(arguments) if mesh else ())
@@ -163,6 +163,10 @@ def _explanation(plans: Iterable[tuple[tuple[Step, ...], Plan]], on_cpu: bool) -
                 regions.append(dataclasses.replace(_describe_region(within, unit), gain=gain))
             elif unit in plan.segments:
                 regions.append(_describe_segment(within, unit, plan.segments[unit]))
+            elif unit in plan.nests:
+                steps = list(map(_located, plan.nests[unit].steps))
+                note = f"a nest, with {_counted(len(unit.results), 'result')}"
+                regions.append(_entry(within, steps, note))
             elif unit.role is Role.ARRAY_OP:
                 regions.append(_entry(within, [_located(unit)], unit.results[0].aval.str_short()))
             elif unit.refusal:

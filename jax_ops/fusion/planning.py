@@ -9,7 +9,7 @@ from jax.extend import source_info_util
 from jax.extend.core import Jaxpr
 
 from jax_ops.core import dtypes, flags, sharding
-from jax_ops.fusion import costs, graph, jaxprs, regions
+from jax_ops.fusion import costs, gpu_nests, graph, jaxprs, regions
 from jax_ops.fusion.buffers import aliases
 from jax_ops.fusion.compiled import segments
 from jax_ops.fusion.compiled.segments import Segment
@@ -49,12 +49,13 @@ class Plan:
     uses: Uses
     is_strict: bool  # In any part.
     segments: dict[Step, Segment]  # What each compiled step stands for.
+    nests: dict[Step, gpu_nests.Nest]  # Likewise on CUDA.
     placement: Placement
 
     @property
     def calls_kernels(self) -> bool:
         is_ours = (isinstance(unit, Region) or unit.required for unit in self.units)
-        return bool(self.segments) or any(is_ours)
+        return bool(self.segments or self.nests) or any(is_ours)
 
 
 @flags.with_standard_promotion
@@ -68,13 +69,15 @@ def plan(
     mesh: Any = None,
     input_specs: Sequence[sharding.Spec] = (),
 ) -> Plan:
-    """`compiles` allows compiled code. What that leaves goes to the engine, or stays with XLA.
+    """`compiles` allows compiled code, or nests on CUDA. The rest goes to the engine, or to XLA.
 
     Given a `mesh`, and the inputs' shardings along its automatic axes, strict mode follows those.
     """
     on_cpu = list(platforms) == ["cpu"]
     flat = graph.build(jaxpr, strict, on_cpu, site, {})
-    flat, compiled = segments.replace(flat) if compiles else (flat, {})
+    flat, compiled = segments.replace(flat) if compiles and on_cpu else (flat, {})
+    on_cuda = list(platforms) == ["cuda"]
+    flat, nests = gpu_nests.replace(flat) if compiles and on_cuda else (flat, {})
     uses = Uses(flat)
     is_strict = bool(strict) or any(step.strict for step in flat.steps)
     placement = Placement(flat, mesh if is_strict else None, input_specs)
@@ -103,7 +106,7 @@ def plan(
             closing = _closing(outputs, uses, placement)
             units.append(Region(run, inputs, outputs, closing, aliases(run, inputs, outputs, uses)))
             absorbed |= {closing.step} if closing else set()
-    return Plan(jaxpr, flat, units, reasons, uses, is_strict, compiled, placement)
+    return Plan(jaxpr, flat, units, reasons, uses, is_strict, compiled, nests, placement)
 
 
 def walk(

@@ -258,8 +258,10 @@ def _plan(ctx: Any, operands: Sequence[Any], jaxpr: Jaxpr, strict: Strictness) -
     """An export holds no machine code, and XLA cannot share compiled code among devices."""
     targets = platforms.of(ctx)
     is_exported = ctx.module_context.lowering_parameters.for_export
-    is_local = targets == ["cpu"] and sharding.device_count(ctx) == 1 and not is_exported
-    if is_local and machine.is_enabled():
+    is_local = sharding.device_count(ctx) == 1 and not is_exported
+    if is_local and targets == ["cuda"]:
+        return planning.plan(jaxpr, strict, targets, compiles=True)
+    if is_local and targets == ["cpu"] and machine.is_enabled():
         try:
             plan = planning.plan(jaxpr, strict, targets, compiles=True)
             for segment in plan.segments.values():

@@ -15,12 +15,15 @@ REDUCE, SEGMENT_SUM, CUMSUM = "jax_ops_reduce", "jax_ops_segment_sum", "jax_ops_
 EXACT_PRODUCT, EXACT_MERGE = "jax_ops_exact_product", "jax_ops_exact_merge"
 ROWS = "jax_ops_rows"
 MAP_REDUCE = "jax_ops_map_reduce"
-PRODUCT = "jax_ops_product"
+PRODUCT, LONG_PRODUCT = "jax_ops_product", "jax_ops_long_product"
 PARTIAL_SUM, PARTIAL_SEGMENT_SUM = "jax_ops_partial_sum", "jax_ops_partial_segment_sum"
 MERGE_SUMS, PRODUCT_RELAY = "jax_ops_merge_sums", "jax_ops_product_relay"
 
 # For each target, the CPU's handler, and CUDA's by stage.
 HANDLERS = _native.handlers()
+
+# Only CUDA has this one, and no exported program holds it.
+NEST = "jax_ops_nest"
 
 
 def export_checks() -> list[jax.export.DisabledSafetyCheck]:
@@ -56,4 +59,5 @@ def register() -> None:
         # JAX holds this until its CUDA plugin starts, if it ever does, and loads nothing for it.
         jax.ffi.register_ffi_target(name, for_cuda, platform="CUDA")
         jax.ffi.register_ffi_target_as_batch_partitionable(name)
+    jax.ffi.register_ffi_target(NEST, _native.nest_handlers(), platform="CUDA")
     _native.set_nvrtc_paths([os.fsencode(path) for path in cuda.nvrtc_paths()])

@@ -27,8 +27,13 @@ from jax_ops.native import targets
 from jax_ops.primitives import autodiff, relay
 from jax_ops.primitives.autodiff import cast, is_zero
 from jax_ops.primitives.kind import Caller, Kind, Params, Signature
+from jax_ops.primitives.relay import CHAIN_LENGTH
 
 _A, _B, _C, _ALPHA, _BETA = range(5)
+
+# So few results cannot fill a GPU, unless their chains are computed side by side.
+_FEW_RESULTS, _LONG_INNER_AXIS = 1 << 16, 8 * CHAIN_LENGTH
+_MOST_SCRATCH_BYTES = 32 << 20
 
 
 def apply(
@@ -170,6 +175,17 @@ class Product(Kind):
 class _OrderedProduct(Product):
     """Its terms are taken in one order, so a sharded inner axis is relayed."""
 
+    has_scratch = True
+
+    def on_shard(self, caller: Caller, operands: Sequence[View], params: Params) -> list[Array]:
+        shape = self.signature([x.shape for x in operands]).shape
+        scratch = _scratch_for_chains(shape, operands[_A].shape[-1], params["dtype"])
+        if not (caller.on_gpu and caller.devices == 1 and scratch):
+            return super().on_shard(caller, operands, params)
+        encoded = self.encode(operands, **params)._replace(scratch_bytes=scratch)
+        result = jax.ShapeDtypeStruct(shape, caller.result_dtypes[0])
+        return caller.call_target(targets.LONG_PRODUCT, operands, encoded, [result])
+
     def signature(self, shapes: Sequence[Shape], /, *_: Any, **params: Any) -> Signature:
         signature = super().signature(shapes)
         rank = len(signature.shape)
@@ -182,6 +198,16 @@ class _OrderedProduct(Product):
         total = relay.totals(self.name, shards, a, b, dtype, lambda pair: self.encode(pair, dtype))
         result = relay.scaled(total, addends, dtype) if addends else total
         return [cast(result, caller.result_dtypes[0])]
+
+
+def _scratch_for_chains(shape: Shape, length: int, dtype: DType) -> int:
+    """The bytes in which a GPU keeps the chains of a product with few results; 0 for any other."""
+    if any(map(jax.export.is_symbolic_dim, (*shape, length))):
+        return 0
+    if not 0 < math.prod(shape) <= _FEW_RESULTS or length < _LONG_INNER_AXIS:
+        return 0
+    slots = 2 + length // CHAIN_LENGTH
+    return min(slots * math.prod(shape) * dtypes.accumulator(dtype).itemsize, _MOST_SCRATCH_BYTES)
 
 
 def _is_shared(x: View) -> bool:

@@ -2,9 +2,12 @@
 // time.
 #pragma once
 
+#include <algorithm>
 #include <barrier>
 #include <cstdint>
 #include <cstring>
+#include <deque>
+#include <functional>
 #include <thread>
 #include <vector>
 
@@ -25,6 +28,36 @@ inline thread_local struct {
 inline thread_local std::barrier<>* block_barrier;
 inline void __syncthreads() { block_barrier->arrive_and_wait(); }
 
+// These take turns between two boards, so that none is written while a slower thread reads it.
+inline int __syncthreads_or(int vote) {
+  static int boards[2][jax_ops::cuda::kBlockThreads];
+  static thread_local int turn = 0;
+  auto& board = boards[turn ^= 1];
+  board[threadIdx.x] = vote;
+  __syncthreads();
+  return std::ranges::any_of(board, std::identity());
+}
+
+inline thread_local std::barrier<>* warp_barrier;
+inline thread_local int warp_turn;
+inline unsigned long long warp_boards[2][jax_ops::cuda::kBlockThreads];
+
+template <class Word>
+Word __shfl_xor_sync(unsigned, Word own, int distance) {
+  auto& board = warp_boards[warp_turn ^= 1];
+  board[threadIdx.x] = own;
+  warp_barrier->arrive_and_wait();
+  return Word(board[threadIdx.x ^ distance]);
+}
+
+inline int __any_sync(unsigned, int vote) {
+  auto& board = warp_boards[warp_turn ^= 1];
+  board[threadIdx.x] = vote != 0;
+  warp_barrier->arrive_and_wait();
+  const auto* first = board + threadIdx.x / 32 * 32;
+  return std::any_of(first, first + 32, std::identity());
+}
+
 inline void atomicAdd(unsigned long long* sum, unsigned long long term) {
   __atomic_fetch_add(sum, term, __ATOMIC_RELAXED);
 }
@@ -38,11 +71,14 @@ inline uint64_t __umul64hi(uint64_t a, uint64_t b) {
 template <class Arguments>
 void run_in_threads(void (*kernel)(Arguments), Arguments arguments, unsigned begin, unsigned end) {
   std::barrier<> barrier(jax_ops::cuda::kBlockThreads);
+  std::deque<std::barrier<>> warps;
+  while (warps.size() * 32 < jax_ops::cuda::kBlockThreads) warps.emplace_back(32);
   std::vector<std::jthread> threads;
   for (unsigned index = 0; index < jax_ops::cuda::kBlockThreads; ++index) {
     threads.emplace_back([&, index] {
       const jax_ops::DefaultFloatMode keep_subnormals;
       block_barrier = &barrier;
+      warp_barrier = &warps[index / 32];
       threadIdx.x = index;
       for (blockIdx.x = begin; blockIdx.x < end; ++blockIdx.x) {
         kernel(arguments);

@@ -5,9 +5,10 @@
 namespace jax_ops {
 namespace {
 
-void read_instruction(Reader& reader, Program& program) {
+void read_instruction(Reader& reader, Program& program, InstructionReader* read_other) {
   const int64_t code = reader.next("op code");
   const OpInfo* op = find_op(code);
+  if (!op && read_other && read_other(code, reader, program)) return;
   if (!op) refuse("op code ", code, " is unknown: it may come from a later version of jax_ops");
 
   Instruction& instruction = program.instructions.emplace_back();
@@ -31,13 +32,14 @@ void read_instruction(Reader& reader, Program& program) {
 
 }  // namespace
 
-Program read_program(Reader& reader, std::span<const Array> inputs, size_t output_count) {
+Program read_program(Reader& reader, std::span<const Array> inputs, size_t output_count,
+                     InstructionReader* read_other) {
   const int length = reader.next_within("instruction count", 0, kMaxInstructions);
   Program program{static_cast<int>(inputs.size()), {}, {}, {}};
   program.instructions.reserve(length);
   program.dtypes.reserve(inputs.size() + length);
   for (const Array& input : inputs) program.dtypes.push_back(input.dtype);
-  for (int i = 0; i < length; ++i) read_instruction(reader, program);
+  for (int i = 0; i < length; ++i) read_instruction(reader, program, read_other);
 
   for (size_t i = 0; i < output_count; ++i) {
     program.outputs.push_back(

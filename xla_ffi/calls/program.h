@@ -40,6 +40,9 @@ struct Program {
 
 // Reads the number of instructions; each one's op code and operand values; and the value of each
 // output. Throws std::invalid_argument unless that is well typed for these inputs.
-Program read_program(Reader& reader, std::span<const Array> inputs, size_t output_count);
+// `read_other` may take an instruction whose code names no op, and returns whether it did.
+using InstructionReader = bool(int64_t code, Reader& reader, Program& program);
+Program read_program(Reader& reader, std::span<const Array> inputs, size_t output_count,
+                     InstructionReader* read_other = nullptr);
 
 }  // namespace jax_ops

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <optional>
 
 #include "calls/partial_sum.h"
 #include "cuda/device/reduce_arguments.h"
@@ -24,6 +25,10 @@ constexpr int64_t kBlocksWanted = 1024;
 // Fewer terms than this are one thread's work, and more than this are worth another thread.
 constexpr int64_t kTermsPerThread = 16;
 
+// Up to this many segments are split into parts, as any outputs are. More get chunks.
+constexpr int64_t kFewSegments = 8;
+constexpr int64_t kShortestChunk = 1024, kMostChunks = 8192;
+
 constexpr int64_t kTotalBytes = 3 * sizeof(double);
 constexpr int64_t kDoubtBytes = sizeof(int64_t) + sizeof(LongAccumulator);
 
@@ -36,9 +41,27 @@ int64_t choose_team_size(const Reduction& call, bool adjacent) {
   const bool enough_outputs = outputs >= kBlocksWanted * kBlockThreads;
   // One segment may hold all the terms, so the number of segments does not count here.
   if (call.reduced.size < kTermsPerThread || (enough_outputs && !adjacent && !call.ids)) return 1;
-  const uint64_t wanted = adjacent ? call.reduced.size / call.segment_count / 4
+  const int64_t terms_each = call.ids || call.map ? 4 : kTermsPerThread;
+  const uint64_t wanted = adjacent ? call.reduced.size / call.segment_count / terms_each
                                    : kBlockThreads / std::bit_ceil(uint64_t(outputs));
   return std::clamp<int64_t>(std::bit_floor(wanted), kSmallestTeam, kBlockThreads);
+}
+
+ReduceAccess choose_access(const Reduction& call, bool adjacent, int64_t team_size) {
+  if (call.ids || call.map || call.reduced.rank != 1) return ReduceAccess::kSingly;
+  const int64_t stride = call.reduced.layouts[0].strides[0], size = size_of(call.types.input);
+  if (adjacent) {
+    const bool is_long = call.reduced.size * size >= team_size * kWidestAccess;
+    return stride == 1 && is_long ? ReduceAccess::kRows : ReduceAccess::kSingly;
+  }
+  const int width = column_width(size);
+  const auto is_whole = [&](int64_t count) { return count % width == 0; };
+  const std::span kept(call.kept.layouts[0].strides.data(), call.kept.rank);
+  const bool shares = kept[0] == 1 && is_whole(call.kept.extents[0]) && is_whole(stride) &&
+                      std::ranges::all_of(kept.subspan(1), is_whole) &&
+                      is_whole(kBlockThreads / team_size) &&
+                      call.reduced.size >= team_size * kTermsPerThread;
+  return shares ? ReduceAccess::kColumns : ReduceAccess::kSingly;
 }
 
 // A segment sum runs the kernel of a plain sum.
@@ -65,6 +88,25 @@ Kernel kernel_of(const Reduction& call) {
   return partial_sums_kernel("reduce", "ReduceArguments", call.form, call.types);
 }
 
+// The launch that sums a segment sum's chunks, if it has many terms and the scratch has room.
+std::optional<Launch> plan_chunks(const Reduction& call, const Array& scratch,
+                                  ReduceArguments& arguments) {
+  const int64_t width = call.kept.size;
+  const int64_t most = std::min(kMostChunks, scratch.shape[0] / kTotalBytes / width);
+  if (most < 2 || call.reduced.size < 2 * kShortestChunk) return {};
+  const uint64_t length = std::max(ceil_div(call.reduced.size, most), kShortestChunk);
+  arguments.chunk_bits = std::bit_width(length - 1);
+  arguments.totals = scratch.data;
+
+  ReduceArguments first = arguments;
+  first.stage = ReduceStage::kAccumulateChunks;
+  first.parts = 1;
+  first.output_count = (call.reduced.size >> arguments.chunk_bits) * width;
+  const int64_t teams = std::min<int64_t>(std::bit_ceil(uint64_t(width)), kWarpThreads);
+  first.team_bits = std::countr_zero(uint64_t(kBlockThreads / teams));
+  return Launch(ceil_div(first.output_count, teams), to_words(first));
+}
+
 // Plans the launches of a call that has outputs. Summing a (4, 10^6) matrix over axis 1 takes teams
 // of 256 threads. That would fill only 4 blocks, so each output's terms are split into parts.
 std::vector<Launch> plan_teams(const Reduction& call, const int32_t* term_order,
@@ -84,7 +126,9 @@ std::vector<Launch> plan_teams(const Reduction& call, const int32_t* term_order,
   // Neighbouring threads should read neighbouring elements.
   const bool adjacent = call.ids ? call.kept.size == 1 : call.has_nearer_terms();
   arguments.team_is_adjacent = adjacent;
-  arguments.team_bits = std::countr_zero(uint64_t(choose_team_size(call, adjacent)));
+  const int64_t team_size = choose_team_size(call, adjacent);
+  arguments.team_bits = std::countr_zero(uint64_t(team_size));
+  arguments.access = choose_access(call, adjacent, team_size);
 
   const bool rounds = is_rounded_sum(call.op, call.types.result) && call.form != SumForm::kTotal;
   const int64_t doubt_bytes = rounds ? kDoubtBytes : 0;
@@ -97,7 +141,10 @@ std::vector<Launch> plan_teams(const Reduction& call, const int32_t* term_order,
     arguments.stage = stage;
     launches.emplace_back(blocks, to_words(arguments));
   };
-  if (parts < 2) {
+  if (call.segment_count > kFewSegments) {
+    if (auto chunks = plan_chunks(call, scratch, arguments)) launches.push_back(*chunks);
+  }
+  if (parts < 2 || !launches.empty()) {
     launch(ReduceStage::kWhole, output_blocks);
     return launches;
   }

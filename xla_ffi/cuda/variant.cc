@@ -96,7 +96,8 @@ Axis make_axis(int64_t extent, int index_bits) {
 
 std::string program_key(const Program& program, const Variant& variant) {
   std::string key;
-  add_to_key(key, variant.max_rank, variant.index_bits, variant.width, variant.uniform_inputs);
+  add_to_key(key, variant.max_rank, variant.index_bits, variant.width, variant.uniform_inputs,
+             variant.transposed_inputs);
   add_to_key(key, program.input_count, program.instructions.size());
   for (const DType dtype : program.dtypes) add_to_key(key, dtype);
   for (const Instruction& instruction : program.instructions) {

@@ -15,12 +15,14 @@ inline constexpr int kParameterLimit = 32764;
 
 // All that a kernel's source depends on, besides the program.
 struct Variant {
-  int max_rank;             // kContiguous, kUnrolledRank or kMaxRank.
-  int index_bits;           // 32 or 64.
-  int width;                // Elements to a thread.
-  uint64_t uniform_inputs;  // A bit for each input of rank 0.
+  int max_rank;                    // kContiguous, kUnrolledRank or kMaxRank.
+  int index_bits;                  // 32 or 64.
+  int width;                       // Elements to a thread.
+  uint64_t uniform_inputs;         // A bit for each input of rank 0.
+  uint64_t transposed_inputs = 0;  // If there are any, the loop is cut into tiles.
 
   bool is_uniform(int input) const { return uniform_inputs >> input & 1; }
+  bool is_transposed(int input) const { return transposed_inputs >> input & 1; }
 };
 
 // Prepares the division by a positive extent, for indices of 32 or 64 bits.

@@ -3,8 +3,10 @@
 #include <pybind11/stl.h>
 
 #include "calls/catalog.h"
+#include "calls/nest.h"
 #include "calls/overlap.h"
 #include "cpu/runtime/dispatch.h"
+#include "cuda/nest.h"
 #include "cuda/runtime/compiler.h"
 #include "cuda/runtime/cubins.h"
 #include "cuda/runtime/disk_cache.h"
@@ -76,6 +78,13 @@ py::dict handlers() {
   return by_target;
 }
 
+py::dict nest_handlers() {
+  using enum ffi::ExecutionStage;
+  const auto capsule = [](XLA_FFI_Handler* handler) { return py::capsule((void*)handler); };
+  return py::dict(py::arg("initialize") = capsule(cuda::handler<kInitialize, cuda::plan_nest>),
+                  py::arg("execute") = capsule(cuda::handler<kExecute, cuda::plan_nest>));
+}
+
 // The handlers of compiled code by stage, and the type of the state that they share.
 py::tuple compiled_handlers() {
   static constexpr XLA_FFI_TypeInfo kHolderInfo = ffi::MakeTypeInfo<cpu::CodeHolder>();
@@ -111,6 +120,7 @@ using PythonCall =
     std::tuple<std::string, std::vector<int64_t>, std::vector<Buffer>, std::vector<Buffer>>;
 
 cuda::Planner* find_planner(const std::string& name) {
+  if (name == "jax_ops_nest") return cuda::plan_nest;
   for (const CallTarget& target : kCallTargets) {
     if (name == target.name) return target.cuda_plan;
   }
@@ -172,6 +182,9 @@ PYBIND11_MODULE(_native, module) {
   module.attr("MOST_QUEUED_KERNELS") = cuda::kMostQueuedKernels;
   module.attr("EXACT_SUM_BYTES") = sizeof(cpu::ExactSum);
   module.def("handlers", handlers);
+  module.attr("FIRST_REDUCTION_CODE") = kFirstReductionCode;
+  module.attr("LONGEST_NEST_ROW") = kLongestNestRow;
+  module.def("nest_handlers", nest_handlers);
   module.def("compiled_handlers", compiled_handlers);
   module.def("service_addresses", service_addresses);
   module.def("kernel_address", kernel_address);

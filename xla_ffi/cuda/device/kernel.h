@@ -6,6 +6,7 @@
 namespace jax_ops::cuda {
 
 inline constexpr int kBlockThreads = 256;
+inline constexpr int kWarpThreads = 32;
 inline constexpr int kWidestAccess = 16;  // In bytes.
 
 // A kernel is made for loops of up to a given rank. That of rank 1 also needs every input to be a
@@ -35,6 +36,18 @@ struct Arguments {
   Axis axes[kRank];
   Input<kRank> inputs[kInputs];
   void* outputs[kOutputs];
+};
+
+// Where an input is transposed, a block takes a tile of the loop: kTileRows of the rows along which
+// that input is contiguous, and kTileRowThreads threads' worth of adjacent outputs in each.
+inline constexpr int kTileRows = 32, kTileRowThreads = kBlockThreads / kTileRows;
+
+// Axis 0 is that of the columns, and axis 1 that of the rows. Those two count tiles.
+template <int kInputs, int kOutputs>
+struct TileArguments {
+  Arguments<kInputs, kOutputs, kUnrolledRank> loop;
+  int64_t columns, rows;
+  int64_t output_strides[kUnrolledRank];
 };
 
 }  // namespace jax_ops::cuda

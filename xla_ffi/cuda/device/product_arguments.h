@@ -27,6 +27,17 @@ struct ProductArguments {
   ProductAxis batch[kMaxBatchRank];
 };
 
+// A product with few results and many chains takes two launches for each wave of chains. The first
+// is a plain product, with the chains as a batch and `sums` as its result. The second adds those.
+enum class LongStage : int64_t { kMultiply, kAdd, kAddAndFinish };
+
+struct LongProductArguments {
+  ProductArguments product;  // To add, its inner extent is kChainLength for each of the sums.
+  LongStage stage;
+  const void* sums;  // One result's worth after another, in the accumulator's dtype.
+  void* totals;      // Where kAdd leaves its results, for the next wave to start with.
+};
+
 // As calls/product_relay.h describes.
 struct RelayArguments {
   ProductArguments product;

@@ -35,8 +35,10 @@ __forceinline__ typename Types::V compute_chain(const cuda::ProductArguments& ar
 }
 
 // The threads that share a result compute a wave of its chains, and the first adds them in order.
-template <class Types>
-__forceinline__ void multiply_skinny(const cuda::ProductArguments& arguments) {
+// `chain(place, start, depth)` gives the value of one, and `finish(place, total)` takes the sum.
+template <class Types, class ChainValue, class Finish>
+__forceinline__ void add_chains_in_order(const cuda::ProductArguments& arguments, ChainValue chain,
+                                         Finish finish) {
   using V = typename Types::V;
   __shared__ V chains[cuda::kBlockThreads];
 
@@ -52,10 +54,8 @@ __forceinline__ void multiply_skinny(const cuda::ProductArguments& arguments) {
   V total = {};
   for (int64_t wave = 0; wave < depth; wave += cuda::kBlockThreads / results * kChainLength) {
     const int64_t start = wave + rank * kChainLength, left = exists ? depth - start : 0;
-    chains[thread] = left <= 0
-                         ? V()
-                         : compute_chain<Types>(arguments, place.moved(arguments.inner, start),
-                                                left < kChainLength ? int(left) : kChainLength);
+    chains[thread] =
+        left <= 0 ? V() : chain(place, start, left < kChainLength ? int(left) : kChainLength);
     __syncthreads();
     if (rank == 0) {
       for (int i = thread; i < cuda::kBlockThreads; i += results) {
@@ -64,7 +64,17 @@ __forceinline__ void multiply_skinny(const cuda::ProductArguments& arguments) {
     }
     __syncthreads();
   }
-  if (exists && rank == 0) Types::finish(arguments, place, total);
+  if (exists && rank == 0) finish(place, total);
+}
+
+template <class Types>
+__forceinline__ void multiply_skinny(const cuda::ProductArguments& arguments) {
+  add_chains_in_order<Types>(
+      arguments,
+      [&](const Place& place, int64_t start, int depth) {
+        return compute_chain<Types>(arguments, place.moved(arguments.inner, start), depth);
+      },
+      [&](const Place& place, typename Types::V total) { Types::finish(arguments, place, total); });
 }
 
 }  // namespace jax_ops::JAX_OPS_ISA

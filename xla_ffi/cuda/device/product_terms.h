@@ -52,9 +52,14 @@ struct Place {
   }
 };
 
-// Takes the remainder off `index`, and returns it.
+JAX_OPS_RARE int64_t long_quotient(int64_t index, int64_t extent) { return index / extent; }
+
+// Takes the remainder off `index`, and returns it. A division of 64 bits is slow, and seldom
+// needed.
 __forceinline__ int64_t peel(int64_t& index, int64_t extent) {
-  const int64_t outer = index / extent, remainder = index - outer * extent;
+  const int64_t outer =
+      (index | extent) >> 32 ? long_quotient(index, extent) : uint32_t(index) / uint32_t(extent);
+  const int64_t remainder = index - outer * extent;
   index = outer;
   return remainder;
 }

@@ -27,10 +27,21 @@ enum class ReduceStage : int64_t {
   kMergeAndFinish,     // One team merges those, and writes the result or notes that it is in doubt.
   kAccumulateExactly,  // For a result in doubt, each block adds its part to an exact accumulator.
   kFinishExactly,      // The leader of the team rounds that accumulator.
+
+  // One of many segments may hold most of the terms. So the sorted terms are cut into chunks, and
+  // a launch before kWhole leaves the total of each chunk that has one id throughout.
+  kAccumulateChunks,
 };
+
+// Which terms are adjacent, so that one load can fetch several.
+enum class ReduceAccess : int64_t { kSingly, kRows, kColumns };
+
+// The outputs that share a load. Each takes a thread's registers for a total.
+constexpr int column_width(int element_bytes) { return element_bytes > 4 ? 2 : 4; }
 
 struct ReduceArguments {
   ReduceStage stage;
+  ReduceAccess access;
   const void* input;  // The element that both loops start at.
   void* output;
   int64_t output_count;
@@ -42,6 +53,7 @@ struct ReduceArguments {
   const void* sorted_ids;     // Null, unless it is a segment sum.
   int64_t ids_are_long;       // Of 64 bits, rather than 32.
   const int32_t* term_order;  // Where each of the sorted ids came from.
+  int64_t chunk_bits;         // A chunk has 2^chunk_bits terms. 0 if there are no chunks.
   Strided kept, reduced;
 };
 

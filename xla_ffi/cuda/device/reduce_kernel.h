@@ -5,9 +5,17 @@
 
 #include "cuda/device/reduce_steps.h"
 #include "cuda/device/terms.h"
+#include "cuda/device/warp.h"
 #include "math/common/partial_sums.h"
 
 namespace jax_ops::JAX_OPS_ISA {
+
+template <class Io>
+struct ArrayReader {
+  const void* input;
+
+  __forceinline__ auto operator()(int64_t offset) const { return Io::read(input, offset); }
+};
 
 // Every thread of a block takes the same path through the barriers, even if it has no output.
 // `read(offset)` gives a term.
@@ -35,10 +43,12 @@ class Team {
   __forceinline__ void run() const {
     const Stage stage = call_.stage;
     [[maybe_unused]] bool in_doubt = false;
-    if (stage == Stage::kWhole || stage == Stage::kAccumulate || stage == Stage::kMergeAndFinish) {
-      const Total total = merge_in_team(stage == Stage::kMergeAndFinish ? merge_partial_totals()
-                                                                        : accumulate_own_terms());
-      if (stage == Stage::kAccumulate) {
+    if (stage != Stage::kAccumulateExactly && stage != Stage::kFinishExactly) {
+      const Total own =
+          stage == Stage::kMergeAndFinish ? merge_partial_totals() : accumulate_own_terms();
+      const Total total =
+          merge_among(size_, spacing_, own, [](Total a, Total b) { return R::combine(a, b); });
+      if (stage == Stage::kAccumulate || stage == Stage::kAccumulateChunks) {
         if (leads()) totals()[part_] = total;
         return;
       }
@@ -51,12 +61,7 @@ class Team {
         return;
       }
       if (stage != Stage::kWhole) in_doubt = leads() && doubt().is_open;
-      LongAccumulator own;
-      LongAccumulator& sum =
-          stage == Stage::kFinishExactly ? doubt().sum : redo_exactly(in_doubt, own);
-      if (!in_doubt) return;
-      if (stage == Stage::kAccumulateExactly) return merge_atomically(doubt().sum, sum);
-      write_exact_result(sum);
+      if (__syncthreads_or(in_doubt)) settle(*this, in_doubt);
     }
   }
 
@@ -64,6 +69,11 @@ class Team {
   using Stage = cuda::ReduceStage;
   using Total = typename R::Total;
   using Result = typename Io::Result;
+  using Element = typename Io::Element;
+  static constexpr bool kReadsArray = kSame<Read, ArrayReader<Io>>;
+  static constexpr int kRowWidth = cuda::kWidestAccess / sizeof(Element);
+  static constexpr int kColumnWidth = cuda::column_width(sizeof(Element));
+  using ColumnPack = typename Io::template PackOf<kColumnWidth>;
   static constexpr bool kRounds = kSame<Total, SumEstimate>;
   static constexpr int kMostTeams = cuda::kBlockThreads / cuda::kSmallestTeam;
 
@@ -71,6 +81,17 @@ class Team {
     int64_t is_open;
     LongAccumulator sum;
   };
+
+  // It is not inlined, so that the common path has no local memory.
+  JAX_OPS_RARE static void settle(Team team, bool in_doubt) {
+    const Stage stage = team.call_.stage;
+    LongAccumulator own;
+    LongAccumulator& sum =
+        stage == Stage::kFinishExactly ? team.doubt().sum : team.redo_exactly(in_doubt, own);
+    if (!in_doubt) return;
+    if (stage == Stage::kAccumulateExactly) return merge_atomically(team.doubt().sum, sum);
+    team.write_exact_result(sum);
+  }
 
   __forceinline__ bool leads() const { return has_output_ && member_ == 0; }
   __forceinline__ TermRange own_terms() const {
@@ -81,26 +102,36 @@ class Team {
     return static_cast<Total*>(call_.totals) + output_ * call_.parts;
   }
 
+  __forceinline__ int64_t id_at(int64_t position) const {
+    return call_.ids_are_long ? static_cast<const int64_t*>(call_.sorted_ids)[position]
+                              : static_cast<const int32_t*>(call_.sorted_ids)[position];
+  }
+
   __forceinline__ int64_t count_ids_below(int64_t segment) const {
     int64_t low = 0, high = call_.reduced.whole.extent;
     while (low < high) {
       const int64_t middle = (low + high) >> 1;
-      const int64_t id = call_.ids_are_long ? static_cast<const int64_t*>(call_.sorted_ids)[middle]
-                                            : static_cast<const int32_t*>(call_.sorted_ids)[middle];
-      id < segment ? low = middle + 1 : high = middle;
+      id_at(middle) < segment ? low = middle + 1 : high = middle;
     }
     return low;
   }
 
   __forceinline__ void find_terms() {
     const int64_t segment = quotient(output_, call_.kept.whole);
-    start_ = offset_in(call_.kept, output_ - segment * call_.kept.whole.extent);
-    begin_ = call_.sorted_ids ? count_ids_below(segment) : 0;
-    end_ = call_.sorted_ids ? count_ids_below(segment + 1) : call_.reduced.whole.extent;
+    column_ = output_ - segment * call_.kept.whole.extent;
+    start_ = offset_in(call_.kept, column_);
+    if (!kReadsArray || !call_.sorted_ids) {
+      end_ = call_.reduced.whole.extent;
+    } else if (call_.stage == Stage::kAccumulateChunks) {
+      const int64_t first = segment << call_.chunk_bits, end = (segment + 1) << call_.chunk_bits;
+      if (id_at(first) == id_at(end - 1)) begin_ = first, end_ = end;
+    } else {
+      begin_ = count_ids_below(segment), end_ = count_ids_below(segment + 1);
+    }
   }
 
   __forceinline__ typename R::Term term(int64_t index) const {
-    if (call_.sorted_ids) {
+    if (kReadsArray && call_.sorted_ids) {
       index = call_.term_order[index];  // The host cannot check this.
       if (uint64_t(index) >= uint64_t(call_.reduced.whole.extent)) return R::neutral();
     }
@@ -108,7 +139,71 @@ class Team {
   }
 
   __forceinline__ Total accumulate_own_terms() const {
-    return accumulate<R>(own_terms(), [&](int64_t index) { return term(index); });
+    Total total = R().total();
+    int64_t done_from = end_, done = 0;  // These terms are in `total` already.
+    if constexpr (kReadsArray) {
+      if (call_.access == cuda::ReduceAccess::kColumns && ColumnPack::is_aligned(call_.input)) {
+        return accumulate_columns();
+      }
+      if (call_.access == cuda::ReduceAccess::kRows) {
+        total = accumulate_packs_of_row(done_from, done);
+      } else if (call_.chunk_bits && call_.stage == Stage::kWhole) {
+        total = merge_chunks(done_from, done);
+      }
+    }
+    TermRange rest = own_terms();
+    rest.end -= done;
+    return R::combine(total, accumulate<R>(rest, [&](int64_t index) {
+                        return term(index < done_from ? index : index + done);
+                      }));
+  }
+
+  // Takes the middle of a contiguous row, from its first aligned address on.
+  __forceinline__ Total accumulate_packs_of_row(int64_t& from, int64_t& count) const {
+    const Element* row = static_cast<const Element*>(call_.input) + start_;
+    from = -reinterpret_cast<uint64_t>(row) % cuda::kWidestAccess / sizeof(Element);
+    const int64_t packs = from < end_ ? uint64_t(end_ - from) / kRowWidth : 0;
+    count = packs * kRowWidth;
+    Total totals[1];
+    accumulate_packs<R, Io, kRowWidth>(row + from, kRowWidth, {own_terms().first, packs, step_},
+                                       totals);
+    return totals[0];
+  }
+
+  // Neighbouring outputs lie side by side. So kColumnWidth neighbouring threads share the terms of
+  // their outputs by rows instead, load a row's at once, and then hand each other their totals.
+  __forceinline__ Total accumulate_columns() const {
+    const int place = threadIdx.x % kColumnWidth;
+    const Element* first =
+        static_cast<const Element*>(call_.input) + (has_output_ ? start_ - place : 0);
+    Total totals[kColumnWidth];
+    const TermRange rows = {own_terms().first * kColumnWidth + place, end_, step_ * kColumnWidth};
+    accumulate_packs<R, Io, kColumnWidth>(first, call_.reduced.strides[0], rows, totals);
+    // Each round halves the outputs that a thread has totals of.
+    JAX_OPS_UNROLL
+    for (int half = kColumnWidth / 2; half > 0; half /= 2) {
+      JAX_OPS_UNROLL
+      for (int i = 0; i < half; ++i) {
+        const Total low = totals[i], high = totals[i + half];
+        totals[i] =
+            R::combine(place & half ? high : low, from_warp(place & half ? low : high, half));
+      }
+    }
+    return totals[0];
+  }
+
+  // Takes the chunks that lie wholly within this segment.
+  __forceinline__ Total merge_chunks(int64_t& from, int64_t& count) const {
+    const int bits = int(call_.chunk_bits);
+    const int64_t first = (begin_ + (int64_t{1} << bits) - 1) >> bits, end = end_ >> bits;
+    if (first < end) from = first << bits, count = (end - first) << bits;
+    Total total = R().total();
+    JAX_OPS_KEEP_LOOP
+    for (int64_t chunk = first + member_; chunk < end; chunk += size_) {
+      const int64_t at = chunk * call_.kept.whole.extent + column_;
+      total = R::combine(total, static_cast<const Total*>(call_.totals)[at]);
+    }
+    return total;
   }
 
   // Merges this thread's part of the totals that the blocks of an earlier launch left.
@@ -118,18 +213,6 @@ class Team {
     JAX_OPS_KEEP_LOOP
     for (int64_t part = member_; part < parts; part += size_) {
       total = R::combine(total, totals()[part]);
-    }
-    return total;
-  }
-
-  // The leader gets the total of the team.
-  __forceinline__ Total merge_in_team(Total total) const {
-    __shared__ Total posted[cuda::kBlockThreads];
-    JAX_OPS_KEEP_LOOP
-    for (int half = size_ >> 1; half > 0; half >>= 1) {
-      if (member_ >= half && member_ < 2 * half) posted[threadIdx.x] = total;
-      __syncthreads();
-      if (member_ < half) total = R::combine(total, posted[threadIdx.x + half * spacing_]);
     }
     return total;
   }
@@ -188,7 +271,8 @@ class Team {
   bool has_output_;
   int64_t output_;
   int64_t step_;                 // From one of this thread's terms to the next.
-  int64_t start_ = 0;            // The output's offset in the kept loop.
+  int64_t column_ = 0;           // The output's position in the kept loop,
+  int64_t start_ = 0;            // and its offset.
   int64_t begin_ = 0, end_ = 0;  // The positions of all the output's terms.
 };
 
@@ -204,8 +288,7 @@ __forceinline__ void reduce_terms(const cuda::ReduceArguments& arguments, Read r
 template <ReduceOp kOp, DType... kTypes>
 __forceinline__ void reduce(const cuda::ReduceArguments& arguments) {
   using Io = TermIo<kTypes...>;
-  reduce_terms<kOp, Io>(arguments,
-                        [&](int64_t offset) { return Io::read(arguments.input, offset); });
+  reduce_terms<kOp, Io>(arguments, ArrayReader<Io>{arguments.input});
 }
 
 // It gives partial sums, for other devices to merge with theirs.
@@ -213,8 +296,7 @@ template <SumForm kForm, DType... kTypes>
 __forceinline__ void reduce(const cuda::ReduceArguments& arguments) {
   using Io = TermIo<kTypes...>;
   using R = RoundedSum<typename Io::Working>;
-  const auto read = [&](int64_t offset) { return Io::read(arguments.input, offset); };
-  Team<Io, R, ReduceOp::kSum, decltype(read), kForm>(arguments, read).run();
+  Team<Io, R, ReduceOp::kSum, ArrayReader<Io>, kForm>(arguments, {arguments.input}).run();
 }
 
 // `element(index)` computes an element of the program's output.
@@ -222,7 +304,7 @@ template <ReduceOp kOp, DType... kTypes, class Element>
 __forceinline__ void map_reduce(const cuda::ReduceArguments& arguments, Element element) {
   using Io = TermIo<kTypes...>;
   reduce_terms<kOp, Io>(
-      arguments, [&](int64_t offset) { return Io::convert(real_number_at(offset, element)); });
+      arguments, [=](int64_t offset) { return Io::convert(real_number_at(offset, element)); });
 }
 
 }  // namespace jax_ops::JAX_OPS_ISA

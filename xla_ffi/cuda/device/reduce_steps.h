@@ -40,6 +40,39 @@ __forceinline__ typename R::Total accumulate(TermRange range, Term term) {
   return total;
 }
 
+// The same, where position p is the aligned pack at `data + p * stride`. There is a total for each
+// lane, or one for them all.
+template <class R, class Io, int kWidth, int kTotals>
+__forceinline__ void accumulate_packs(const typename Io::Element* data, int64_t stride,
+                                      TermRange range, typename R::Total (&totals)[kTotals]) {
+  constexpr int kLoadsInFlight = kWidth > 4 ? 2 : 4;
+  constexpr int kRounds = kLongestRun / (kLoadsInFlight * kWidth / kTotals);
+  JAX_OPS_UNROLL
+  for (auto& total : totals) total = R().total();
+  for (int64_t index = range.first; index < range.end;) {
+    R reducers[kTotals];
+    JAX_OPS_KEEP_LOOP
+    for (int round = 0; round < kRounds && index < range.end; ++round) {
+      typename Io::template PackOf<kWidth> packs[kLoadsInFlight];
+      JAX_OPS_UNROLL
+      for (int i = 0; i < kLoadsInFlight; ++i) {
+        const int64_t at = index + i * range.step;
+        if (at < range.end) packs[i].load_aligned(data, at * stride);
+      }
+      JAX_OPS_UNROLL
+      for (int i = 0; i < kLoadsInFlight; ++i, index += range.step) {
+        if (index >= range.end) continue;
+        JAX_OPS_UNROLL
+        for (int lane = 0; lane < kWidth; ++lane) {
+          reducers[lane % kTotals].add(Io::convert(packs[i][lane]));
+        }
+      }
+    }
+    JAX_OPS_UNROLL
+    for (int i = 0; i < kTotals; ++i) totals[i] = R::combine(totals[i], reducers[i].total());
+  }
+}
+
 // Sets `sum` to the exact sum of the terms.
 template <class Term>
 __forceinline__ void accumulate_exactly(TermRange range, Term term, LongAccumulator& sum) {

@@ -22,6 +22,9 @@ __forceinline__ int64_t offset_in(const cuda::Strided& loop, int64_t index) {
 // Reads terms and writes results, for the four dtypes of a ReduceTypes.
 template <DType kInput, DType kTerm, DType kWorking, DType kResult>
 struct TermIo {
+  using Element = Stored<kInput>;
+  template <int kWidth>
+  using PackOf = Pack<kInput, kWidth>;
   using Working = LanesOf<kWorking>;
   using Result = LanesOf<kResult>;
 

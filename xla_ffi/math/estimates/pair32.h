@@ -1,8 +1,8 @@
 // Pairs of float32, good to about 2^-45, and the rounding of an estimate that is made of them.
-// 
+//
 // A GPU may run float64 at 1/64 of its float32 rate. So a header of this folder that is named for
-// an op defines `<op>_in_float32`, which a GPU tries first. Only the lanes that it leaves in doubt go
-// to the op itself. Both round correctly, so no bit depends on which one answers.
+// an op defines `<op>_in_float32`, which a GPU tries first. Only the lanes that it leaves in doubt
+// go to the op itself. Both round correctly, so no bit depends on which one answers.
 // tests/cuda/estimates.cc checks that on every input, and with it each error bound here.
 #pragma once
 

@@ -12,7 +12,8 @@ inline Rounding<F32> tanh_in_float32(F32 x) {
   // The numerator cancels for a small x, which takes Taylor's series.
   const F32 square = a * a;
   const Pair32 cubic = Pair32::product(a, a) * a * Pair32(PairConstant{-1.0 / 3, 0});
-  const F32 later = square * square * a * fma(square, fma(square, 62.0 / 2835, -17.0 / 315), 2.0 / 15);
+  const F32 later =
+      square * square * a * fma(square, fma(square, 62.0 / 2835, -17.0 / 315), 2.0 / 15);
   const Pair32 series = Pair32(cubic.hi, cubic.lo + later) + a;
   const Mask32 is_small = a < 0x1p-4;
   const F32 error = select(is_small, a * 0x1p-36, 0x1p-38);
