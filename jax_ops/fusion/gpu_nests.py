@@ -145,9 +145,9 @@ def _levels(steps: Sequence[Step], uses: Uses, frames: dict[Step, Frame]) -> dic
         levels[step] = max((levels[x] + gap(step, x) for x in step.producers()), default=0)
     # A value that only later nests need is computed in the first of them, not stored for it.
     for step in reversed(steps):
-        if step in frames and step.fragment and (consumers := uses.consumers[step]):
-            if not any(gap(other, step) for other in consumers):
-                levels[step] = min(levels[other] for other in consumers)
+        consumers = uses.consumers[step]
+        if step.fragment and consumers and not any(gap(other, step) for other in consumers):
+            levels[step] = min(levels[other] for other in consumers)
     return levels
 
 

@@ -30,7 +30,7 @@ from jax_ops.lowering.partition import on_bits
 from jax_ops.native import targets
 from jax_ops.primitives.autodiff import cast
 
-_CHAIN = 256  # The C++ constant `kChainLength`.
+CHAIN_LENGTH = 256  # The C++ constant `kChainLength`.
 
 # With this many tiles to a shard, each works four fifths of the time. No result depends on these.
 _MOST_TILES_A_SHARD = 4
@@ -61,7 +61,7 @@ def totals(
     a and b are this shard's terms, with the same batch axes. `encode` takes a tile of each.
     """
     wide, shape, terms = accumulator(dtype), (*a.shape[:-1], b.shape[-1]), a.shape[-1]
-    planes = 1 if terms % _CHAIN == 0 else 3 if wide in dtypes.COMPLEX else 2
+    planes = 1 if terms % CHAIN_LENGTH == 0 else 3 if wide in dtypes.COMPLEX else 2
     if wide in dtypes.COMPLEX:
         a, b = (View(cast(x.base, wide), x.layout) for x in (a, b))
     axis, length = tiling(shape, shards.count)
@@ -71,7 +71,7 @@ def totals(
     cut_a = _cutter(a, axis, length) if axis != len(shape) - 1 else lambda _: a
     cut_b = _cutter(b, axis, length) if axis != len(shape) - 2 else lambda _: b
     index = shards.index()
-    unfinished = index * (terms % _CHAIN) % _CHAIN
+    unfinished = index * (terms % CHAIN_LENGTH) % CHAIN_LENGTH
 
     def take_turn(step: Array, carried: Any) -> Any:
         state, found = carried

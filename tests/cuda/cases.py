@@ -43,6 +43,13 @@ class Case:
             assert_same_bits(result, expected)
 
 
+class ScratchCase(Case):
+    """Its second result is scratch, and `expected` is set to what the op gives on the CPU."""
+
+    def check(self, results):
+        assert_same_bits(results[0], self.expected[0])
+
+
 def random_bits(dtype, shape, seed=0):
     """Every bit pattern is as likely as any other, so subnormals and NaN turn up too."""
     dtype, rng = np.dtype(dtype), np.random.default_rng(seed)
@@ -82,6 +89,13 @@ def _transposed(dtype, shape):
     reverse = layout(*((rank - 1 - axis, 1) for axis in range(rank)), starts=[0] * rank)
     layouts = [reverse, Layout.dense(shape).words(rank)]
     return apply("subtract", dtype, [shape[::-1], shape], shape=shape, layouts=layouts)
+
+
+def _two_transposed():
+    """where(condition, x[:, ::-1].T, y.T), in which x and y take turns in one tile."""
+    turned, backwards = (layout((1, step), (0, 1), starts=[0, at]) for step, at in [(1, 0), (-1, 63)])
+    layouts = [Layout.dense((64, 1)).words(2), backwards, turned]
+    return apply("where", "float32", [(64, 1), (40, 64), (40, 64)], shape=(64, 40), layouts=layouts)
 
 
 def _several_outputs(shapes):
@@ -134,6 +148,9 @@ def _cases():
         yield f"stepped-{dtype}", make(_windows, dtype, 2, 3)
         yield f"reversed-{dtype}", make(_windows, dtype, 776, -1)
         yield f"transposed-{dtype}", make(_transposed, dtype, (3, 5, 7, 19))
+        yield f"tiles-{dtype}", make(_transposed, dtype, (37, 3, 133))
+    yield "tiles-complex128", make(_transposed, "complex128", (33, 17))
+    yield "tiles-of-two-inputs", _two_transposed
     subtract = make(make, apply, "subtract", "float32")
     yield "empty-broadcast", subtract([(0, 5), (5,)])
     yield "one-element-operand", subtract([(1030,), (1,)])
@@ -154,6 +171,9 @@ def _cases():
     yield "widening-cast", make(apply, "as_complex128", "uint8", [(300,)])
     for dtype in (jnp.float8_e4m3fn, np.float16, np.float32):
         yield f"exp-{np.dtype(dtype)}", make(apply, "exp", dtype, [(20001,)])
+    for name in ("tanh", "gelu", "log"):
+        yield f"{name}-float32", make(apply, name, np.float32, [(5001,)])
+    yield "atan-bfloat16", make(apply, "atan", jnp.bfloat16, [(5001,)])
 
 
 CASES: dict[str, Callable[[], Case]] = dict(_cases())

@@ -18,3 +18,21 @@ def compile_exactly(sources, architecture):
     assert ptx.count(".entry") == len(sources)
     assert not set(INEXACT.findall(ptx))
     return ptx
+
+
+def entry_of(ptx):
+    """The body of the one kernel, without the functions that it calls on its rare paths."""
+    (body,) = re.findall(r"\.entry .*?^}$", ptx, re.S | re.M)
+    return body
+
+
+WIDE_LOAD = re.compile(r"ld\.global(?:\.nc)?\.(?:v4\.[ubf]32|v2\.[ubf]64)")
+WIDE_STORE = re.compile(r"st\.global\.(?:v4\.[ubf]32|v2\.[ubf]64)")
+
+
+def lean_common_path(source):
+    """The kernel's body, which must have no local memory and no division of 64-bit integers."""
+    body = entry_of(compile_exactly([source], 90))
+    slow = re.findall(r"(?:ld|st)\.local|(?:div|rem)\.[su]64", body)
+    assert not slow, slow
+    return body

@@ -5,7 +5,11 @@ import re
 import shlex
 import subprocess
 from pathlib import Path
+from unittest import mock
 
+import jax
+
+from jax_ops import _native
 from jax_ops.native import cuda
 from support import helpers
 
@@ -26,6 +30,20 @@ def launches(case, addresses=None):
 def plan(case, addresses=None):
     """The first launch, whose kernel any others share."""
     return launches(case, addresses)[0]
+
+
+def cuda_calls(function, *operands):
+    """Those that the function lowers to for CUDA, with buffers that lie apart."""
+    with mock.patch.object(_native, "queue_for_cuda") as queue:
+        jax.jit(function).trace(*operands).lower(lowering_platforms=("cuda",))
+
+    def placed(buffers, first):
+        return [x._replace(address=i << 40) for i, x in enumerate(buffers, first)]
+
+    return [
+        call._replace(inputs=placed(call.inputs, 1), outputs=placed(call.outputs, 100))
+        for (_, call), _ in queue.call_args_list
+    ]
 
 
 def build_library(source, library, *flags):

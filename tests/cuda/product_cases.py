@@ -6,7 +6,7 @@ import jax
 import numpy as np
 
 import jax_ops as jo
-from cases import Case, random_bits
+from cases import Case, ScratchCase, random_bits
 from jax_ops import _native
 from jax_ops.core import dtypes
 from jax_ops.core.layout import Layout
@@ -54,6 +54,16 @@ def gemm(types, dtype, result, rows, columns, beta=None):
     return encoded(operands, dtype, result)
 
 
+def long(case, slots):
+    """The same product, with scratch for so many totals of each result."""
+    (result,) = case.results
+    size = slots * result.size * dtypes.accumulator(result.dtype).itemsize
+    results = [result, jax.ShapeDtypeStruct((size,), np.uint8)]
+    found = ScratchCase(case.call, case.inputs, results, target=targets.LONG_PRODUCT)
+    found.expected = case.expected
+    return found
+
+
 def _subnormal(rows):
     a = values("float32", (rows, 20), 1) * np.float32(2**-70)
     return encoded([a, _view(a).T], "float32")
@@ -75,6 +85,11 @@ def _cases():
     yield "skinny-reversed", f32((3, 600), (600, 2), lambda a, b: (a[:, ::-1], b[::-1]))
     yield "skinny-no-terms", f32((3, 0), (0, 2))
     yield "skinny-subnormal", make(_subnormal, 3)
+    yield "long-dot", lambda: long(matmul("float32", (1, 70_003), (70_003, 1)), 300)
+    yield "long-in-waves", lambda: long(matmul("float32", (2, 3, 2305), (2305, 5)), 4)
+    yield "long-tiles", lambda: long(matmul("float32", (9, 1280), (1280, 11)), 4)
+    yield "long-no-room", lambda: long(matmul("float32", (1, 600), (600, 2)), 2)
+    yield "long-scaled", lambda: long(gemm(["bfloat16"] * 5, "bfloat16", "bfloat16", 2, 3), 3)
     for kind, rows in [("tiles", 9), ("skinny", 2)]:
         for dtype in ("bool", "int64", "float64", "complex64"):
             yield f"{kind}-{dtype}", make(gemm, [dtype] * 5, dtype, dtype, rows, rows + 1)

@@ -7,7 +7,7 @@ import jax
 import numpy as np
 
 import jax_ops as jo
-from cases import Case
+from cases import ScratchCase
 from jax_ops import _native
 from jax_ops.checks import samples
 from jax_ops.core import views
@@ -16,13 +16,6 @@ from jax_ops.lowering.partition import Devices
 from jax_ops.primitives.kind import KINDS
 from support.helpers import assert_same_bits
 from support.map_reduce_cases import mapped
-
-
-class ScratchCase(Case):
-    """Its second result is scratch, and `expected` is set to what the op gives on the CPU."""
-
-    def check(self, results):
-        assert_same_bits(results[0], self.expected[0])
 
 
 def encoded(function, *operands, oracle=None):
@@ -74,6 +67,13 @@ def segmented(count, length, width, ids_dtype="int32"):
     return functools.partial(jo.segment_sum, num_segments=count - 2), data, ids.astype(ids_dtype)
 
 
+def one_huge_segment(width):
+    """Segment 7 has most of the terms, and others have a few or none."""
+    data = samples.hard_terms(np.dtype("f4"), 8, 700 * width).reshape(-1, width)
+    ids = np.where(np.arange(len(data)) % 9, 7, np.arange(len(data)) % 23 * 2).astype("int32")
+    return functools.partial(jo.segment_sum, num_segments=40), np.tile(data, (2, 1)), np.tile(ids, 2)
+
+
 def _calls():
     make = functools.partial
     yield "alone", make(along, jo.sum, "float32", 300, 7)
@@ -92,6 +92,12 @@ def _calls():
     yield "segments", make(segmented, 20, 9, 1)
     yield "wide-segments", make(segmented, 6, 30, 11, "int64")
     yield "shared-segments", make(segmented, 5, 3400, 1)
+    yield "huge-segment", make(one_huge_segment, 1)
+    yield "huge-wide-segment", make(one_huge_segment, 3)
+    yield "wide-rows", make(along, jo.sum, "bfloat16", 9, 1003)
+    yield "wide-rows-max", make(along, jo.max, "int8", 5, 1003)
+    yield "wide-columns", make(along, jo.sum, "float32", 44, 301, 0)
+    yield "wide-columns-min", make(along, jo.min, "float64", 10, 290, 0)
     for length in (1, 16, 17, 256, 4400):
         yield f"scan-{length}", make(along, jo.cumsum, "float32", 9, length)
     yield "scan-columns", make(along, jo.cumsum, "float16", 9, 530, 0)

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from cases import CASES
-from exact_ptx import INEXACT, compile_exactly
+from exact_ptx import INEXACT, WIDE_LOAD, WIDE_STORE, compile_exactly, lean_common_path
 from host import plan
 from jax_ops.core import dtypes
 from jax_ops.native import cuda
@@ -66,6 +66,21 @@ def test_the_contiguous_kernel_moves_16_bytes_at_once(dtype):
     ptx = compile_exactly([plan(CASES[f"contiguous-{dtype}-1024"]()).source], 90)
     wide = r"\.global\.(?:v4\.[ubf]32|v2\.[ubf]64)"
     assert (len(re.findall("ld" + wide, ptx)), len(re.findall("st" + wide, ptx))) == (2, 1)
+
+
+def test_a_transposed_input_passes_through_shared_memory():
+    body = lean_common_path(plan(CASES["tiles-float32"]()).source)
+    assert "st.shared" in body
+    assert WIDE_LOAD.search(body)
+    assert WIDE_STORE.search(body)
+
+
+def test_the_check_catches_local_memory_and_long_division():
+    kernel = "__global__ void f(long long* x) { %s }"
+    indexed = "long long y[99]; for (int i = 0; i < 99; ++i) y[i] = x[i]; *x = y[x[1]];"
+    for body in (indexed, "*x /= x[1];"):
+        with pytest.raises(AssertionError, match=r"local|div"):
+            lean_common_path(kernel % body)
 
 
 def test_products_are_not_contracted():

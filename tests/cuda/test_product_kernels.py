@@ -2,15 +2,17 @@
 
 import ctypes
 
+import jax
 import numpy as np
 import pytest
 
 import jax_ops as jo
 from emulate import run_blocks
-from exact_ptx import compile_exactly
-from host import build_kernels, plan
+from exact_ptx import compile_exactly, lean_common_path
+from host import build_kernels, cuda_calls, plan
 from jax_ops.core import dtypes
 from jax_ops.core.layout import Layout
+from jax_ops.native import cuda
 from product_cases import LARGE_PRODUCTS, PRODUCTS, encoded, gemm, matmul, values
 from sanitized import check_sanitized
 from support.helpers import FULL, assert_same_bits
@@ -52,6 +54,19 @@ def test_each_kind_of_kernel_compiles_exactly(architecture):
     sources = {plan(case).source for case in [*cases, LARGE_PRODUCTS["float32-8"]()]}
     ptx = compile_exactly(sorted(sources), architecture)
     assert ".local" not in ptx, "chains and totals stay in registers"
+
+
+@pytest.mark.parametrize("name", ["long-dot", "long-tiles"])
+def test_the_common_path_is_lean(name):
+    assert "fma.rn.f32" in lean_common_path(plan(PRODUCTS[name]()).source)
+
+
+@pytest.mark.parametrize("rows", [1, 4, 64])
+def test_a_long_product_with_few_results_fills_the_gpu(rows):
+    a, b = (jax.ShapeDtypeStruct(s, np.float32) for s in [(rows, 1 << 24), (1 << 24, rows)])
+    (call,) = cuda_calls(jo.matmul, a, b)
+    multiplying = cuda.plan(call)[0]
+    assert multiplying.blocks >= 256
 
 
 def test_a_new_shape_needs_no_new_kernel():

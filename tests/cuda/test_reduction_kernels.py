@@ -9,7 +9,7 @@ import pytest
 
 import jax_ops as jo
 from emulate import run_blocks
-from exact_ptx import compile_exactly
+from exact_ptx import WIDE_LOAD, compile_exactly, lean_common_path
 from host import build_kernels, launches
 from jax_ops.core import dtypes
 from reduction_cases import MAPS, REDUCTIONS, along, encoded, reduction_case
@@ -21,7 +21,18 @@ def test_same_bits_as_the_cpu(tmp_path):
     cases = {name: reduction_case(name) for name in REDUCTIONS | MAPS}
     counts = {name: len(launches(case)) for name, case in cases.items() if "shared" in name}
     assert list(counts.values()) == [4, 4, 2, 4, 4], counts
+    assert len(launches(cases["huge-segment"])) == len(launches(cases["huge-wide-segment"])) == 2
+    accesses = {name: launches(case)[0].arguments[1] for name, case in cases.items()}
+    assert [accesses[name] for name in ("alone", "wide-rows", "wide-columns")] == [1, 1, 2]
+    assert accesses["view"] == 0
     check_sanitized(cases, tmp_path)
+
+
+@pytest.mark.parametrize("name", ["wide-rows", "wide-columns", "shared-max", "map-rows"])
+def test_the_common_path_has_wide_loads_and_shuffles(name):
+    body = lean_common_path(launches(reduction_case(name))[0].source)
+    assert "shfl.sync" in body
+    assert name in MAPS or WIDE_LOAD.search(body)
 
 
 def test_a_thread_takes_several_runs_and_indices_pass_32_bits(tmp_path):

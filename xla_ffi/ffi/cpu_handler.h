@@ -12,37 +12,40 @@ void run_call(const EncodedCall& call, const ThreadPool& pool) {
   find_site(PlannedSite<decode, run>::make, call, pool.size()).run(pool);
 }
 
-template <auto decode, auto run>
-ffi::Error execute(ffi::ThreadPool xla_pool, ffi::Span<const int64_t> words,
-                   ffi::RemainingArgs operands, ffi::RemainingRets results) {
+inline ffi::Error execute(MakeSite make, ffi::ThreadPool xla_pool, ffi::Span<const int64_t> words,
+                          ffi::RemainingArgs operands, ffi::RemainingRets results) {
   return catch_errors([&] {
     ArrayList inputs(operands), outputs(results);
     const EncodedCall call{{words.begin(), words.size()}, inputs.arrays(), outputs.arrays()};
     const auto schedule = [&](ThreadPool::Task task) { xla_pool.Schedule(std::move(task)); };
     const ThreadPool pool(xla_pool.num_threads(), schedule);
     for (const Array& output : call.outputs) prefer_huge_pages(output);
-    run_call<decode, run>(call, pool);
+    find_site(make, call, pool.size()).run(pool);
   });
 }
 
-template <auto decode, auto run>
-[[gnu::noinline]] auto* bind() {
+[[gnu::noinline]] inline auto* bind(MakeSite make) {
   return ffi::Ffi::Bind()
       .Ctx<ffi::ThreadPool>()
       .Attr<ffi::Span<const int64_t>>("call")
       .RemainingArgs()
       .RemainingRets()
-      .To([](auto... arguments) { return execute<decode, run>(arguments...); })
+      .To([make](auto... arguments) { return execute(make, arguments...); })
       .release();
 }
 
-// `decode` and `run` come from a row of ffi/targets.h. Inlining XLA's binding, with no virtual call
-// to it, saves a tenth of a tiny call.
-template <auto decode, auto run>
-[[gnu::flatten]] XLA_FFI_Error* handler(XLA_FFI_CallFrame* frame) {
-  static const auto* bound = bind<decode, run>();
-  using Bound = std::remove_pointer_t<decltype(bound)>;
+// Inlining XLA's binding, with no virtual call to it, saves a tenth of a tiny call. It is slow to
+// compile, so every target shares this one copy.
+template <class Bound>
+[[gnu::flatten, gnu::noinline]] XLA_FFI_Error* call_bound(const Bound* bound, XLA_FFI_CallFrame* frame) {
   return bound->Bound::Call(frame);
+}
+
+// `decode` and `run` come from a row of ffi/targets.h.
+template <auto decode, auto run>
+XLA_FFI_Error* handler(XLA_FFI_CallFrame* frame) {
+  static const auto* bound = bind(PlannedSite<decode, run>::make);
+  return call_bound(bound, frame);
 }
 
 }  // namespace jax_ops::cpu

@@ -27,6 +27,8 @@ _FEWEST_TO_SCAN = 256
 
 
 def _reduce(reduction: Reduction, x: Array, axes: Sequence[int]) -> Array:
+    if all(x.shape[axis] == 1 for axis in axes):  # Gradients have many of these.
+        return lax.squeeze(x, axes)
     if reduction is not SUM and jnp.iscomplexobj(x):
         return _reduce_by_tree(binary(lax.max if reduction is MAX else lax.min), [x], axes)[0]
     return reduction.apply([x], axes=tuple(sorted(map(int, axes))), dtype=x.dtype)
