@@ -49,6 +49,7 @@ class Launch(NamedTuple):
 class Compiled(NamedTuple):
     cubin: bytes
     ptx: str
+    report: str  # From ptxas.
 
 
 def nvrtc_paths() -> list[str]:

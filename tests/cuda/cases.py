@@ -93,7 +93,9 @@ def _transposed(dtype, shape):
 
 def _two_transposed():
     """where(condition, x[:, ::-1].T, y.T), in which x and y take turns in one tile."""
-    turned, backwards = (layout((1, step), (0, 1), starts=[0, at]) for step, at in [(1, 0), (-1, 63)])
+    turned, backwards = (
+        layout((1, step), (0, 1), starts=[0, at]) for step, at in [(1, 0), (-1, 63)]
+    )
     layouts = [Layout.dense((64, 1)).words(2), backwards, turned]
     return apply("where", "float32", [(64, 1), (40, 64), (40, 64)], shape=(64, 40), layouts=layouts)
 

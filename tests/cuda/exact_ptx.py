@@ -13,11 +13,15 @@ INEXACT = re.compile(
 
 def compile_exactly(sources, architecture):
     """Several kernels to a compilation, since reading the headers is much of the work."""
-    cubin, ptx = cuda.compile_source("".join(sources), architecture)
+    return _compiled(sources, architecture).ptx
+
+
+def _compiled(sources, architecture):
+    cubin, ptx, _ = compiled = cuda.compile_source("".join(sources), architecture)
     assert cubin.startswith(b"\x7fELF")
     assert ptx.count(".entry") == len(sources)
     assert not set(INEXACT.findall(ptx))
-    return ptx
+    return compiled
 
 
 def entry_of(ptx):
@@ -31,8 +35,12 @@ WIDE_STORE = re.compile(r"st\.global\.(?:v4\.[ubf]32|v2\.[ubf]64)")
 
 
 def lean_common_path(source):
-    """The kernel's body, which must have no local memory and no division of 64-bit integers."""
-    body = entry_of(compile_exactly([source], 90))
+    """The kernel's body, which must have no local memory, spill or division of 64-bit integers."""
+    _, ptx, report = _compiled([source], 90)
+    body = entry_of(ptx)
+    (name,) = re.findall(r"\.entry (\w+)", body)
+    (spilled,) = re.findall(rf"properties for {name}\n.*?(\d+) bytes spill stores", report)
+    assert spilled == "0", report
     slow = re.findall(r"(?:ld|st)\.local|(?:div|rem)\.[su]64", body)
     assert not slow, slow
     return body

@@ -71,7 +71,11 @@ def one_huge_segment(width):
     """Segment 7 has most of the terms, and others have a few or none."""
     data = samples.hard_terms(np.dtype("f4"), 8, 700 * width).reshape(-1, width)
     ids = np.where(np.arange(len(data)) % 9, 7, np.arange(len(data)) % 23 * 2).astype("int32")
-    return functools.partial(jo.segment_sum, num_segments=40), np.tile(data, (2, 1)), np.tile(ids, 2)
+    return (
+        functools.partial(jo.segment_sum, num_segments=40),
+        np.tile(data, (2, 1)),
+        np.tile(ids, 2),
+    )
 
 
 def _calls():

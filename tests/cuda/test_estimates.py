@@ -25,7 +25,14 @@ LANES = AVX2 if "avx2" in _native.available_isas() else []
 def test_an_estimate_is_right_or_in_doubt_and_seldom_in_doubt(name, tmp_path):
     own = f"JAX_OPS_OP({KERNELS[name].code},"
     (header,) = (path for path in SOURCES.glob(f"math/*/{name}.h") if own in path.read_text())
-    flags = ["-std=c++20", "-O2", "-ffp-contract=off", "-fno-tree-vectorize", f"-I{SOURCES}", *LANES]
+    flags = [
+        "-std=c++20",
+        "-O2",
+        "-ffp-contract=off",
+        "-fno-tree-vectorize",
+        f"-I{SOURCES}",
+        *LANES,
+    ]
     flags += ["-include", header, "-include", f"math/estimates/{name}.h"]
     flags += [f"-DESTIMATE={name}_in_float32", f"-DCODE={KERNELS[name].code}"]
     flags += [f"-DIS_POSITIVE={int(name == 'log')}", "-o", tmp_path / "estimates"]

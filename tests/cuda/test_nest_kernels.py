@@ -40,7 +40,9 @@ def nest_case(function, *operands):
     values = dict(zip(plan.graph.inputs, operands, strict=True))
     ((step, nest),) = plan.nests.items()
     arrays = [values.get(read.node, read.node.constant) for read in step.reads]
-    arrays = [np.asarray(x, read.node.aval.dtype) for x, read in zip(arrays, step.reads, strict=True)]
+    arrays = [
+        np.asarray(x, read.node.aval.dtype) for x, read in zip(arrays, step.reads, strict=True)
+    ]
     with mock.patch.object(calls, "call", note):
         nest.run(arrays, [node.aval for node in step.results])
     results = jax.tree.leaves(by_engine(function, *operands))

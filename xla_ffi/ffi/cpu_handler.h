@@ -37,7 +37,8 @@ inline ffi::Error execute(MakeSite make, ffi::ThreadPool xla_pool, ffi::Span<con
 // Inlining XLA's binding, with no virtual call to it, saves a tenth of a tiny call. It is slow to
 // compile, so every target shares this one copy.
 template <class Bound>
-[[gnu::flatten, gnu::noinline]] XLA_FFI_Error* call_bound(const Bound* bound, XLA_FFI_CallFrame* frame) {
+[[gnu::flatten, gnu::noinline]] XLA_FFI_Error* call_bound(const Bound* bound,
+                                                          XLA_FFI_CallFrame* frame) {
   return bound->Bound::Call(frame);
 }
 

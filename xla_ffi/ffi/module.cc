@@ -164,7 +164,7 @@ py::tuple compile_for_cuda(const std::string& source, int architecture) {
     const py::gil_scoped_release release;
     return cuda::Compiler({architecture, 0}).compile(source);
   }();
-  return py::make_tuple(py::bytes(compiled.cubin), compiled.ptx);
+  return py::make_tuple(py::bytes(compiled.cubin), compiled.ptx, compiled.report);
 }
 
 std::string describe_nvrtc(int architecture) {

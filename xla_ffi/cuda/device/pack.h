@@ -80,7 +80,7 @@ class Pack {
   __forceinline__ void store_run(void* data, int64_t offset, int count) const {
     Element* to = static_cast<Element*>(data) + offset;
     if (count == kWidth && is_aligned(to)) {
-      *reinterpret_cast<Words<kBytes>*>(to) = words_;
+      store_aligned(to);
     } else {
       JAX_OPS_UNROLL
       for (int lane = 0; lane < kWidth; ++lane) {
@@ -99,6 +99,21 @@ class Pack {
   struct alignas(kTotal) Words {
     Word at[kTotal / kWordSize];
   };
+
+  __forceinline__ void store_aligned(Element* to) const {
+#ifdef __CUDACC_RTC__
+    // In assembly, since NVRTC may split a store to share code with that of a partial run.
+    if constexpr (kBytes == cuda::kWidestAccess) {
+      asm volatile(
+          "{.reg .u64 p; cvta.to.global.u64 p, %0; st.global.v4.u32 [p], {%1, %2, %3, %4};}"
+          :
+          : "l"(to), "r"(words_.at[0]), "r"(words_.at[1]), "r"(words_.at[2]), "r"(words_.at[3])
+          : "memory");
+      return;
+    }
+#endif
+    *reinterpret_cast<Words<kBytes>*>(to) = words_;
+  }
 
   __forceinline__ Element get(int lane) const {
     const Word* from = words_.at + lane * kSize / kWordSize;

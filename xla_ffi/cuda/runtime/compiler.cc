@@ -148,6 +148,7 @@ Compiler::Compiler(Target target) {
       nvrtc_ = &libraries.get(path, [&] { return Nvrtc(path); });
       options_ = {"--gpu-architecture=sm_" + std::to_string(choose_architecture(*nvrtc_, target)),
                   "--std=c++20", "--minimal", "--device-as-default-execution-space",
+                  "--ptxas-options=--verbose",
                   // The same bits as the CPU.
                   "--fmad=false", "--ftz=false", "--prec-div=true", "--prec-sqrt=true"};
       // Its own cache would start the driver, and duplicate ours.
@@ -191,7 +192,8 @@ Compiled Compiler::compile(const std::string& source) const {
                              "a bug in jax_ops, with the log:\n" +
                              nvrtc_->read(program, nvrtc_->log).c_str());
   }
-  return {nvrtc_->read(program, nvrtc_->cubin), nvrtc_->read(program, nvrtc_->ptx).c_str()};
+  return {nvrtc_->read(program, nvrtc_->cubin), nvrtc_->read(program, nvrtc_->ptx).c_str(),
+          nvrtc_->read(program, nvrtc_->log).c_str()};
 }
 
 }  // namespace jax_ops::cuda

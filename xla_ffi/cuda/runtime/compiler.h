@@ -16,6 +16,7 @@ struct Target {
 
 struct Compiled {
   std::string cubin, ptx;
+  std::string report;  // From ptxas: the registers and spills of each function.
 };
 
 struct Nvrtc;
