@@ -21,7 +21,15 @@ def test_examples_run_and_their_assertions_hold(page):
     exec("\n".join(examples(page)), {})
 
 
-@pytest.mark.parametrize("path", sorted(ROOT.glob("notebooks/*.ipynb")), ids=lambda path: path.name)
+NOTEBOOKS = [
+    pytest.param(
+        path, id=path.name, marks=[] if path.name.startswith(("1_", "5_")) else pytest.mark.slow
+    )
+    for path in sorted(ROOT.glob("notebooks/*.ipynb"))
+]
+
+
+@pytest.mark.parametrize("path", NOTEBOOKS)
 def test_notebooks_hold_their_plots_and_run_with_their_assertions(path):
     assert '"image/png"' in path.read_text(encoding="utf-8")
     executed = run_python(

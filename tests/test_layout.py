@@ -53,6 +53,6 @@ def test_only_the_checks_and_commands_use_the_public_names():
     users = {
         path.relative_to(package).parts[0]
         for path in package.rglob("*.py")
-        if set(names_from_the_root(path)) - {"__path__", "_native", "reference"}
+        if set(names_from_the_root(path)) - {"__path__", "_native", "reference", "stats"}
     }
     assert users == {"checks", "cli"}

@@ -180,7 +180,7 @@ class _OrderedProduct(Product):
     def on_shard(self, caller: Caller, operands: Sequence[View], params: Params) -> list[Array]:
         shape = self.signature([x.shape for x in operands]).shape
         scratch = _scratch_for_chains(shape, operands[_A].shape[-1], params["dtype"])
-        if not (caller.on_gpu and caller.devices == 1 and scratch):
+        if caller.devices > 1 or not scratch:
             return super().on_shard(caller, operands, params)
         encoded = self.encode(operands, **params)._replace(scratch_bytes=scratch)
         result = jax.ShapeDtypeStruct(shape, caller.result_dtypes[0])

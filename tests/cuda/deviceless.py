@@ -136,6 +136,8 @@ CALLS = {
     "segment_sum": (lambda a: jo.segment_sum(a, IDS, N), targets.SEGMENT_SUM),
     "matmul": (lambda a: jo.matmul(a, a), targets.PRODUCT),
     "gemm": (lambda a: jo.gemm(a, jo.view(a).T, a[0], alpha=0.5), targets.PRODUCT),
+    "long": (lambda a: a * jo.matmul(a.ravel(), a.ravel()), targets.LONG_PRODUCT),
+    "nest": (strict(jax.nn.softmax), targets.NEST),
     "exact": (lambda a: jo.matmul(a, a, exact=True), targets.EXACT_PRODUCT),
     "fuse": (jo.fuse(lambda a: jo.tan(a * 2 + 1) * a), targets.ELEMENTWISE),
     "strict": (strict(lambda a: jax.nn.softmax(a @ a.T)), targets.PRODUCT),
@@ -181,7 +183,7 @@ def test_the_cases_reach_every_target():
     x = on_four(mesh_of_four("explicit"), (8, 6, N), "x", "y")
     across = compile_for_gpu(lambda x: [function(x) for function in ACROSS.values()], x)
     reached = {target for _, target in CALLS.values()} | {call.target for call in calls_in(across)}
-    assert reached == set(targets.HANDLERS)
+    assert reached == {*targets.HANDLERS, targets.NEST}
 
 
 @pytest.mark.parametrize("name", CALLS)

@@ -14,7 +14,6 @@ from jax_ops.core import views
 from jax_ops.lowering import calls
 from jax_ops.lowering.partition import Devices
 from jax_ops.primitives.kind import KINDS
-from support.helpers import assert_same_bits
 from support.map_reduce_cases import mapped
 
 

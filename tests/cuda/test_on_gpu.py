@@ -11,7 +11,10 @@ import pytest
 import jax_ops as jo
 from cases import CASES, random_bits
 from exact_product_cases import EXACT_PRODUCTS
+from jax_ops.checks.bench.programs import PROGRAMS
 from jax_ops.core import dtypes
+from jax_ops.ops import OPS
+from nest_cases import NESTS
 from product_cases import LARGE_PRODUCTS, PRODUCTS, values
 from reduction_cases import MAPS, REDUCTIONS, along, reduction_case, segmented
 from support.helpers import assert_same_bits
@@ -173,6 +176,27 @@ def test_a_strict_training_step(gpus):
 
     operands = values("float32", (50, 64), 0), values("float32", (64, 9), 1), np.arange(999) % 50
     check(gpus[0], jo.fuse(jax.value_and_grad(loss, (0, 1)), strict=True), *operands)
+
+
+@pytest.mark.parametrize("name", NESTS)
+def test_nest(gpus, name):
+    function, *operands = NESTS[name]()
+    check(gpus[0], jo.fuse(function, strict=True), *operands)
+
+
+@pytest.mark.parametrize("name", ["gpt_train_step", "kalman_filter", "lennard_jones"])
+def test_a_strict_program(gpus, name):
+    with jax.enable_x64(), jax.default_device(jax.devices("cpu")[0]):
+        function, operands = PROGRAMS[name][0]()
+    check(gpus[0], jo.fuse(function, strict=True), *operands)
+
+
+@pytest.mark.parametrize(
+    "name", ["cos", "gelu", "gelu_tanh", "log", "mish", "sigmoid", "silu", "sin", "softplus", "tanh"]
+)
+def test_float32_estimates(gpus, name):
+    x = np.arange(0, 2**32, 1021, dtype=np.int64).astype(np.uint32).view(np.float32)
+    check(gpus[0], OPS[name].function, x)
 
 
 def test_threads_on_every_gpu(gpus):

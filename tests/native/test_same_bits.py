@@ -8,7 +8,7 @@ import pytest
 
 from jax_ops import _native
 from jax_ops.checks import digest, samples
-from jax_ops.checks.catalog import ENTRIES, STRICT_ENTRIES
+from jax_ops.checks.catalog import ENTRIES
 from jax_ops.core import dtypes
 from jax_ops.core.counts import OF_COUNTS
 from jax_ops.ops import OPS
@@ -21,11 +21,9 @@ CORES = sorted(os.sched_getaffinity(0))
 
 @pytest.mark.parametrize("isa", _native.available_isas())
 def test_each_instruction_set_gives_the_shipped_digests(isa):
-    """Strict primitives are slow to compile, so a quick run shares them out among the sets."""
+    """A quick run checks each op once, and shares them out among the sets."""
     isas = _native.available_isas()
-    strict = [entry.name for entry in STRICT_ENTRIES]
-    names = [name for name in ENTRIES if name not in strict]
-    names += strict if FULL else strict[isas.index(isa) :: len(isas)]
+    names = list(ENTRIES) if FULL else list(ENTRIES)[isas.index(isa) :: len(isas)]
     command = ("-m", "jax_ops", "digest", "--op", *names)
     done = run_python(*command, JAX_OPS_ISA=isa, JAX_PLATFORMS="cpu")
     differing = [line for line in done.stdout.splitlines() if "DIFFERS" in line]

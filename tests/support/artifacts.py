@@ -163,6 +163,11 @@ def _exact_products(x):
     }
 
 
+def _long_product(x):
+    column = jo.contiguous(jo.view(x).broadcast_to((100, *x.shape))).ravel()
+    return {"value": jo.matmul(column, column[::-1])}
+
+
 def _export(function, rows=4, kind=None):
     sharding = kind and jax.NamedSharding(make_mesh(kind), jax.P(("x", "y")))
     operand = jax.ShapeDtypeStruct((rows, 6), jnp.float32, sharding=sharding)
@@ -175,6 +180,7 @@ def _recipes():
     (rows,) = jax.export.symbolic_shape("rows")
     recipes = {
         "targets": lambda: _export(every_target).serialize(),
+        "long_product": lambda: _export(_long_product).serialize(),
         "rows": lambda: _export(_rows).serialize(),
         "rows_across_shards": lambda: _export(_rows_across_shards, kind="explicit").serialize(),
         "symbolic": lambda: _export(_model, rows).serialize(vjp_order=1),

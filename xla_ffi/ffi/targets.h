@@ -41,5 +41,6 @@
   X("jax_ops_merge_sums", decode_merge_sums, cpu::plan_merge_sums, cuda::plan_merge_sums)     \
   X("jax_ops_product_relay", decode_product_relay, cpu::plan_product_relay,                   \
     cuda::plan_product_relay)                                                                 \
+  X("jax_ops_long_product", decode_product, cpu::plan_product, cuda::plan_long_product)       \
   X("jax_ops_rows", decode_rows, cpu::plan_rows, cuda::plan_rows)                             \
   X("jax_ops_cumsum", decode_scan, cpu::plan_scan, cuda::plan_scan)
