@@ -15,7 +15,12 @@ from jax_ops.core.layout import Layout
 from jax_ops.native import targets
 from jax_ops.native.kernels import KERNELS
 from jax_ops.native.program import Program
-from support.helpers import assert_same_bits
+from support.helpers import TESTS, assert_same_bits
+
+SOURCES = TESTS.parent / "xla_ffi"
+
+# The ops that have an estimate in float32.
+ESTIMATED = sorted({path.stem for path in SOURCES.glob("math/estimates/*.h")} & KERNELS.keys())
 
 
 @dataclass

@@ -1,7 +1,7 @@
 """Times the work that has a target on a GPU, beside XLA: `python tests/cuda/speed.py`.
 
-`python -m jax_ops bench` has the elementwise ops. With `--small` this runs anywhere in seconds, which
-checks the script and measures nothing.
+`python -m jax_ops bench` has the elementwise ops. With `--small` this runs anywhere in seconds,
+which checks the script and measures nothing.
 """
 
 import functools

@@ -4,6 +4,7 @@ import subprocess
 
 import pytest
 
+from cases import ESTIMATED, SOURCES
 from exact_ptx import compile_exactly, entry_of
 from host import COMPILER, HERE
 from jax_ops import _native
@@ -11,9 +12,6 @@ from jax_ops.core import dtypes
 from jax_ops.native import cuda
 from jax_ops.native.kernels import KERNELS
 from support.helpers import FULL
-
-SOURCES = HERE.parents[1] / "xla_ffi"
-ESTIMATED = sorted({path.stem for path in SOURCES.glob("math/estimates/*.h")} & KERNELS.keys())
 
 # Every set gives the same bits, and wide lanes make all 2^32 inputs affordable.
 AVX2 = ["-DJAX_OPS_USE_AVX2", "-mavx2", "-mfma", "-mf16c"]

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import jax_ops as jo
-from cases import CASES, random_bits
+from cases import CASES, ESTIMATED, random_bits
 from exact_product_cases import EXACT_PRODUCTS
 from jax_ops.checks.bench.programs import PROGRAMS
 from jax_ops.core import dtypes
@@ -191,9 +191,7 @@ def test_a_strict_program(gpus, name):
     check(gpus[0], jo.fuse(function, strict=True), *operands)
 
 
-@pytest.mark.parametrize(
-    "name", ["cos", "gelu", "gelu_tanh", "log", "mish", "sigmoid", "silu", "sin", "softplus", "tanh"]
-)
+@pytest.mark.parametrize("name", ESTIMATED)
 def test_float32_estimates(gpus, name):
     x = np.arange(0, 2**32, 1021, dtype=np.int64).astype(np.uint32).view(np.float32)
     check(gpus[0], OPS[name].function, x)
