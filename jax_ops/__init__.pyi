@@ -4,6 +4,7 @@ from jax import Array
 from jax.typing import ArrayLike, DTypeLike
 
 from jax_ops import reference as reference
+from jax_ops import stats as stats
 from jax_ops.core.views import ArrayOrView
 from jax_ops.core.views import View as View
 from jax_ops.core.views import as_strided as as_strided
@@ -52,33 +53,43 @@ def absolute(x: ArrayOrView, *, inplace: int | None = None) -> Array:
 def acos(x: ArrayOrView, *, inplace: int | None = None) -> Array:
     """The inverse cosine, in [0, pi]; NaN outside [-1, 1].
 
+    For a complex x it is the principal value, cut along the reals past -1 and 1.
+    On a cut, the sign of the zero part picks the side.
+
     Args:
       x: an array, a scalar or a `View`.
       inplace: the position of an operand whose buffer the result may reuse.
 
     Dtypes:
-      Computes in 8- and 16-bit floats, float32 and float64. Promotes bools and integers to
-      a float. Refuses complex numbers.
+      Computes in 8- and 16-bit floats, float32, float64 and complex numbers. Promotes bools
+      and integers to a float.
 
     Accuracy:
       In float32 and shorter floats it is correctly rounded, and in float64 under 1 ULP off.
-      First derivatives in real floats are within 4 ULP.
+      In complex64 it is within 1 ULP in each part, and in complex128 4. Its first
+      derivative there is within 4 and 40 ULP in norm. First derivatives in real floats are
+      within 4 ULP.
     """
 
 def acosh(x: ArrayOrView, *, inplace: int | None = None) -> Array:
     """The inverse hyperbolic cosine, log(x + sqrt(x^2 - 1)); NaN below 1.
 
+    For a complex x it is the principal value, cut along the reals below 1.
+    On a cut, the sign of the zero part picks the side.
+
     Args:
       x: an array, a scalar or a `View`.
       inplace: the position of an operand whose buffer the result may reuse.
 
     Dtypes:
-      Computes in 8- and 16-bit floats, float32 and float64. Promotes bools and integers to
-      a float. Refuses complex numbers.
+      Computes in 8- and 16-bit floats, float32, float64 and complex numbers. Promotes bools
+      and integers to a float.
 
     Accuracy:
       In float32 and shorter floats it is correctly rounded, and in float64 under 1 ULP off.
-      First derivatives in real floats are within 4 ULP.
+      In complex64 it is within 1 ULP in each part, and in complex128 4. Its first
+      derivative there is within 4 and 40 ULP in norm. First derivatives in real floats are
+      within 4 ULP.
     """
 
 def add(x: ArrayOrView, y: ArrayOrView, /, *, inplace: int | None = None) -> Array:
@@ -156,81 +167,106 @@ def angle(z: ArrayLike, deg: bool = False, *, inplace: int | None = None) -> Arr
 def arccos(x: ArrayOrView, *, inplace: int | None = None) -> Array:
     """The inverse cosine, in [0, pi]; NaN outside [-1, 1].
 
+    For a complex x it is the principal value, cut along the reals past -1 and 1.
+    On a cut, the sign of the zero part picks the side.
+
     Args:
       x: an array, a scalar or a `View`.
       inplace: the position of an operand whose buffer the result may reuse.
 
     Dtypes:
-      Computes in 8- and 16-bit floats, float32 and float64. Promotes bools and integers to
-      a float. Refuses complex numbers.
+      Computes in 8- and 16-bit floats, float32, float64 and complex numbers. Promotes bools
+      and integers to a float.
 
     Accuracy:
       In float32 and shorter floats it is correctly rounded, and in float64 under 1 ULP off.
-      First derivatives in real floats are within 4 ULP.
+      In complex64 it is within 1 ULP in each part, and in complex128 4. Its first
+      derivative there is within 4 and 40 ULP in norm. First derivatives in real floats are
+      within 4 ULP.
     """
 
 def arccosh(x: ArrayOrView, *, inplace: int | None = None) -> Array:
     """The inverse hyperbolic cosine, log(x + sqrt(x^2 - 1)); NaN below 1.
 
+    For a complex x it is the principal value, cut along the reals below 1.
+    On a cut, the sign of the zero part picks the side.
+
     Args:
       x: an array, a scalar or a `View`.
       inplace: the position of an operand whose buffer the result may reuse.
 
     Dtypes:
-      Computes in 8- and 16-bit floats, float32 and float64. Promotes bools and integers to
-      a float. Refuses complex numbers.
+      Computes in 8- and 16-bit floats, float32, float64 and complex numbers. Promotes bools
+      and integers to a float.
 
     Accuracy:
       In float32 and shorter floats it is correctly rounded, and in float64 under 1 ULP off.
-      First derivatives in real floats are within 4 ULP.
+      In complex64 it is within 1 ULP in each part, and in complex128 4. Its first
+      derivative there is within 4 and 40 ULP in norm. First derivatives in real floats are
+      within 4 ULP.
     """
 
 def arcsin(x: ArrayOrView, *, inplace: int | None = None) -> Array:
     """The inverse sine, in [-pi/2, pi/2]; NaN outside [-1, 1].
 
+    For a complex x it is the principal value, cut along the reals past -1 and 1.
+    On a cut, the sign of the zero part picks the side.
+
     Args:
       x: an array, a scalar or a `View`.
       inplace: the position of an operand whose buffer the result may reuse.
 
     Dtypes:
-      Computes in 8- and 16-bit floats, float32 and float64. Promotes bools and integers to
-      a float. Refuses complex numbers.
+      Computes in 8- and 16-bit floats, float32, float64 and complex numbers. Promotes bools
+      and integers to a float.
 
     Accuracy:
       In float32 and shorter floats it is correctly rounded, and in float64 under 1 ULP off.
-      First derivatives in real floats are within 4 ULP.
+      In complex64 it is within 1 ULP in each part, and in complex128 4. Its first
+      derivative there is within 4 and 40 ULP in norm. First derivatives in real floats are
+      within 4 ULP.
     """
 
 def arcsinh(x: ArrayOrView, *, inplace: int | None = None) -> Array:
     """The inverse hyperbolic sine, log(x + sqrt(x^2 + 1)).
 
+    For a complex x it is the principal value, cut along the imaginary axis past -i and i.
+    On a cut, the sign of the zero part picks the side.
+
     Args:
       x: an array, a scalar or a `View`.
       inplace: the position of an operand whose buffer the result may reuse.
 
     Dtypes:
-      Computes in 8- and 16-bit floats, float32 and float64. Promotes bools and integers to
-      a float. Refuses complex numbers.
+      Computes in 8- and 16-bit floats, float32, float64 and complex numbers. Promotes bools
+      and integers to a float.
 
     Accuracy:
       In float32 and shorter floats it is correctly rounded, and in float64 under 1 ULP off.
-      First derivatives in real floats are within 4 ULP.
+      In complex64 it is within 1 ULP in each part, and in complex128 4. Its first
+      derivative there is within 4 and 40 ULP in norm. First derivatives in real floats are
+      within 4 ULP.
     """
 
 def arctan(x: ArrayOrView, *, inplace: int | None = None) -> Array:
     """The inverse tangent, in [-pi/2, pi/2].
 
+    For a complex x it is the principal value, cut along the imaginary axis past -i and i.
+    On a cut, the sign of the zero part picks the side.
+
     Args:
       x: an array, a scalar or a `View`.
       inplace: the position of an operand whose buffer the result may reuse.
 
     Dtypes:
-      Computes in 8- and 16-bit floats, float32 and float64. Promotes bools and integers to
-      a float. Refuses complex numbers.
+      Computes in 8- and 16-bit floats, float32, float64 and complex numbers. Promotes bools
+      and integers to a float.
 
     Accuracy:
       In float32 and shorter floats it is correctly rounded, and in float64 under 1 ULP off.
-      First derivatives in real floats are within 4 ULP.
+      In complex64 it is within 1 ULP in each part, and in complex128 4. Its first
+      derivative there is within 4 and 40 ULP in norm. First derivatives in real floats are
+      within 4 ULP.
     """
 
 def arctan2(x: ArrayOrView, y: ArrayOrView, /, *, inplace: int | None = None) -> Array:
@@ -247,58 +283,73 @@ def arctan2(x: ArrayOrView, y: ArrayOrView, /, *, inplace: int | None = None) ->
       a float. Refuses complex numbers.
 
     Accuracy:
-      In float32 and shorter floats it is within 0.501 ULP, and in float64 under 1 ULP off.
+      In float32 and shorter floats it is correctly rounded, and in float64 under 1 ULP off.
       First derivatives in real floats are within 4 ULP.
     """
 
 def arctanh(x: ArrayOrView, *, inplace: int | None = None) -> Array:
     """The inverse hyperbolic tangent, log((1 + x) / (1 - x)) / 2.
 
-    It is infinite at -1 and 1, and NaN beyond them.
+    It is infinite at -1 and 1, and NaN for a real x beyond them.
+
+    For a complex x it is the principal value, cut along the reals past -1 and 1.
+    On a cut, the sign of the zero part picks the side.
 
     Args:
       x: an array, a scalar or a `View`.
       inplace: the position of an operand whose buffer the result may reuse.
 
     Dtypes:
-      Computes in 8- and 16-bit floats, float32 and float64. Promotes bools and integers to
-      a float. Refuses complex numbers.
+      Computes in 8- and 16-bit floats, float32, float64 and complex numbers. Promotes bools
+      and integers to a float.
 
     Accuracy:
       In float32 and shorter floats it is correctly rounded, and in float64 under 1 ULP off.
-      First derivatives in real floats are within 4 ULP.
+      In complex64 it is within 1 ULP in each part, and in complex128 4. Its first
+      derivative there is within 4 and 40 ULP in norm. First derivatives in real floats are
+      within 4 ULP.
     """
 
 def asin(x: ArrayOrView, *, inplace: int | None = None) -> Array:
     """The inverse sine, in [-pi/2, pi/2]; NaN outside [-1, 1].
 
+    For a complex x it is the principal value, cut along the reals past -1 and 1.
+    On a cut, the sign of the zero part picks the side.
+
     Args:
       x: an array, a scalar or a `View`.
       inplace: the position of an operand whose buffer the result may reuse.
 
     Dtypes:
-      Computes in 8- and 16-bit floats, float32 and float64. Promotes bools and integers to
-      a float. Refuses complex numbers.
+      Computes in 8- and 16-bit floats, float32, float64 and complex numbers. Promotes bools
+      and integers to a float.
 
     Accuracy:
       In float32 and shorter floats it is correctly rounded, and in float64 under 1 ULP off.
-      First derivatives in real floats are within 4 ULP.
+      In complex64 it is within 1 ULP in each part, and in complex128 4. Its first
+      derivative there is within 4 and 40 ULP in norm. First derivatives in real floats are
+      within 4 ULP.
     """
 
 def asinh(x: ArrayOrView, *, inplace: int | None = None) -> Array:
     """The inverse hyperbolic sine, log(x + sqrt(x^2 + 1)).
 
+    For a complex x it is the principal value, cut along the imaginary axis past -i and i.
+    On a cut, the sign of the zero part picks the side.
+
     Args:
       x: an array, a scalar or a `View`.
       inplace: the position of an operand whose buffer the result may reuse.
 
     Dtypes:
-      Computes in 8- and 16-bit floats, float32 and float64. Promotes bools and integers to
-      a float. Refuses complex numbers.
+      Computes in 8- and 16-bit floats, float32, float64 and complex numbers. Promotes bools
+      and integers to a float.
 
     Accuracy:
       In float32 and shorter floats it is correctly rounded, and in float64 under 1 ULP off.
-      First derivatives in real floats are within 4 ULP.
+      In complex64 it is within 1 ULP in each part, and in complex128 4. Its first
+      derivative there is within 4 and 40 ULP in norm. First derivatives in real floats are
+      within 4 ULP.
     """
 
 def astype(x: ArrayOrView, dtype: DTypeLike | None, *, inplace: int | None = None) -> Array:
@@ -325,17 +376,22 @@ def astype(x: ArrayOrView, dtype: DTypeLike | None, *, inplace: int | None = Non
 def atan(x: ArrayOrView, *, inplace: int | None = None) -> Array:
     """The inverse tangent, in [-pi/2, pi/2].
 
+    For a complex x it is the principal value, cut along the imaginary axis past -i and i.
+    On a cut, the sign of the zero part picks the side.
+
     Args:
       x: an array, a scalar or a `View`.
       inplace: the position of an operand whose buffer the result may reuse.
 
     Dtypes:
-      Computes in 8- and 16-bit floats, float32 and float64. Promotes bools and integers to
-      a float. Refuses complex numbers.
+      Computes in 8- and 16-bit floats, float32, float64 and complex numbers. Promotes bools
+      and integers to a float.
 
     Accuracy:
       In float32 and shorter floats it is correctly rounded, and in float64 under 1 ULP off.
-      First derivatives in real floats are within 4 ULP.
+      In complex64 it is within 1 ULP in each part, and in complex128 4. Its first
+      derivative there is within 4 and 40 ULP in norm. First derivatives in real floats are
+      within 4 ULP.
     """
 
 def atan2(x: ArrayOrView, y: ArrayOrView, /, *, inplace: int | None = None) -> Array:
@@ -352,17 +408,41 @@ def atan2(x: ArrayOrView, y: ArrayOrView, /, *, inplace: int | None = None) -> A
       a float. Refuses complex numbers.
 
     Accuracy:
-      In float32 and shorter floats it is within 0.501 ULP, and in float64 under 1 ULP off.
+      In float32 and shorter floats it is correctly rounded, and in float64 under 1 ULP off.
       First derivatives in real floats are within 4 ULP.
     """
 
 def atanh(x: ArrayOrView, *, inplace: int | None = None) -> Array:
     """The inverse hyperbolic tangent, log((1 + x) / (1 - x)) / 2.
 
-    It is infinite at -1 and 1, and NaN beyond them.
+    It is infinite at -1 and 1, and NaN for a real x beyond them.
+
+    For a complex x it is the principal value, cut along the reals past -1 and 1.
+    On a cut, the sign of the zero part picks the side.
 
     Args:
       x: an array, a scalar or a `View`.
+      inplace: the position of an operand whose buffer the result may reuse.
+
+    Dtypes:
+      Computes in 8- and 16-bit floats, float32, float64 and complex numbers. Promotes bools
+      and integers to a float.
+
+    Accuracy:
+      In float32 and shorter floats it is correctly rounded, and in float64 under 1 ULP off.
+      In complex64 it is within 1 ULP in each part, and in complex128 4. Its first
+      derivative there is within 4 and 40 ULP in norm. First derivatives in real floats are
+      within 4 ULP.
+    """
+
+def betainc(a: ArrayOrView, b: ArrayOrView, x: ArrayOrView, *, inplace: int | None = None) -> Array:
+    """The regularized incomplete beta function: the beta distribution's CDF.
+
+    It is the integral of t^(a - 1) (1 - t)^(b - 1) / B(a, b) from 0 to x, and is differentiable in
+    all three operands. It is NaN if a or b is negative, if both are 0, or if x is outside [0, 1].
+
+    Args:
+      a, b, x: arrays, scalars or `View`s. They broadcast, and promote to one dtype.
       inplace: the position of an operand whose buffer the result may reuse.
 
     Dtypes:
@@ -370,8 +450,28 @@ def atanh(x: ArrayOrView, *, inplace: int | None = None) -> Array:
       a float. Refuses complex numbers.
 
     Accuracy:
-      In float32 and shorter floats it is correctly rounded, and in float64 under 1 ULP off.
-      First derivatives in real floats are within 4 ULP.
+      In float32 and shorter floats it is within 1 ULP, and in float64 within 500 ULP. That
+      holds for shapes up to 10^7. First derivatives in real floats are within 4 ULP, or
+      5000 in float64.
+    """
+
+def betaln(a: ArrayOrView, b: ArrayOrView, *, inplace: int | None = None) -> Array:
+    """The logarithm of the beta function: gammaln(a) + gammaln(b) - gammaln(a + b).
+
+    It is +inf if an operand is 0, and NaN if one is negative.
+
+    Args:
+      a, b: arrays, scalars or `View`s. They broadcast, and promote to one dtype.
+      inplace: the position of an operand whose buffer the result may reuse.
+
+    Dtypes:
+      Computes in 8- and 16-bit floats, float32 and float64. Promotes bools and integers to
+      a float. Refuses complex numbers.
+
+    Accuracy:
+      In float32 and shorter floats it is within 1 ULP, and in float64 within 500 ULP. A
+      result under 1 in size is measured in ULP of 1. First derivatives in real floats are
+      within 4 ULP, or 5000 in float64.
     """
 
 def bitwise_and(x: ArrayOrView, y: ArrayOrView, /, *, inplace: int | None = None) -> Array:
@@ -743,6 +843,22 @@ def erfc(x: ArrayOrView, *, inplace: int | None = None) -> Array:
       First derivatives in real floats are within 4 ULP.
     """
 
+def erfcx(x: ArrayOrView, *, inplace: int | None = None) -> Array:
+    """exp(x^2) erfc(x), which falls like 1 / x where erfc underflows.
+
+    Args:
+      x: an array, a scalar or a `View`.
+      inplace: the position of an operand whose buffer the result may reuse.
+
+    Dtypes:
+      Computes in 8- and 16-bit floats, float32 and float64. Promotes bools and integers to
+      a float. Refuses complex numbers.
+
+    Accuracy:
+      In float32 and shorter floats it is correctly rounded, and in float64 within 4 ULP.
+      First derivatives in real floats are within 4 ULP, or 40 in float64.
+    """
+
 def erfinv(x: ArrayOrView, *, inplace: int | None = None) -> Array:
     """The inverse of `erf`: infinite at -1 and 1, and NaN beyond them.
 
@@ -889,6 +1005,43 @@ def fmod(x: ArrayOrView, y: ArrayOrView, /, *, inplace: int | None = None) -> Ar
       ULP.
     """
 
+def gammainc(a: ArrayOrView, x: ArrayOrView, *, inplace: int | None = None) -> Array:
+    """The regularized lower incomplete gamma function: the gamma distribution's CDF.
+
+    It is the integral of t^(a - 1) exp(-t) / gamma(a) from 0 to x, and is differentiable in both
+    operands. It is NaN if one is negative, or if both are 0 or infinite.
+
+    Args:
+      a, x: arrays, scalars or `View`s. They broadcast, and promote to one dtype.
+      inplace: the position of an operand whose buffer the result may reuse.
+
+    Dtypes:
+      Computes in 8- and 16-bit floats, float32 and float64. Promotes bools and integers to
+      a float. Refuses complex numbers.
+
+    Accuracy:
+      In float32 and shorter floats it is within 1 ULP, and in float64 within 500 ULP. That
+      holds for shapes up to 10^7. First derivatives in real floats are within 4 ULP, or
+      5000 in float64.
+    """
+
+def gammaincc(a: ArrayOrView, x: ArrayOrView, *, inplace: int | None = None) -> Array:
+    """1 - gammainc(a, x), accurate where that is tiny.
+
+    Args:
+      a, x: arrays, scalars or `View`s. They broadcast, and promote to one dtype.
+      inplace: the position of an operand whose buffer the result may reuse.
+
+    Dtypes:
+      Computes in 8- and 16-bit floats, float32 and float64. Promotes bools and integers to
+      a float. Refuses complex numbers.
+
+    Accuracy:
+      In float32 and shorter floats it is within 1 ULP, and in float64 within 500 ULP. That
+      holds for shapes up to 10^7. First derivatives in real floats are within 4 ULP, or
+      5000 in float64.
+    """
+
 def gammaln(x: ArrayOrView, *, inplace: int | None = None) -> Array:
     """The logarithm of |gamma(x)|.
 
@@ -938,6 +1091,7 @@ def gemm(
     alpha: ArrayLike = 1,
     beta: ArrayLike = 1,
     preferred_element_type: DTypeLike | None = None,
+    exact: bool = False,
 ) -> Array:
     """`alpha * a @ b + beta * c` in one call, with the product summed as `matmul` sums it.
 
@@ -946,6 +1100,7 @@ def gemm(
       c: an array or a `View` that broadcasts to the shape of the product; or None, to add nothing.
       alpha, beta: scalars, which may be traced. A `beta` of 0 ignores `c`, even its NaNs.
       preferred_element_type: the result's dtype. By default it is the operands' promoted one.
+      exact: if true, each element is the exact value of the whole formula, rounded once.
 
     Dtypes:
       Takes bools, integers, 8- and 16-bit floats, float32, float64 and complex numbers.
@@ -996,8 +1151,42 @@ def hypot(x: ArrayOrView, y: ArrayOrView, /, *, inplace: int | None = None) -> A
       a float. Refuses complex numbers.
 
     Accuracy:
-      In float32 and shorter floats it is within 0.501 ULP, and in float64 under 1 ULP off.
+      In float32 and shorter floats it is correctly rounded, and in float64 under 1 ULP off.
       First derivatives in real floats are within 4 ULP.
+    """
+
+def i0e(x: ArrayOrView, *, inplace: int | None = None) -> Array:
+    """exp(-|x|) I0(x), where I0 is the modified Bessel function of the first kind and order 0.
+
+    Its derivative at 0, where it has a kink, is 0.
+
+    Args:
+      x: an array, a scalar or a `View`.
+      inplace: the position of an operand whose buffer the result may reuse.
+
+    Dtypes:
+      Computes in 8- and 16-bit floats, float32 and float64. Promotes bools and integers to
+      a float. Refuses complex numbers.
+
+    Accuracy:
+      In float32 and shorter floats it is correctly rounded, and in float64 within 4 ULP.
+      First derivatives in real floats are within 4 ULP, or 40 in float64.
+    """
+
+def i1e(x: ArrayOrView, *, inplace: int | None = None) -> Array:
+    """exp(-|x|) I1(x), where I1 is the modified Bessel function of the first kind and order 1.
+
+    Args:
+      x: an array, a scalar or a `View`.
+      inplace: the position of an operand whose buffer the result may reuse.
+
+    Dtypes:
+      Computes in 8- and 16-bit floats, float32 and float64. Promotes bools and integers to
+      a float. Refuses complex numbers.
+
+    Accuracy:
+      In float32 and shorter floats it is correctly rounded, and in float64 within 4 ULP.
+      First derivatives in real floats are within 4 ULP, or 40 in float64.
     """
 
 def imag(x: ArrayOrView, *, inplace: int | None = None) -> Array:
@@ -1073,6 +1262,46 @@ def isnan(x: ArrayOrView, *, inplace: int | None = None) -> Array:
 
     Accuracy:
       Exact: nothing is rounded.
+    """
+
+def ive(v: ArrayOrView, x: ArrayOrView, *, inplace: int | None = None) -> Array:
+    """e^-x I_v(x), for the modified Bessel function of the first kind and any real order v.
+
+    It is NaN for x < 0, and 0 at infinity. At x = 0 it is its limit: 1 for v = 0, infinite
+    for a negative v that is not whole, and otherwise 0. Differentiating in v raises an error.
+
+    Args:
+      v, x: arrays, scalars or `View`s. They broadcast, and promote to one dtype.
+      inplace: the position of an operand whose buffer the result may reuse.
+
+    Dtypes:
+      Computes in 8- and 16-bit floats, float32 and float64. Promotes bools and integers to
+      a float. Refuses complex numbers.
+
+    Accuracy:
+      In float32 and shorter floats it is within 1 ULP, and in float64 within 500 ULP. That
+      holds for orders up to 100 in size. Errors are in ULP of max(|exact|, 1) for a
+      negative order, and for the derivative beside its zero. First derivatives in real
+      floats are within 4 ULP, or 5000 in float64.
+    """
+
+def kve(v: ArrayOrView, x: ArrayOrView, *, inplace: int | None = None) -> Array:
+    """e^x K_v(x), for the modified Bessel function of the second kind and any real order v.
+
+    It is NaN for x < 0, +inf at 0, and 0 at infinity. Differentiating in v raises an error.
+
+    Args:
+      v, x: arrays, scalars or `View`s. They broadcast, and promote to one dtype.
+      inplace: the position of an operand whose buffer the result may reuse.
+
+    Dtypes:
+      Computes in 8- and 16-bit floats, float32 and float64. Promotes bools and integers to
+      a float. Refuses complex numbers.
+
+    Accuracy:
+      In float32 and shorter floats it is within 1 ULP, and in float64 within 500 ULP. That
+      holds for orders up to 100 in size. First derivatives in real floats are within 4 ULP,
+      or 5000 in float64.
     """
 
 def left_shift(x: ArrayOrView, y: ArrayOrView, /, *, inplace: int | None = None) -> Array:
@@ -1186,6 +1415,40 @@ def log2(x: ArrayOrView, *, inplace: int | None = None) -> Array:
       First derivatives in real floats are within 4 ULP.
     """
 
+def log_ndtr(x: ArrayOrView, *, inplace: int | None = None) -> Array:
+    """log(ndtr(x)), accurate where ndtr(x) underflows, and where it rounds to 1.
+
+    Args:
+      x: an array, a scalar or a `View`.
+      inplace: the position of an operand whose buffer the result may reuse.
+
+    Dtypes:
+      Computes in 8- and 16-bit floats, float32 and float64. Promotes bools and integers to
+      a float. Refuses complex numbers.
+
+    Accuracy:
+      In float32 and shorter floats it is correctly rounded, and in float64 within 4 ULP.
+      First derivatives in real floats are within 4 ULP, or 40 in float64.
+    """
+
+def log_softmax(x: ArrayOrView, axis: Axis = -1, where: ArrayOrView | None = None) -> Array:
+    """x - log(sum(exp(x))), along some axes. It does not cancel for a confident class.
+
+    Args:
+      x: an array or a `View`. Bools and integers give a float.
+      axis: a constant axis, or several. None means all of them.
+      where: bools that broadcast to x. An element where it is False is left out, and gives -inf.
+
+    Dtypes:
+      Takes bools, integers, 8- and 16-bit floats, float32 and float64. Refuses complex
+      numbers.
+
+    Accuracy:
+      In float32 and shorter floats it is within 1 ULP, and in float64 within 4 ULP. For a
+      tangent or cotangent with one nonzero element, first derivatives are within 4 ULP, or
+      40 in float64.
+    """
+
 def logaddexp(x: ArrayOrView, y: ArrayOrView, /, *, inplace: int | None = None) -> Array:
     """log(exp(x) + exp(y)), with no overflow.
 
@@ -1263,8 +1526,34 @@ def logical_xor(x: ArrayOrView, y: ArrayOrView, /, *, inplace: int | None = None
       Exact: nothing is rounded.
     """
 
+def logsumexp(
+    a: ArrayOrView, axis: Axis = None, *, keepdims: bool = False, where: ArrayOrView | None = None
+) -> Array:
+    """log(sum(exp(a))), along some axes. It is -inf if there are no elements.
+
+    Args:
+      a: an array, a scalar or a `View`. Bools and integers give a float.
+      axis: a constant axis, or several. None means all of them.
+      keepdims: whether the reduced axes stay in the result, with length 1.
+      where: bools that broadcast to a. An element where it is False is left out.
+
+    Dtypes:
+      Takes bools, integers, 8- and 16-bit floats, float32 and float64. Refuses complex
+      numbers.
+
+    Accuracy:
+      In float32 and shorter floats it is within 1 ULP, and in float64 within 4 ULP. If the
+      greatest element is negative, a result under 1 in size is measured in ULP of 1. For a
+      tangent or cotangent with one nonzero element, first derivatives are within 4 ULP, or
+      40 in float64.
+    """
+
 def matmul(
-    a: ArrayOrView, b: ArrayOrView, *, preferred_element_type: DTypeLike | None = None
+    a: ArrayOrView,
+    b: ArrayOrView,
+    *,
+    preferred_element_type: DTypeLike | None = None,
+    exact: bool = False,
 ) -> Array:
     """The matrix product a @ b, with `jax.numpy.matmul`'s vectors, batches and dtypes.
 
@@ -1276,6 +1565,9 @@ def matmul(
       a: an array or a `View`, of shape (..., rows, inner) or (inner,).
       b: an array or a `View`, of shape (..., inner, columns) or (inner,). The batch axes broadcast.
       preferred_element_type: the result's dtype. By default it is the operands' promoted one.
+      exact: if true, each element is instead the exact sum of its terms, rounded once. Then no
+        padding with zeros, permutation or sharding of the inner axis changes a bit. On a CPU that
+        takes about twice the time in float32, and three times in float64.
 
     Dtypes:
       Takes bools, integers, 8- and 16-bit floats, float32, float64 and complex numbers.
@@ -1418,6 +1710,38 @@ def multiply(x: ArrayOrView, y: ArrayOrView, /, *, inplace: int | None = None) -
       complex128 4. First derivatives in real floats are within 4 ULP.
     """
 
+def ndtr(x: ArrayOrView, *, inplace: int | None = None) -> Array:
+    """The standard normal distribution function, erfc(-x / sqrt(2)) / 2.
+
+    Args:
+      x: an array, a scalar or a `View`.
+      inplace: the position of an operand whose buffer the result may reuse.
+
+    Dtypes:
+      Computes in 8- and 16-bit floats, float32 and float64. Promotes bools and integers to
+      a float. Refuses complex numbers.
+
+    Accuracy:
+      In float32 and shorter floats it is correctly rounded, and in float64 within 4 ULP.
+      First derivatives in real floats are within 4 ULP, or 40 in float64.
+    """
+
+def ndtri(x: ArrayOrView, *, inplace: int | None = None) -> Array:
+    """The inverse of `ndtr`: -inf at 0, inf at 1, and NaN beyond them.
+
+    Args:
+      x: an array, a scalar or a `View`.
+      inplace: the position of an operand whose buffer the result may reuse.
+
+    Dtypes:
+      Computes in 8- and 16-bit floats, float32 and float64. Promotes bools and integers to
+      a float. Refuses complex numbers.
+
+    Accuracy:
+      In float32 and shorter floats it is correctly rounded, and in float64 within 4 ULP.
+      First derivatives in real floats are within 4 ULP, or 40 in float64.
+    """
+
 def negative(x: ArrayOrView, *, inplace: int | None = None) -> Array:
     """-x.
 
@@ -1464,6 +1788,26 @@ def not_equal(x: ArrayOrView, y: ArrayOrView, /, *, inplace: int | None = None) 
       Exact: nothing is rounded.
     """
 
+def polygamma(n: ArrayOrView, x: ArrayOrView, *, inplace: int | None = None) -> Array:
+    """The nth derivative of `digamma` at x. It is NaN unless n is whole and not negative.
+
+    At 0 it is infinite, and the sign of the zero tells the side. At a negative integer it is
+    +inf for an odd n, and NaN for an even one. Differentiating in n raises an error.
+
+    Args:
+      n, x: arrays, scalars or `View`s. They broadcast, and promote to one dtype.
+      inplace: the position of an operand whose buffer the result may reuse.
+
+    Dtypes:
+      Computes in 8- and 16-bit floats, float32 and float64. Promotes bools and integers to
+      a float. Refuses complex numbers.
+
+    Accuracy:
+      In float32 and shorter floats it is within 1 ULP, and in float64 within 500 ULP. For a
+      negative x, errors are in ULP of max(|exact|, 1). First derivatives in real floats are
+      within 4 ULP, or 5000 in float64.
+    """
+
 def pow(x: ArrayOrView, y: ArrayOrView, /, *, inplace: int | None = None) -> Array:
     """x to the power y, with the special cases of C99. Integers wrap.
 
@@ -1483,7 +1827,7 @@ def pow(x: ArrayOrView, y: ArrayOrView, /, *, inplace: int | None = None) -> Arr
       Promotes bools to an integer.
 
     Accuracy:
-      In float32 and shorter floats it is within 0.501 ULP, and in float64 under 1 ULP off.
+      In float32 and shorter floats it is correctly rounded, and in float64 under 1 ULP off.
       In complex64 it is within 1 ULP in norm, and in complex128 4. Those two bounds grow in
       proportion to |y log x| once that exceeds 2048. First derivatives in real floats are
       within 4 ULP.
@@ -1508,7 +1852,7 @@ def power(x: ArrayOrView, y: ArrayOrView, /, *, inplace: int | None = None) -> A
       Promotes bools to an integer.
 
     Accuracy:
-      In float32 and shorter floats it is within 0.501 ULP, and in float64 under 1 ULP off.
+      In float32 and shorter floats it is correctly rounded, and in float64 under 1 ULP off.
       In complex64 it is within 1 ULP in norm, and in complex128 4. Those two bounds grow in
       proportion to |y log x| once that exceeds 2048. First derivatives in real floats are
       within 4 ULP.
@@ -1659,16 +2003,19 @@ def sigmoid(x: ArrayOrView, *, inplace: int | None = None) -> Array:
 def sign(x: ArrayOrView, *, inplace: int | None = None) -> Array:
     """-1, 0 or 1 as x is negative, zero or positive; NaN for NaN.
 
+    For a complex x it is x / |x|, and 0 at 0. As in JAX, its derivative is 0 even then.
+
     Args:
       x: an array, a scalar or a `View`.
       inplace: the position of an operand whose buffer the result may reuse.
 
     Dtypes:
-      Computes in integers, 8- and 16-bit floats, float32 and float64. Refuses bools and
-      complex numbers.
+      Computes in integers, 8- and 16-bit floats, float32, float64 and complex numbers.
+      Refuses bools.
 
     Accuracy:
-      Correctly rounded in every real float.
+      Correctly rounded in every real float. In complex64 it is within 1 ULP in each part,
+      and in complex128 4.
     """
 
 def signbit(x: ArrayOrView, *, inplace: int | None = None) -> Array:
@@ -1736,6 +2083,24 @@ def sinh(x: ArrayOrView, *, inplace: int | None = None) -> Array:
       in real floats are within 4 ULP.
     """
 
+def softmax(x: ArrayOrView, axis: Axis = -1, where: ArrayOrView | None = None) -> Array:
+    """exp(x) / sum(exp(x)), along some axes.
+
+    Args:
+      x: an array or a `View`. Bools and integers give a float.
+      axis: a constant axis, or several. None means all of them.
+      where: bools that broadcast to x. An element where it is False is left out, and gives 0.
+
+    Dtypes:
+      Takes bools, integers, 8- and 16-bit floats, float32 and float64. Refuses complex
+      numbers.
+
+    Accuracy:
+      In float32 and shorter floats it is within 1 ULP, and in float64 within 4 ULP. For a
+      tangent or cotangent with one nonzero element, first derivatives are within 4 ULP, or
+      40 in float64.
+    """
+
 def softplus(x: ArrayOrView, *, inplace: int | None = None) -> Array:
     """log(1 + exp(x)), with no overflow on the way.
 
@@ -1782,6 +2147,57 @@ def square(x: ArrayOrView, *, inplace: int | None = None) -> Array:
     Accuracy:
       Correctly rounded in every real float. In complex64 it is within 1 ULP in each part,
       and in complex128 4. First derivatives in real floats are within 4 ULP.
+    """
+
+def standardize(
+    x: ArrayOrView, axis: Axis = -1, *, epsilon: ArrayLike = 1e-05, where: ArrayOrView | None = None
+) -> Array:
+    """(x - mean(x)) / sqrt(var(x) + epsilon), along some axes.
+
+    Args:
+      x: an array or a `View`. Bools and integers give a float.
+      axis: a constant axis, or several. None means all of them.
+      epsilon: a number, or an array with one for each row. It is rounded to float32, unless the
+        result is float64.
+      where: bools that broadcast to x. An element where it is False is left out of the mean and
+        the variance, but is standardized by them too.
+
+    Dtypes:
+      Takes bools, integers, 8- and 16-bit floats, float32 and float64. Refuses complex
+      numbers.
+
+    Accuracy:
+      In float32 and shorter floats it is within 1 ULP, and in float64 within 4 ULP. A
+      result under 1 in size is measured in ULP of 1. A derivative under 1 / sqrt(var +
+      epsilon) is measured in ULP of that. For a tangent or cotangent with one nonzero
+      element, first derivatives are within 4 ULP, or 40 in float64.
+    """
+
+def std(
+    a: ArrayOrView,
+    axis: Axis = None,
+    *,
+    ddof: int = 0,
+    keepdims: bool = False,
+    where: ArrayOrView | None = None,
+) -> Array:
+    """The square root of `var`, even where that would overflow or underflow.
+
+    Args:
+      a: an array, a scalar or a `View`. Bools and integers give a float.
+      axis: a constant axis, or several. None means all of them.
+      ddof: what is taken from the number of elements, as in `var`.
+      keepdims: whether the reduced axes stay in the result, with length 1.
+      where: bools that broadcast to a. An element where it is False is left out.
+
+    Dtypes:
+      Takes bools, integers, 8- and 16-bit floats, float32 and float64. Refuses complex
+      numbers.
+
+    Accuracy:
+      In float32 and shorter floats it is within 1 ULP, and in float64 within 4 ULP. For a
+      tangent or cotangent with one nonzero element, first derivatives are within 4 ULP, or
+      40 in float64.
     """
 
 def subtract(x: ArrayOrView, y: ArrayOrView, /, *, inplace: int | None = None) -> Array:
@@ -1905,6 +2321,59 @@ def trunc(x: ArrayOrView, *, inplace: int | None = None) -> Array:
       Correctly rounded in every real float.
     """
 
+def var(
+    a: ArrayOrView,
+    axis: Axis = None,
+    *,
+    ddof: int = 0,
+    keepdims: bool = False,
+    where: ArrayOrView | None = None,
+) -> Array:
+    """sum((a - mean(a))^2) / (n - ddof), along some axes. It is NaN unless n is over ddof.
+
+    Args:
+      a: an array, a scalar or a `View`. Bools and integers give a float.
+      axis: a constant axis, or several. None means all of them.
+      ddof: what is taken from the number of elements, n. With 1, the estimate is unbiased.
+      keepdims: whether the reduced axes stay in the result, with length 1.
+      where: bools that broadcast to a. An element where it is False is left out.
+
+    Dtypes:
+      Takes bools, integers, 8- and 16-bit floats, float32 and float64. Refuses complex
+      numbers.
+
+    Accuracy:
+      In float32 and shorter floats it is within 1 ULP, and in float64 within 4 ULP. For a
+      tangent or cotangent with one nonzero element, first derivatives are within 4 ULP, or
+      40 in float64.
+    """
+
+def vector_norm(
+    x: ArrayOrView,
+    /,
+    *,
+    axis: Axis = None,
+    keepdims: bool = False,
+    where: ArrayOrView | None = None,
+) -> Array:
+    """sqrt(sum(x^2)), along some axes, even where the squares would overflow or underflow.
+
+    Args:
+      x: an array, a scalar or a `View`. Bools and integers give a float.
+      axis: a constant axis, or several. None means all of them.
+      keepdims: whether the reduced axes stay in the result, with length 1.
+      where: bools that broadcast to x. An element where it is False is left out.
+
+    Dtypes:
+      Takes bools, integers, 8- and 16-bit floats, float32 and float64. Refuses complex
+      numbers.
+
+    Accuracy:
+      In float32 and shorter floats it is within 1 ULP, and in float64 within 4 ULP. For a
+      tangent or cotangent with one nonzero element, first derivatives are within 4 ULP, or
+      40 in float64.
+    """
+
 def where(
     condition: ArrayOrView, x: ArrayOrView, y: ArrayOrView, *, inplace: int | None = None
 ) -> Array:
@@ -1921,4 +2390,57 @@ def where(
 
     Accuracy:
       Exact: nothing is rounded.
+    """
+
+def xlog1py(x: ArrayOrView, y: ArrayOrView, *, inplace: int | None = None) -> Array:
+    """x log(1 + y). Where x is 0 and y is not NaN, it is 0, and so is its derivative in y.
+
+    Args:
+      x, y: arrays, scalars or `View`s. They broadcast, and promote to one dtype.
+      inplace: the position of an operand whose buffer the result may reuse.
+
+    Dtypes:
+      Computes in 8- and 16-bit floats, float32 and float64. Promotes bools and integers to
+      a float. Refuses complex numbers.
+
+    Accuracy:
+      In float32 and shorter floats it is within 1 ULP, and in float64 within 500 ULP. First
+      derivatives in real floats are within 4 ULP, or 5000 in float64.
+    """
+
+def xlogy(x: ArrayOrView, y: ArrayOrView, *, inplace: int | None = None) -> Array:
+    """x log(y). Where x is 0 and y is not NaN, it is 0, and so is its derivative in y.
+
+    Args:
+      x, y: arrays, scalars or `View`s. They broadcast, and promote to one dtype.
+      inplace: the position of an operand whose buffer the result may reuse.
+
+    Dtypes:
+      Computes in 8- and 16-bit floats, float32 and float64. Promotes bools and integers to
+      a float. Refuses complex numbers.
+
+    Accuracy:
+      In float32 and shorter floats it is within 1 ULP, and in float64 within 500 ULP. First
+      derivatives in real floats are within 4 ULP, or 5000 in float64.
+    """
+
+def zeta(x: ArrayOrView, q: ArrayOrView, *, inplace: int | None = None) -> Array:
+    """The Hurwitz zeta function: the sum of (q + k)^-x over k = 0, 1, 2, ...
+
+    It is +inf for x = 1, and NaN for x < 1. A negative q needs a whole x. At q = 0 it is
+    infinite; at a negative integer, +inf for an even x and NaN for an odd one.
+
+    Args:
+      x, q: arrays, scalars or `View`s. They broadcast, and promote to one dtype.
+      inplace: the position of an operand whose buffer the result may reuse.
+
+    Dtypes:
+      Computes in 8- and 16-bit floats, float32 and float64. Promotes bools and integers to
+      a float. Refuses complex numbers.
+
+    Accuracy:
+      In float32 and shorter floats it is within 1 ULP, and in float64 within 500 ULP. For a
+      negative q, errors are in ULP of max(|exact|, 1). The derivative in x has no bound,
+      and needs q > 0. First derivatives in real floats are within 4 ULP, or 5000 in
+      float64.
     """

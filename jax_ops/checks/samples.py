@@ -73,7 +73,7 @@ def distribution_operands(op: ElementwiseOp, dtype: DType, size: int) -> Operand
 
     def powers(low: int, high: int, stream: int) -> NDArray[Any]:
         exponents = uniform(dtypes.INT32, low, high, size, stream)
-        return np.ldexp(uniform(dtypes.FLOAT64, 1, 2, size, stream + 1), exponents)
+        return np.asarray(np.ldexp(uniform(dtypes.FLOAT64, 1, 2, size, stream + 1), exponents))
 
     def one_of(stream: int, *choices: NDArray[Any]) -> NDArray[Any]:
         picks = (_words(size, stream) % np.uint64(len(choices))).astype(np.intp)

@@ -55,7 +55,8 @@ def replace(graph: Graph) -> tuple[Graph, dict[Step, Nest]]:
     uses = Uses(graph)
     frames = _frames(graph.steps, uses)
     levels = _levels(graph.steps, uses, frames)
-    steps, nests = [], {}
+    steps: list[Step] = []
+    nests: dict[Step, Nest] = {}
     for group in sorted(connected(graph.steps, levels), key=lambda group: levels[group[0]]):
         found = _as_nest(group, frames[group[0]], uses) if len(group) > 1 else None
         steps += [found[0]] if found else group
@@ -197,5 +198,5 @@ def _as_nest(steps: list[Step], frame: Frame, uses: Uses) -> tuple[Step, Nest] |
     words += [word for _, layout in inputs if layout for word in layout.words()]
     last, rule = steps[-1], Rule(parameters=frozenset())
     bases = [Read(node) for node, _ in inputs]
-    step = Step(Role.COMPILED, last.eqn, rule, bases, True, last.site, (), results=outputs)
+    step = Step(Role.COMPILED, last.eqn, rule, bases, last.strict, last.site, (), results=outputs)
     return step, Nest(steps, words)

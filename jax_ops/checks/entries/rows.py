@@ -94,6 +94,9 @@ def _measured_derivatives(name: str, quantity: str, dtype: DType, terms: int) ->
 
 
 def _digested(dtype: DType) -> Iterator[Trial]:
+    if dtype not in dtypes.FLOATS:  # These are promoted to a float.
+        yield Trial([samples.arbitrary(dtype, 200, 1).reshape(40, 5)], {"axis": 1})
+        return
     with_specials = np.vstack([hard_rows(dtype, 40, 5), samples.hard_terms(dtype, 32, 5)])
     yield Trial([with_specials.T], {"axis": 0})
     yield Trial([hard_rows(dtype, 20, 1100)], {"axis": 1, "where": np.arange(1100) % 7 != 3})
@@ -139,6 +142,8 @@ class _RowEntry(ArrayEntry):
         """Each trial's value, tangent and cotangent, from one compilation."""
 
         def run(trial: Trial, x: Array) -> Any:
+            if x.dtype not in dtypes.FLOATS:
+                return self.ours(trial)(x)
             value, tangent = jax.jvp(self.ours(trial), [x], [x])
             return value, tangent, derivative(self.ours(trial), "cotangent", x, value)
 
