@@ -109,7 +109,8 @@ endif()
 
 # The CUDA backend needs no toolkit to build: it carries its kernels as source, for NVRTC.
 file(GLOB device_headers RELATIVE ${sources} CONFIGURE_DEPENDS
-  ${sources}/core/*.h ${sources}/lanes/*.h ${sources}/math/*/*.h ${sources}/cuda/device/*.h)
+  ${sources}/core/*.h ${sources}/lanes/*.h ${sources}/math/*/*.h ${sources}/cuda/device/*.h
+  ${sources}/cuda/device/*/*.h)
 list(TRANSFORM device_headers PREPEND ${sources}/ OUTPUT_VARIABLE device_header_files)
 add_custom_command(OUTPUT ${generated}/device_headers.cc
   COMMAND ${CMAKE_COMMAND} "-DHEADERS=${device_headers}" -DOUTPUT=${generated}/device_headers.cc

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "calls/exact_product.h"
-#include "cuda/device/exact_product_arguments.h"
+#include "cuda/device/exact_product/arguments.h"
 #include "cuda/product.h"
 #include "cuda/runtime/hash.h"
 
@@ -18,7 +18,7 @@ Source write_source(const std::string& prefix, const std::string& header,
                     const std::string& function, const std::string& parameters,
                     const std::string& arguments) {
   const std::string name = "jax_ops_exact_" + prefix + "_" + hash_of(parameters);
-  std::string text = "#include \"cuda/device/exact_product_" + header + ".h\"\n";
+  std::string text = "#include \"cuda/device/exact_product/" + header + ".h\"\n";
   text += "namespace jax_ops::JAX_OPS_ISA {\n";
   text += "extern \"C\" __global__ void __launch_bounds__(cuda::kBlockThreads)\n";
   text += name + "(const __grid_constant__ " + arguments + " arguments) {\n";

@@ -5,7 +5,7 @@
 #include <cstdlib>
 
 #include "calls/product_relay.h"
-#include "cuda/device/product_arguments.h"
+#include "cuda/device/product/arguments.h"
 #include "cuda/reduce_common.h"
 #include "cuda/runtime/hash.h"
 
@@ -89,7 +89,7 @@ Source write_source(const ProductVariant& variant) {
   const std::string op = variant.arrays[kC] == DType::kNone ? "matmul" : "gemm";
   const std::string name =
       "jax_ops_" + op + "_" + name_of(variant.dtype) + "_" + kind + "_" + hash_of(parameters);
-  std::string text = "#include \"cuda/device/product_" + kind + ".h\"\n";
+  std::string text = "#include \"cuda/device/product/" + kind + ".h\"\n";
   text += "namespace jax_ops::JAX_OPS_ISA {\n";
   text += "extern \"C\" __global__ void __launch_bounds__(cuda::kBlockThreads)\n";
   text += name + "(const __grid_constant__ cuda::" + arguments + " arguments) {\n";

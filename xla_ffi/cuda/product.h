@@ -2,7 +2,7 @@
 #pragma once
 
 #include "calls/product.h"
-#include "cuda/device/product_arguments.h"
+#include "cuda/device/product/arguments.h"
 #include "cuda/runtime/plan.h"
 
 namespace jax_ops::cuda {

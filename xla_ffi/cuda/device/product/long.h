@@ -1,8 +1,8 @@
 // Device code: a product whose chains are shared out over the whole GPU.
 #pragma once
 
-#include "cuda/device/product_skinny.h"
-#include "cuda/device/product_tiled.h"
+#include "cuda/device/product/skinny.h"
+#include "cuda/device/product/tiled.h"
 
 namespace jax_ops::JAX_OPS_ISA {
 

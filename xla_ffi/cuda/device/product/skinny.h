@@ -2,7 +2,7 @@
 // would be mostly empty.
 #pragma once
 
-#include "cuda/device/product_terms.h"
+#include "cuda/device/product/terms.h"
 
 namespace jax_ops::JAX_OPS_ISA {
 

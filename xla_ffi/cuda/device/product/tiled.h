@@ -1,7 +1,7 @@
 // Device code: a block computes a square tile of the result, and each thread kSide by kSide of it.
 #pragma once
 
-#include "cuda/device/product_terms.h"
+#include "cuda/device/product/terms.h"
 
 namespace jax_ops::JAX_OPS_ISA {
 

@@ -1,8 +1,8 @@
 // Device code: what both kernels of an exact product do with one element.
 #pragma once
 
-#include "cuda/device/exact_product_arguments.h"
-#include "cuda/device/product_terms.h"
+#include "cuda/device/exact_product/arguments.h"
+#include "cuda/device/product/terms.h"
 #include "math/common/product_results.h"
 
 namespace jax_ops::JAX_OPS_ISA {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/product_turn.h"
-#include "cuda/device/product_tiled.h"
+#include "cuda/device/product/tiled.h"
 
 namespace jax_ops::JAX_OPS_ISA {
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/exact_product_forms.h"
-#include "cuda/device/product_arguments.h"
+#include "cuda/device/product/arguments.h"
 
 namespace jax_ops::cuda {
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cuda/device/pack.h"
-#include "cuda/device/product_arguments.h"
+#include "cuda/device/product/arguments.h"
 #include "math/casts/cast.h"
 #include "math/common/product_scaling.h"
 

@@ -1,8 +1,8 @@
 // Device code: a block estimates a square tile of an exact product, as product_tiled.h lays it out.
 #pragma once
 
-#include "cuda/device/exact_product_terms.h"
-#include "cuda/device/product_tiled.h"
+#include "cuda/device/exact_product/terms.h"
+#include "cuda/device/product/tiled.h"
 
 namespace jax_ops::JAX_OPS_ISA {
 

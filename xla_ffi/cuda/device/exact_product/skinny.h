@@ -1,7 +1,7 @@
 // Device code: some threads share the terms of each result. For vectors and tiny matrices.
 #pragma once
 
-#include "cuda/device/exact_product_terms.h"
+#include "cuda/device/exact_product/terms.h"
 
 namespace jax_ops::JAX_OPS_ISA {
 
