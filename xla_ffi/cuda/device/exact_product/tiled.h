@@ -1,4 +1,4 @@
-// Device code: a block estimates a square tile of an exact product, as product_tiled.h lays it out.
+// Device code: a block estimates a square tile of an exact product, as product/tiled.h lays it out.
 #pragma once
 
 #include "cuda/device/exact_product/terms.h"
