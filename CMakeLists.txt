@@ -56,7 +56,7 @@ add_compile_options(
   # Clang's `flatten` reaches one level only.
   "$<$<CXX_COMPILER_ID:Clang,AppleClang>:SHELL:-mllvm -inline-threshold=20000>")
 
-# Each folder of math/ but three is a family of ops, so a new header needs no mention anywhere.
+# Most folders of math/ are a family of ops, so a new header needs no mention anywhere.
 function(write_includes name)
   list(TRANSFORM ARGN REPLACE "(.+)" "#include \"\\1\"\n")
   list(JOIN ARGN "" text)
@@ -64,8 +64,10 @@ function(write_includes name)
 endfunction()
 
 file(GLOB op_headers RELATIVE ${sources} CONFIGURE_DEPENDS ${sources}/math/*/*.h)
-list(FILTER op_headers EXCLUDE REGEX "^math/(common|constants|estimates|rows)/")
+list(FILTER op_headers EXCLUDE REGEX "^math/(common|constants|estimates|quick|rows)/")
 write_includes(all ${op_headers})
+file(GLOB quick_headers RELATIVE ${sources} CONFIGURE_DEPENDS ${sources}/math/quick/*.h)
+write_includes(quick ${quick_headers})
 list(TRANSFORM op_headers REPLACE "^math/([^/]+)/.*" "\\1" OUTPUT_VARIABLE families)
 list(REMOVE_DUPLICATES families)
 foreach(family IN LISTS families)
@@ -111,6 +113,7 @@ endif()
 file(GLOB device_headers RELATIVE ${sources} CONFIGURE_DEPENDS
   ${sources}/core/*.h ${sources}/lanes/*.h ${sources}/math/*/*.h ${sources}/cuda/device/*.h
   ${sources}/cuda/device/*/*.h)
+list(FILTER device_headers EXCLUDE REGEX "quick|avx")
 list(TRANSFORM device_headers PREPEND ${sources}/ OUTPUT_VARIABLE device_header_files)
 add_custom_command(OUTPUT ${generated}/device_headers.cc
   COMMAND ${CMAKE_COMMAND} "-DHEADERS=${device_headers}" -DOUTPUT=${generated}/device_headers.cc

@@ -1,4 +1,4 @@
-"""A short tour: values, gradients, speed and error beside jax.numpy."""
+"""A short tour: values, gradients, speed and error beside jax.numpy, and the same bits."""
 
 import argparse
 import functools
@@ -8,9 +8,10 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax import Array
 
 import jax_ops as jo
-from jax_ops.checks import samples
+from jax_ops.checks import digest, samples
 from jax_ops.cli.machine import describe_machine
 from jax_ops.core import dtypes
 from jax_ops.ops import OPS
@@ -30,6 +31,7 @@ def run(args: argparse.Namespace) -> int:
     print(describe_machine())
     _show_values()
     _show_speed_and_error()
+    _show_the_same_bits()
     return 0
 
 
@@ -63,3 +65,23 @@ def _show_speed_and_error() -> None:
         errors = [f"{np.max(np.abs(np.asarray(call()) - exact) / ulp):.2f}" for call in calls]
         print(row.format(label, *errors, f"{race(calls[0], calls[1]).speedup:.1f}x"))
     print("\n0.50 ULP is correctly rounded. A speed-up under 1x means that XLA is faster.")
+
+
+def _chaotic_network() -> Array:
+    """Plain jax.numpy, in which a last bit that differs soon changes every digit."""
+    weights = jnp.sin(jnp.arange(64 * 64, dtype=jnp.float32) ** 2).reshape(64, 64)
+
+    def step(_: int, x: Array) -> Array:
+        return jnp.tanh(weights @ (x - jnp.mean(x)))
+
+    final: Array = jax.lax.fori_loop(0, 1000, step, weights[0])
+    return final
+
+
+def _show_the_same_bits() -> None:
+    plain = _chaotic_network()
+    with jo.fusing(strict=True):
+        strict = _chaotic_network()
+    print("\nThe hash of a chaotic jax.numpy program's result:")
+    print(f"  {digest.hash_of([plain])}  as it is, which depends on the machine")
+    print(f"  {digest.hash_of([strict])}  under `with jo.fusing(strict=True):`, as in the README")

@@ -53,3 +53,30 @@ static inline auto emulated_cmp(__m512i a, __m512i b, int relation) {
 #define _mm512_cmp_epu32_mask emulated_cmp<uint32_t>
 #undef _mm512_cmp_epu64_mask
 #define _mm512_cmp_epu64_mask emulated_cmp<uint64_t>
+
+// The instructions of lanes/avx512_float32.h. A rough result keeps 15 bits of the true one.
+static inline __m512 emulated_map(unsigned set, auto of_lane) {
+  __m512 y;
+  for (int lane = 0; lane < 16; ++lane) y[lane] = set >> lane & 1 ? of_lane(lane) : 0;
+  return y;
+}
+static inline float emulated_rough(float x) {
+  return __builtin_bit_cast(float, __builtin_bit_cast(uint32_t, x) >> 9 << 9);
+}
+static inline float emulated_scale(float x, float k) {
+  return k != k ? k : __builtin_ldexpf(x, __builtin_floorf(k < -999 ? -999 : k > 999 ? 999 : k));
+}
+static inline void emulated_store(float* to, unsigned set, __m512 x) {
+  for (int lane = 0; lane < 16; ++lane) {
+    if (set >> lane & 1) to[lane] = x[lane];
+  }
+}
+#define JAX_OPS_BY_LANES(set, expression) emulated_map(set, [&](int i) { return expression; })
+#undef _mm512_maskz_scalef_ps
+#undef _mm512_mask_storeu_ps
+#define _mm512_maskz_rcp14_ps(set, x) JAX_OPS_BY_LANES(set, emulated_rough(1 / x[i]))
+#define _mm512_maskz_rsqrt14_ps(set, x) \
+  JAX_OPS_BY_LANES(set, emulated_rough(1 / __builtin_sqrtf(x[i])))
+#define _mm512_maskz_getexp_ps(set, x) JAX_OPS_BY_LANES(set, __builtin_logbf(x[i]))
+#define _mm512_maskz_scalef_ps(set, x, k) JAX_OPS_BY_LANES(set, emulated_scale(x[i], k[i]))
+#define _mm512_mask_storeu_ps emulated_store

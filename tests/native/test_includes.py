@@ -27,7 +27,7 @@ LAYERS = {layer for stack in STACKS for layer in stack}
 
 # CMake writes the first two, and the last are XLA's.
 FOREIGN = {
-    "families/": {"calls", "cpu/runtime"},
+    "families/": {"calls", "cpu/elementwise", "cpu/runtime"},
     "isas.h": {"cpu/runtime"},
     "xla/": {"ffi"},
 }

@@ -1,6 +1,8 @@
 """C++ definitions of constants, in hexadecimal so that no digit is lost."""
 
+import textwrap
 from collections.abc import Sequence
+from typing import Any
 
 import gmpy2
 from gmpy2 import mpfr
@@ -44,6 +46,27 @@ def polynomial(name: str, fit: Fit, comment: str) -> str:
     return _array(f"PairConstant {name}[{len(pairs)}]", pairs, comment)
 
 
+def struct(name: str, comment: str, *members: str) -> str:
+    """A struct of constants, for templates that take a set of tables."""
+    body = "".join(f"  static constexpr {member};\n" for member in members)
+    return f"// {comment}\nstruct {name} {{\n{body}}};"
+
+
+def floats(name: str, values: Any) -> str:
+    """A member for `struct`: a float32, a sequence of them, or a sequence of such sequences."""
+    if not isinstance(values, Sequence):
+        return f"float {name} = {_short_literal(values)}"
+
+    def row(entries: Sequence[mpfr]) -> str:
+        lines = textwrap.wrap(", ".join(map(_short_literal, entries)), 92, break_on_hyphens=False)
+        return "{\n" + "".join(f"      {line}\n" for line in lines) + "  }"
+
+    if not isinstance(values[0], Sequence):
+        return f"float {name} alignas(64) [{len(values)}] = {row(values)}"
+    shape = f"[{len(values)}][{len(values[0])}]"
+    return f"float {name} alignas(64) {shape} = {{{', '.join(map(row, values))}}}"
+
+
 def with_error(comment: str, error: mpfr) -> str:
     return f"{comment} Error 2^{float(gmpy2.log2(error)):.1f}."
 
@@ -65,3 +88,7 @@ def _braces(values: Sequence[mpfr]) -> str:
 
 def _literal(value: mpfr) -> str:
     return float(value).hex()
+
+
+def _short_literal(value: mpfr) -> str:
+    return _literal(mpfr(value, 24)).replace("0000000p", "p")

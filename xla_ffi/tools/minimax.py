@@ -32,13 +32,14 @@ def fit(
     *,
     weight: Function | None = None,
     bits: int = 53,
+    points_per_term: int = _GRID_POINTS_PER_TERM,
 ) -> Fit:
     """Minimises max |weight(x) (target(x) - p(x))| on [low, high]; by default, the relative error.
 
     Each coefficient is rounded to `bits` in turn and the later ones are fitted again, so that they
     absorb its rounding error. The grid avoids both ends and the middle, where a target may be 0/0.
     """
-    count = _GRID_POINTS_PER_TERM * (terms + 1)
+    count = points_per_term * (terms + 1)
     middle, radius = (mpfr(high) + low) / 2, (mpfr(high) - low) / 2
     grid = [middle - radius * gmpy2.cos(gmpy2.const_pi() * (i + 0.5) / count) for i in range(count)]
     residuals = [target(x) for x in grid]
@@ -85,13 +86,13 @@ def fit_ratio(
     columns = list(zip(*equations, strict=True))
     emphasis, q = [mpfr(1)] * count, [mpfr(1)]
     for round_number in range(rounds):
-        scales = [e / _evaluate(q, x) ** 2 for e, x in zip(emphasis, grid, strict=True)]
+        scales = [e / evaluate(q, x) ** 2 for e, x in zip(emphasis, grid, strict=True)]
         scaled = [list(map(mul, scales, column)) for column in columns[:-1]]
         solution = _solve([[sum(map(mul, a, b)) for b in columns] for a in scaled])
         rounded = [mpfr(c, 53) for c in solution]
         p, q = rounded[: terms[0]], [mpfr(1, 53), *rounded[terms[0] :]]
         errors = [
-            abs(w * (y - _evaluate(p, x) / _evaluate(q, x)))
+            abs(w * (y - evaluate(p, x) / evaluate(q, x)))
             for x, y, w in zip(grid, values, weights, strict=True)
         ]
         if round_number >= _SETTLING_ROUNDS:
@@ -109,7 +110,7 @@ def _remez(grid: list[mpfr], values: list[mpfr], weights: list[mpfr], terms: int
         ]
         *coefficients, _level = _solve(rows)
         errors = [
-            w * (y - _evaluate(coefficients, x))
+            w * (y - evaluate(coefficients, x))
             for x, y, w in zip(grid, values, weights, strict=True)
         ]
         best = min(best, Fit(coefficients, max(map(abs, errors))), key=lambda fit: fit.error)
@@ -139,7 +140,7 @@ def _alternating_peaks(errors: list[mpfr], wanted: int) -> list[int]:
     return peaks
 
 
-def _evaluate(coefficients: Sequence[mpfr], x: mpfr) -> mpfr:
+def evaluate(coefficients: Sequence[mpfr], x: mpfr) -> mpfr:
     total = mpfr(0)
     for coefficient in reversed(coefficients):
         total = total * x + coefficient

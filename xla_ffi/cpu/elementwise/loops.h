@@ -1,9 +1,14 @@
 // The loops that turn an op's math into a Kernel.
 #pragma once
 
+#include "cpu/elementwise/pipeline.h"
 #include "cpu/runtime/kernel.h"
 #include "math/common/mantissa.h"
 #include "math/common/op.h"
+
+#ifdef JAX_OPS_USE_AVX512
+#include "cpu/elementwise/quick_loop.h"
+#endif
 
 namespace jax_ops::JAX_OPS_ISA {
 
@@ -13,50 +18,6 @@ constexpr int lane_count() {
   const bool small = size_of(kDType) < 4 && !is_narrow(kDType);
   return small && kLanes > 1 && TheOp::kKind != OpKind::kCast ? kLanes * 4 / size_of(kDType)
                                                               : kLanes;
-}
-
-// A long function is split into stages (math/common/stages.h), and its loop is software-pipelined.
-// With three stages, turn 5 runs stage 0 on vector 5, stage 1 on vector 4 and stage 2 on vector 3.
-// The three do not depend on each other, so the CPU overlaps them.
-//
-// Latches hold what each of stages 0 to kStage gave in the previous turn.
-template <class TheStages, int kStage, class... Lanes>
-struct Latches : Latches<TheStages, kStage - 1, Lanes...> {
-  decltype(TheStages::template run_through<kStage>(Lanes()...)) state;
-};
-template <class TheStages, class... Lanes>
-struct Latches<TheStages, -1, Lanes...> {};
-
-// One turn of stages 0 to kStage, each a vector behind the one before. `at(i, f)` calls f with the
-// operands of vector i; `keep(i, result)` takes what stage kStage gives.
-template <int kStage, class TheStages, class... Lanes>
-void advance(Latches<TheStages, kStage - 1, Lanes...>& latches, size_t turn, auto at, auto keep) {
-  const size_t i = turn - kStage;
-  if constexpr (kStage == 0) {
-    at(i, [&](Lanes... x) { keep(i, TheStages::template run_through<0>(x...)); });
-  } else {
-    auto state = latches.state;
-    advance<kStage - 1, TheStages, Lanes...>(latches, turn, at,
-                                             [&](size_t, auto next) { latches.state = next; });
-    at(i, [&](Lanes... x) { keep(i, TheStages::template resume<kStage>(state, x...)); });
-  }
-}
-
-// Stages are idle only in the first and last turns, so the turns between need no tests.
-template <class TheStages, class... Lanes>
-void pipeline(size_t vectors, auto at, auto keep) {
-  constexpr int kLast = TheStages::kCount - 1;
-  static_assert(kLast > 0);
-  Latches<TheStages, kLast - 1, Lanes...> latches{};
-  const auto at_if_any = [&](size_t i, auto f) {
-    if (i < vectors) at(i, f);
-  };
-  for (size_t turn = 0; turn < vectors + kLast; ++turn) {
-    if (turn == kLast) {
-      for (; turn < vectors; ++turn) advance<kLast, TheStages, Lanes...>(latches, turn, at, keep);
-    }
-    advance<kLast, TheStages, Lanes...>(latches, turn, at_if_any, keep);
-  }
 }
 
 template <class TheOp, DType kDType, int... kOperand>
@@ -81,6 +42,18 @@ template <class TheOp, DType kDType, int... kOperand>
   } else {
     for (size_t i = 0; i < vectors; ++i) at(i, [&](auto... x) { keep(i, TheOp::apply(x...)); });
   }
+}
+
+// `vector_loop`, behind the op's quick estimate if it has one.
+template <class TheOp, DType kDType, int... kOperand>
+constexpr cpu::Kernel quickest_loop() {
+  constexpr cpu::Kernel kFull = vector_loop<TheOp, kDType, kOperand...>;
+#ifdef JAX_OPS_USE_AVX512
+  if constexpr (kDType == DType::kFloat32 && requires { TheOp::quick(F32(kOperand)...); }) {
+    return quick_loop<TheOp, kFull, kOperand...>;
+  }
+#endif
+  return kFull;
 }
 
 template <FloatVector V>
@@ -120,7 +93,7 @@ JAX_OPS_RARE void around_subnormals(cpu::Kernel kernel, V (*shortcut)(V), const 
 template <class TheOp, DType kDType>
 void subnormal_aware_loop(const void* const* operands, void* result, size_t count) {
   using V = LanesOf<kDType, kLanes>;
-  constexpr cpu::Kernel kOrdinary = vector_loop<TheOp, kDType, 0>;
+  constexpr cpu::Kernel kOrdinary = quickest_loop<TheOp, kDType, 0>();
   if (count > 0 && any(is_subnormal(load<V>(operands[0])))) [[unlikely]] {
     around_subnormals<V>(kOrdinary, TheOp::of_subnormal, operands[0], result, count);
   } else {
@@ -159,9 +132,9 @@ constexpr cpu::Kernel make_kernel() {
                        requires(LanesOf<kDType, kLanes> x) { TheOp::of_subnormal(x); }) {
     return subnormal_aware_loop<TheOp, kDType>;
   } else if constexpr (TheOp::kArity == 1) {
-    return vector_loop<TheOp, kDType, 0>;
+    return quickest_loop<TheOp, kDType, 0>();
   } else if constexpr (TheOp::kArity == 2) {
-    return vector_loop<TheOp, kDType, 0, 1>;
+    return quickest_loop<TheOp, kDType, 0, 1>();
   } else {
     return vector_loop<TheOp, kDType, 0, 1, 2>;
   }

@@ -9,6 +9,7 @@
 // never changes and is never reused; a clash does not compile. An overload of `function_stages`,
 // which gives Stages, may stand beside one of `function` or in its place. One of
 // `function_of_subnormal` is a shortcut for the CPU, and must give the same bits as `function`.
+// `function_quick` is an estimate for AVX-512 to try first (math/quick/rounding.h).
 #define JAX_OPS_OP(code, function, arity, kind)                                         \
   template <>                                                                           \
   struct Op<code> {                                                                     \
@@ -30,6 +31,10 @@
       requires(!IsStaged<Op<code>, Lanes...>)                                           \
     static auto apply(Lanes... operands) -> decltype(function(operands...)) {           \
       return function(operands...);                                                     \
+    }                                                                                   \
+    template <class... Lanes>                                                           \
+    static auto quick(Lanes... operands) -> decltype(function##_quick(operands...)) {   \
+      return function##_quick(operands...);                                             \
     }                                                                                   \
     template <class V>                                                                  \
     static auto of_subnormal(V x) -> decltype(function##_of_subnormal(x)) {             \

@@ -13,6 +13,7 @@ namespace jax_ops::JAX_OPS_ISA {
 struct Pair32 {
   F32 hi, lo;
 
+  Pair32() = default;
   Pair32(F32 high, F32 low) : hi(high), lo(low) {}
   Pair32(PairConstant x) : hi(float(x.hi)), lo(float(x.hi - float(x.hi) + x.lo)) {}
   explicit Pair32(F32 exact) : hi(exact), lo(0.0) {}
