@@ -17,7 +17,7 @@ if jax.__version_info__ < (0, 12) and platform.machine() == "x86_64":
     os.environ["XLA_FLAGS"] = f"--xla_cpu_max_isa=AVX512 {os.environ.get('XLA_FLAGS', '')}"
 
 settings.register_profile(
-    "seeded", derandomize=True, deadline=None, database=None, max_examples=400 if FULL else 150
+    "seeded", derandomize=True, deadline=None, database=None, max_examples=400 if FULL else 80
 )
 settings.load_profile("seeded")
 

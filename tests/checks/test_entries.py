@@ -42,6 +42,7 @@ def test_an_elementwise_entry_has_an_oracle_for_each_dtype(entry):
             assert entry.definition
 
 
+@pytest.mark.sampled(3)
 @pytest.mark.parametrize("entry", ARRAY_ENTRIES, ids=str)
 def test_an_array_op_keeps_the_bound_of_its_record(entry):
     sample = dtypes.INEXACT if FULL else (dtypes.FLOAT32, dtypes.COMPLEX[1])

@@ -134,6 +134,7 @@ print(f(0.5), any(hits))
 """
 
 
+@pytest.mark.slow
 def test_the_persistent_cache_finds_the_code_again(tmp_path):
     settings = {
         "JAX_COMPILATION_CACHE_DIR": str(tmp_path),
@@ -179,6 +180,7 @@ def test_code_of_another_process_is_a_clear_error():
         call(code="0" * 64)
 
 
+@pytest.mark.sampled(3)
 @pytest.mark.parametrize(
     "build", GROUPS["ordinary programs"][: None if FULL else 9], ids=lambda x: x.__name__
 )

@@ -41,7 +41,7 @@ def is_outside_the_complex_row(op, operands):
     return promoted in dtypes.COMPLEX and promoted not in op.dtypes
 
 
-@pytest.mark.sampled(3)
+@pytest.mark.sampled(5)
 @pytest.mark.parametrize("x64", [False, True], ids=["x32", "x64"])
 @pytest.mark.parametrize("op", ELEMENTWISE, ids=str)
 def test_result_type_is_that_of_the_twin(op, x64):

@@ -86,6 +86,7 @@ def assert_all_same_bits(got, wanted):
         assert_same_bits(own, want)
 
 
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize("setting", ["raise", "warn"])
 @pytest.mark.parametrize("op", [op for op in ELEMENTWISE if op.arity > 1], ids=repr)
 def test_rank_promotion_is_reported_as_by_jax_numpy(op, setting):
@@ -235,6 +236,7 @@ def debugging():
 AIDS = {"debug": debugging, "disable_jit": jax.disable_jit, "eval": jax.ensure_compile_time_eval}
 
 
+@pytest.mark.sampled(3)
 @pytest.mark.parametrize(
     ("aid", "name"),
     [(aid, name) for i, aid in enumerate(AIDS) for name in sampled(PROGRAMS, 3, i)],

@@ -58,6 +58,7 @@ def test_reshape_copies_only_where_numpy_does(data):
 DIFFERENTIABLE = [op for op in OPS.values() if op.differentiable and op.kernel]
 
 
+@pytest.mark.sampled(3)
 @pytest.mark.parametrize(("op", "dtype"), [(op, op.dtypes[-1]) for op in DIFFERENTIABLE], ids=str)
 def test_every_derivative_rule_takes_views(op, dtype):
     operands = [x.reshape(3, 4) for x in samples.typical_operands(op, dtype, 12)]

@@ -110,6 +110,7 @@ _native.find_cubin(numbered_call(1), 90)
     assert not left & {older, abandoned}
 
 
+@pytest.mark.slow
 def test_processes_share_a_cache_that_keeps_nothing(cache):
     script = """
 from jax_ops import _native

@@ -23,7 +23,7 @@ def sample(name, count):
     return [choices[i] for i in rng.permutation(len(choices))[:count]]
 
 
-@pytest.mark.sampled(3)
+@pytest.mark.sampled(6)
 @pytest.mark.parametrize("name", KERNELS)
 def test_op_compiles(name):
     chosen = sample(name, None if FULL else 1)

@@ -34,6 +34,7 @@ def lower(op, chosen, platform):
         return traced.lower(lowering_platforms=(platform,)).as_text()
 
 
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize("op", OPS.values(), ids=repr)
 def test_op_lowers_on_each_platform(op):
     accepted = op.dtypes

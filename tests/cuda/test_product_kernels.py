@@ -22,6 +22,7 @@ def test_same_bits_as_the_cpu(tmp_path):
     check_sanitized({name: make() for name, make in PRODUCTS.items()}, tmp_path)
 
 
+@pytest.mark.slow
 def test_larger_tiles(tmp_path):
     """Runs the two blocks of the last matrix."""
     cases = {name: make() for name, make in LARGE_PRODUCTS.items()}

@@ -43,7 +43,7 @@ def play(scenario, libraries, cache):
     assert process.returncode == 0, process.stderr
 
 
-@pytest.mark.sampled(3)
+@pytest.mark.sampled(5)
 @pytest.mark.parametrize(
     "scenario",
     [

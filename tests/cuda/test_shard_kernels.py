@@ -97,6 +97,7 @@ def cases():
     return found
 
 
+@pytest.mark.slow
 def test_same_results_as_the_cpu(tmp_path):
     assert [len(launches(cases()[f"{form.name} shared"])) for form in Form] == [2, 4]
     check_sanitized(cases(), tmp_path)

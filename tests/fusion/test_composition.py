@@ -34,6 +34,7 @@ def jvp(f):
     return lambda x: jax.jvp(f, [x], [jnp.ones_like(x)])[1]
 
 
+@pytest.mark.sampled(3)
 @both_modes
 @pytest.mark.parametrize(
     "pair", list(itertools.product([jax.jit, jax.grad, jvp, jax.checkpoint], repeat=2))
@@ -50,6 +51,7 @@ def test_it_may_go_inside_or_outside_any_transformation(pair, strict, x64):
         assert_close(jax.jit(function)(X), want)
 
 
+@pytest.mark.sampled(2)
 @both_modes
 def test_hessians_and_third_derivatives(strict, x64):
     def f(x):
@@ -92,6 +94,7 @@ CONTROL_FLOW = {
 }
 
 
+@pytest.mark.sampled(3)
 @both_modes
 @pytest.mark.parametrize("name", CONTROL_FLOW)
 def test_it_enters_control_flow_and_its_gradient(name, strict, x64):

@@ -232,6 +232,7 @@ RAGGED = {  # The shapes of a, b and the sizes; then the arguments of `ragged`.
 }
 
 
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize("name", RAGGED)
 def test_ragged_products(name):
     a_shape, b_shape, sizes_shape, *numbers = RAGGED[name]

@@ -40,6 +40,7 @@ def test_poisson_follows_its_distribution():
         assert stats.kstest(uniform, "uniform").pvalue > 1e-3
 
 
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize("impl", ["threefry2x32", "rbg"])
 def test_samples_are_those_of_jit(impl, x64):
     def f(key):

@@ -49,6 +49,7 @@ def assert_close_to_jit(function, *args):
         assert normwise_error(ours, np.asarray(theirs)) < 10 * np.finfo(ours.dtype).eps
 
 
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize("seed", seeds(8, 160))
 @pytest.mark.usefixtures("x64")
 def test_any_kind_rank_and_length(seed):
@@ -70,6 +71,7 @@ def test_the_shortest_lengths(kind):
     )
 
 
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize(
     ("kind", "n", "model"),
     [

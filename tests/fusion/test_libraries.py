@@ -74,6 +74,7 @@ def test_a_diffrax_solve_and_its_gradient(x64):
     assert_close(jax.value_and_grad(jo.fuse(final_energy))(*args), want, 1e-9)
 
 
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize("strict", [False, True])
 def test_an_equinox_training_step_with_optax(strict):
     optimizer = optax.chain(optax.clip_by_global_norm(1.0), optax.adamw(1e-2))

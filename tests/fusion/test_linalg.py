@@ -40,7 +40,7 @@ def assert_same_results(found, expected):
         assert_same_bits(x, y)
 
 
-@pytest.mark.sampled(3)
+@pytest.mark.sampled(6)
 @pytest.mark.parametrize(("name", "n", "dtype"), accuracy_cases())
 def test_the_worst_backward_error_is_within_four_times_xlas(name, n, dtype):
     function, make_operands, errors, *_ = CASES[name]
@@ -118,7 +118,8 @@ def lowered_for_cuda(name, n):
 
 @some("solve", "tall svd")
 def test_on_cuda_xla_only_moves_floats_and_the_program_does_not_grow(name):
-    small, large = lowered_for_cuda(name, 200), lowered_for_cuda(name, 4040)
+    """From 1,000 on, a factorization is cut into as many loops as it ever is."""
+    small, large = lowered_for_cuda(name, 1032), lowered_for_cuda(name, 4040)
     assert large.count("\n") < 1.1 * small.count("\n")
     assert all(target.startswith("jax_ops") for target in re.findall(r"custom_call @(\w+)", large))
     with_floats = "\n".join(line for line in large.splitlines() if re.search(r"[<x]f32", line))

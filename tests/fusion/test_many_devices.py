@@ -53,6 +53,7 @@ def test_explain_says_whether_a_reduction_joins_its_region(kind, axis, is_closed
     assert_same_bits(strict(f)(x), strict(f)(X))
 
 
+@pytest.mark.sampled(3)
 @each_kind
 def test_a_strict_gradient_has_the_bits_of_one_device(kind):
     def loss(w, row, x, wrap=lambda f: f):

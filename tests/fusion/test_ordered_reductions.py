@@ -34,6 +34,7 @@ def tree(op, terms):
     return op(tree(op, terms[:half]), tree(op, terms[half:]))
 
 
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize("dtype", DTYPES)
 def test_reductions_and_scans_mean_what_jaxs_do(dtype, x64):
     def f(x):
@@ -132,7 +133,7 @@ def test_a_reducer_may_hold_control_flow_on_any_mesh(reducer):
 ROWS = np.array([1, -1, 7, 1, -9, 0, 1])
 
 
-@pytest.mark.sampled(3)
+@pytest.mark.sampled(6)
 @pytest.mark.parametrize("mode", ["drop", "clip"])
 @pytest.mark.parametrize("dtype", DTYPES)
 def test_every_scatter_means_what_jaxs_does(dtype, mode, x64):

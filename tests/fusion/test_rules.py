@@ -91,6 +91,7 @@ def test_each_formula_gives_jaxs_edge_values(name, fuse, x64):
 DTYPES = "bool int8 uint8 int32 uint64 float8_e4m3fn bfloat16 float16 float32 float64 complex64"
 
 
+@pytest.mark.sampled(2)
 @both_modes
 @pytest.mark.parametrize("source", DTYPES.split())
 def test_casts(source, fuse, x64):
@@ -113,6 +114,7 @@ def test_parameters_that_choose_a_dtype(fuse):
     assert_like_jit(fuse, f, np.float16([300, 1, 500, 0.5]), tolerance=0)
 
 
+@pytest.mark.sampled(2)
 @both_modes
 @pytest.mark.parametrize("degree", [2, 70])
 @pytest.mark.parametrize("dtype", ["bfloat16", "float32", "complex64", "int32"])
@@ -145,6 +147,7 @@ def test_a_products_algorithm_is_followed_or_refused():
     assert dot(presets.F16_F16_F16, [6e4, 6e4]) == np.inf
 
 
+@pytest.mark.sampled(2)
 @both_modes
 @pytest.mark.parametrize("length", [1, 2, 300])
 @pytest.mark.parametrize("dtype", [np.float32, np.complex64])
@@ -289,6 +292,7 @@ def test_top_k_orders_ties_subnormals_and_nans(dtype, k, x64):
     assert_same_bits(values, np.take_along_axis(x, wanted, 0))
 
 
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize("impl", ["rbg", "unsafe_rbg"])
 def test_generators_name_their_algorithm(impl):
     def f(key):

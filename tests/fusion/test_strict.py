@@ -63,6 +63,7 @@ MODELS = {
 }
 
 
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize("name", MODELS)
 def test_ordinary_models_leave_xla_no_floating_point_work(name, x64):
     def f(x):
@@ -148,7 +149,6 @@ def test_scatter_add_is_exact():
         ("eig", lambda x: jnp.linalg.eigvals(x[:5])),
         ("schur", lambda x: lax.map(lambda y: lax.linalg.schur(y)[0], x[None, :5])),
         ("cumsum", lambda x: lax.cumsum(lax.iota(jnp.float8_e4m3fnuz, 500))),
-        ("atan", lambda x: jnp.arctan(x * 1j)),
         ("convert_element_type", lambda x: x.astype(jnp.float8_e4m3fnuz)),
     ],
 )

@@ -197,7 +197,7 @@ def test_tiles_follow_one_another(function, monkeypatch):
     check(function, (a, "y", "x"), (b, None, "x"))
 
 
-@pytest.mark.sampled(4)
+@pytest.mark.sampled(7)
 @pytest.mark.parametrize("kind", ["explicit", "auto"])
 @pytest.mark.parametrize("name", OVER_ROWS)
 def test_traffic_does_not_grow_with_the_whole_axis(kind, name):

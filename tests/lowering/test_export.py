@@ -76,6 +76,7 @@ def test_several_platforms_keep_the_kernels_where_there_are_any(others):
     assert ("stablehlo.tanh" in exported.mlir_module()) == ("tpu" in others)
 
 
+@pytest.mark.sampled(3)
 @pytest.mark.parametrize("kind", KINDS)
 def test_sharded_exports_need_no_collective(kind):
     mesh, x = make_mesh(kind), telling((8, 6))

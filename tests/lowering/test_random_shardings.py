@@ -123,6 +123,7 @@ def random_case(rng):
 INDEXES_A_SHARDED_AXIS = [144, 624, 630, 807, 828]
 
 
+@pytest.mark.sampled(3)
 @pytest.mark.parametrize("seed", range(900) if FULL else [*range(20), *INDEXES_A_SHARDED_AXIS])
 def test_values_and_gradients_are_those_of_one_device(seed):
     rng = random.Random(seed)

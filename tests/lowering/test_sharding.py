@@ -116,6 +116,7 @@ def on_kinds(names, count):
     return pytest.mark.parametrize(("kind", "name"), cases)
 
 
+@pytest.mark.sampled(3)
 @on_kinds(LOCAL, 2)
 def test_local_work_keeps_its_sharding_and_needs_no_collective(kind, name):
     x = put(X, make_mesh(kind), "x", "y")

@@ -84,6 +84,7 @@ def random_instruction(rng, program, values):
     return program.apply(name, operands, dtype), alone(name, [values[i] for i in operands])
 
 
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize("seed", range(900 if FULL else 108))
 def test_a_random_program_gives_the_bits_of_its_ops(seed):
     rng, shape = np.random.default_rng(seed), SHAPES[seed % len(SHAPES)]

@@ -39,7 +39,7 @@ def test_digests_are_shipped_for_just_the_ops_and_dtypes_that_exist():
     assert {name: set(hashes) for name, hashes in digest.shipped().items()} == wanted
 
 
-@pytest.mark.sampled(3)
+@pytest.mark.sampled(5)
 @pytest.mark.parametrize("op", OPS.values(), ids=str)
 def test_position_neighbours_threads_and_jit_change_nothing(op):
     """Eagerly, on shuffled copies in a ragged array that is long enough for threads."""

@@ -15,6 +15,7 @@ def marked(case: Case):
     return pytest.param(case, marks=pytest.mark.slow if is_slow else ())
 
 
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize("case", [marked(case) for case in cases_of(OPS.values())], ids=str)
 def test_error_is_within_the_bound(case: Case) -> None:
     (measurement,) = Checker(case, case.op.function).search(SAMPLES)

@@ -282,6 +282,7 @@ def test_angle_in_degrees(dtype: np.dtype) -> None:
     np.testing.assert_array_equal(jo.angle(z, deg=True), [0, 90, 180, -180])
 
 
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize("name", [*HOLOMORPHIC, "abs", "angle", "sign"])
 def test_result_does_not_depend_on_neighbours(name: str, dtype: np.dtype) -> None:
     limits = np.finfo(dtype)
@@ -313,6 +314,7 @@ def assert_same_derivatives(ours, theirs, operands: list[np.ndarray]) -> None:
         np.testing.assert_allclose(a, b, rtol=tolerance, atol=tolerance)
 
 
+@pytest.mark.sampled(3)
 @pytest.mark.parametrize("name", [*HOLOMORPHIC, *PARTS, "sign"])
 def test_derivatives_match_jax(name: str, dtype: np.dtype) -> None:
     op = OPS[name]

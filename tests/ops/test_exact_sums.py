@@ -118,6 +118,7 @@ def extremum(name, x, axes):
         return np.asarray(np.copysign(value, sign)).astype(x.dtype)
 
 
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize("dtype", [d for d in dtypes.ALL if d not in dtypes.COMPLEX], ids=str)
 def test_extrema_and_integer_sums(dtype):
     for shape in [(70, 3), (24, 5003)]:
@@ -226,6 +227,7 @@ def long_cases(tmp_path_factory):
     return path
 
 
+@pytest.mark.sampled(3)
 @pytest.mark.parametrize("cores", [CORES[:1], CORES], ids=["one core", "all cores"])
 @pytest.mark.parametrize("isa", _native.available_isas())
 def test_each_instruction_set_and_thread_count(isa, cores, long_cases):

@@ -32,6 +32,7 @@ def test_overflow_comes_later_than_that_of_exp(function, last):
     assert np.isposinf(function(np.nextafter(last, np.inf)))
 
 
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 @pytest.mark.parametrize("function", [jo.tanh, jo.asinh, jo.acosh])
 def test_higher_derivatives_vanish_in_the_tail(function, dtype):

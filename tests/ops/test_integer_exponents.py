@@ -65,6 +65,7 @@ def assert_within_bounds(x, n, exponents):
     assert np.all(slope_errors <= slope_bound)
 
 
+@pytest.mark.sampled(2)
 @each_inexact
 def test_values_and_slopes_are_within_their_bounds(dtype):
     for exponent_dtype in dtypes.INTEGERS if FULL else map(np.dtype, [np.int16, *LONG_EXPONENTS]):
@@ -72,6 +73,7 @@ def test_values_and_slopes_are_within_their_bounds(dtype):
         assert_within_bounds(x, n, n.tolist())
 
 
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize("x64", [False, True], ids=["x32", "x64"])
 @each_inexact
 def test_python_exponents_of_any_length_are_within_the_bounds(dtype, x64):
@@ -83,6 +85,7 @@ def test_python_exponents_of_any_length_are_within_the_bounds(dtype, x64):
             assert_within_bounds(x, n, [n] * len(x))
 
 
+@pytest.mark.sampled(3)
 @each_pow
 @pytest.mark.parametrize("dtype", dtypes.FLOATS, ids=str)
 def test_signs_and_limits_follow_the_parity(dtype, power):
@@ -123,6 +126,7 @@ def test_an_exponent_that_the_float_holds_gives_the_bits_of_that_float(dtype):
             assert_same_bits(got, want)
 
 
+@pytest.mark.sampled(3)
 @each_pow
 @pytest.mark.parametrize("dtype", [jnp.bfloat16, np.float32, np.float64, np.complex64])
 @pytest.mark.parametrize(

@@ -85,6 +85,7 @@ def test_whole_powers_have_derivatives_of_every_order(x, exponent):
         assert function(x) == math.perm(exponent, order) * x ** max(exponent - order, 0)
 
 
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize("point", [(1.5, 2.5), (0.3, -1.0), (2.0, 0.0)])
 @pytest.mark.parametrize("name", ["pow", "hypot"])
 def test_second_derivatives_agree_with_the_twin(name, point):

@@ -45,7 +45,7 @@ def check_shapes(dtype, shapes):
         assert_same_bits(got, want)
 
 
-@pytest.mark.sampled(2)
+@pytest.mark.sampled(4)
 @pytest.mark.parametrize("dtype", dtypes.ALL if FULL else SOME_DTYPES, ids=str)
 def test_each_path_follows_the_order_transposed_or_not(dtype):
     check_shapes(dtype, SHAPES.values())
@@ -58,6 +58,7 @@ def test_each_dtype_with_scales(dtype):
     assert_same_bits(jo.gemm(a, b, c, alpha=alpha, beta=beta), model(a, b, c, alpha, beta))
 
 
+@pytest.mark.sampled(3)
 @pytest.mark.parametrize("dtype", ["float16", "float32", "complex128"])
 def test_each_path_scales_its_totals(dtype):
     alpha, beta = random(dtype, (2,), 4)
@@ -144,6 +145,7 @@ CORES = sorted(os.sched_getaffinity(0))
 ISAS = _native.available_isas()
 
 
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize(
     ("isa", "cores", "threads"),
     [*((isa, CORES, 7) for isa in ISAS), (ISAS[-1], CORES[:1], 1)],

@@ -45,7 +45,7 @@ def spread_out(dtype, used, length, width, count, crowded=False):
     return data[order], segments.repeat(length)[order], wanted
 
 
-@pytest.mark.sampled(2)
+@pytest.mark.sampled(4)
 @pytest.mark.parametrize("shape", SHAPES)
 @pytest.mark.parametrize("dtype", dtypes.ALL, ids=str)
 def test_every_method_gives_the_sums_of_the_rows(dtype, shape):

@@ -65,6 +65,7 @@ def with_derivatives(function):
     return jax.jit(run)
 
 
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize("shapes", SHAPES, ids=str)
 def test_values_and_derivatives_are_jax_numpys(shapes):
     operands = gemm_operands(*shapes)
@@ -109,6 +110,7 @@ def test_higher_derivatives_and_transposes():
         jax.linear_transpose(jo.matmul, a, b)(whole((2, 2)))
 
 
+@pytest.mark.sampled(3)
 @pytest.mark.parametrize("shapes", SHAPES[:9] if FULL else [*SHAPES[1:3], SHAPES[4]], ids=str)
 def test_vmap_over_any_operands(shapes):
     operands = gemm_operands(*shapes)

@@ -50,6 +50,7 @@ def test_a_chosen_dtype(dtype):
         assert_same_bits(jo.mean(x, 0, dtype), jnp.mean(x, 0, dtype))
 
 
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize("shape", [(0,), (0, 3), (3, 0), (1, 1)])
 def test_empty_and_degenerate_shapes(shape):
     x = np.ones(shape, np.float32)
@@ -75,6 +76,7 @@ def test_a_segment_of_bools_is_true_if_any_is():
     assert_same_bits(got, np.array([True, False, False]))
 
 
+@pytest.mark.sampled(2)
 @each_call
 @pytest.mark.parametrize("viewed", [False, True])
 def test_derivatives_and_batches_match_the_twin(call, viewed):
@@ -228,6 +230,7 @@ def test_the_handlers_check_their_calls(target, words, others, result, message):
         call(VECTOR, *others, call=np.array(words, np.int64)).block_until_ready()
 
 
+@pytest.mark.slow
 def test_the_commands_cover_sums(capsys):
     assert main(["accuracy", "--op", "mean", "cumsum", "--dtype", "float32", "--samples", "9"]) == 0
     assert main(["bench", "--op", "segment_sum", "--dtype", "float32"]) == 0

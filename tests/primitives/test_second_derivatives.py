@@ -46,6 +46,7 @@ def exact_curvature(definition, points, index):
         return np.array([float(x) for x in differences])
 
 
+@pytest.mark.sampled(3)
 @pytest.mark.parametrize("dtype", [np.dtype(np.float16), dtypes.FLOAT32, dtypes.FLOAT64], ids=str)
 @pytest.mark.parametrize("op", CURVED, ids=str)
 def test_second_derivatives(op, dtype):

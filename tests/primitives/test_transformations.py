@@ -40,6 +40,7 @@ def test_value_and_gradient_of_tan_come_from_our_kernels():
     np.testing.assert_allclose(jax.jit(function)(x), np.cos(np.float64(x)) ** -2, rtol=3e-7)
 
 
+@pytest.mark.sampled(3)
 @pytest.mark.parametrize("op", cases(SMOOTH), ids=str)
 def test_each_order_of_derivative_is_the_slope_of_the_last(op):
     """Reverse over reverse over reverse, against central differences, in every operand."""
@@ -60,6 +61,7 @@ def test_each_order_of_derivative_is_the_slope_of_the_last(op):
     assert np.all(np.abs(middle[:, 1:] - slopes) <= 1e-6 * (np.abs(slopes) + size) + 1e-8)
 
 
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize("op", cases(op for op in SMOOTH if op.arity > 1), ids=str)
 def test_forward_and_reverse_mode_broadcast_and_promote_like_the_twin(op):
     shapes_and_types = [((3, 1), np.float32), ((4,), np.float64), ((), np.float32)]

@@ -49,24 +49,23 @@ struct ScaledPair32 {
   }
 };
 
-// Results that round to zero are sure too: masked logits are full of them.
-template <const PairConstant& kLnBase>
+// Results that round to zero are sure too: masked logits are full of them. kError bounds the
+// mantissa's error, in units of 2^-33.
+template <const PairConstant& kLnBase, int kError>
 auto quick_exponential() {
   return Stages([](F32 x) { return ReducedExp::of<kLnBase>(x); },
                 [](ReducedExp x) { return ScaledPair32{x.mantissa(), x.k()}; },
                 [](ScaledPair32 y, F32 x) {
                   constexpr double kBinade = kLn2.hi / kLnBase.hi;
-                  constexpr double kError =
-                      kLnBase.hi > 1 ? 0x1p-30 : 0x1p-32;  // r_lo is larger there.
                   const Mask32 is_normal = abs(x) < 125.9 * kBinade;
-                  auto [mantissa, sure] = round_ends(y.mantissa, kError);
+                  auto [mantissa, sure] = round_ends(y.mantissa, kError * 0x1p-33);
                   return Quick{times_power_of_two(mantissa, y.k, is_normal),
                                (sure & is_normal) | (x < -150.01 * kBinade)};
                 });
 }
 
-inline auto exp_quick(F32) { return quick_exponential<kOne>(); }
-inline auto exp2_quick(F32) { return quick_exponential<kLn2>(); }
-inline auto exp10_quick(F32) { return quick_exponential<kLn10>(); }
+inline auto exp_quick(F32) { return quick_exponential<kOne, 2>(); }
+inline auto exp2_quick(F32) { return quick_exponential<kLn2, 3>(); }
+inline auto exp10_quick(F32) { return quick_exponential<kLn10, 6>(); }
 
 }  // namespace jax_ops::JAX_OPS_ISA
