@@ -17,7 +17,7 @@ def curve(dose, midpoint, steepness, top):
 
 
 def measurements():
-    dose = jnp.linspace(-2, 2, 200)
+    dose = jnp.linspace(-2, 2, 1000)
     errors = TRUTH["noise"] * jax.random.t(jax.random.key(0), 4, dose.shape)
     return dose, curve(dose, TRUTH["midpoint"], TRUTH["steepness"], TRUTH["top"]) + errors
 

@@ -64,7 +64,7 @@ def fragment_of(eqn: JaxprEqn, rule: Rule, strict: bool, known: Sequence[Any]) -
     params = tuple(item for item in eqn.params.items() if item[0] not in _PLACEMENT)
     if is_ours:
         return _fragment_of_op(eqn.primitive, params, types)
-    if rule.reads_constants and not strict:
+    if rule.reads_constants:
         params += (("constants", tuple(known)),)
     found = _fragment_of_formula(formula, params, types)
     if isinstance(found, str):

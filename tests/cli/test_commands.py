@@ -4,6 +4,7 @@ import pytest
 
 from jax_ops.__main__ import main
 from jax_ops.checks import digest
+from support.helpers import TESTS
 
 
 @pytest.mark.parametrize(
@@ -42,8 +43,9 @@ def test_digest_records_only_what_is_new(tmp_path, monkeypatch):
     assert digest.shipped() == {"exp": {"float32": right, "float64": "0"}, "sin": {"float32": "1"}}
 
 
-def test_demo_shows_our_functions_correctly_rounded(capsys):
+def test_demo_shows_our_functions_correctly_rounded_and_the_readmes_hash(capsys):
     assert main(["demo"]) == 0
     rows = [line.split() for line in capsys.readouterr().out.splitlines()]
     errors = {row[0]: row[1] for row in rows if len(row) == 4 and row[-1].endswith("x")}
     assert [errors[name] for name in ("tan", "tanh", "exp")] == ["0.50"] * 3
+    assert f"`{rows[-1][0]}`" in (TESTS.parent / "README.md").read_text(encoding="utf-8")

@@ -36,7 +36,8 @@ def _apply(eqn, operands):
     if name in _BODY:
         return _evaluate(eqn.params[_BODY[name]], operands)
     if has_floats and (formula := rules.rule_of(eqn).formula):
-        return call(formula, operands, eqn.params | {"result": eqn.outvars[0].aval})
+        supplied = {"result": eqn.outvars[0].aval, "constants": [None] * len(operands)}
+        return call(formula, operands, eqn.params | supplied)
     if has_floats and name in _REDUCTIONS:
         result = _REDUCTIONS[name](*operands, eqn.params["axes"])
         return (

@@ -14,8 +14,11 @@ from jax.interpreters import batching, mlir
 
 import jax_ops as jo
 from forced import assert_like_jit, regions_forced
+from jax_ops.checks import samples
+from jax_ops.core import dtypes
 from jax_ops.fusion import planning, rules
 from jax_ops.fusion.rules.rule import RULES_BY_NAME
+from jax_ops.ops import OPS
 from support.helpers import FULL, assert_same_bits, our_calls
 
 strict = functools.partial(jo.fuse, strict=True)
@@ -211,6 +214,16 @@ def test_a_power_that_xla_multiplies_out_is_left_to_it(exponent):
         assert not our_calls(jo.fuse(jax.grad(lambda x: jnp.sum(x**exponent))), X)
         assert not our_calls(jo.fuse(jax.grad(looped)), X)
     assert_like_jit(jo.fuse, jax.grad(looped), X, tolerance=1e-5)
+
+
+@pytest.mark.parametrize("exponent", [2.0, 1.0, -1.0])
+@pytest.mark.parametrize("dtype", dtypes.FLOATS, ids=str)
+@pytest.mark.usefixtures("x64")
+def test_a_constant_exponent_has_the_strict_bits_of_one_that_is_passed(dtype, exponent):
+    x, _ = samples.varied_operands(OPS["pow"], dtype, 20_000)
+    y = np.asarray(exponent, dtype)
+    constant = jo.fuse(lambda x: lax.pow(x, jnp.asarray(exponent, dtype)), strict=True)
+    assert_same_bits(constant(x), jo.pow(x, y), [x])
 
 
 @both_modes

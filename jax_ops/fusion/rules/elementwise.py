@@ -238,6 +238,15 @@ _elementwise("integer_pow", _integer_pow)
 _pow = _inexact_only(power.pow)
 
 
+def _pow_exactly(x: Array, y: Array, *, constants: Sequence[Any]) -> Any:
+    """These constant exponents need one op or none for the same bits, as `pow` is then correctly
+    rounded. In float64 it is so only where it is exact.
+    """
+    if x.dtype in dtypes.FLOATS and constants[1] in ([1] if x.dtype.itemsize == 8 else [-1, 1, 2]):
+        return _integer_pow(x, y=int(constants[1]))
+    return _pow(x, y)
+
+
 def _pow_as_xla(x: Array, y: Array, *, constants: Sequence[Any]) -> Any:
     """XLA turns these constant exponents into products, which no `pow` can keep up with."""
     if constants[1] in (-1, 1, 2, 3) and jaxprs.is_inexact(x.dtype):
@@ -245,7 +254,7 @@ def _pow_as_xla(x: Array, y: Array, *, constants: Sequence[Any]) -> Any:
     return _pow(flushed(x), y)
 
 
-_elementwise("pow", _pow, fast_formula=_pow_as_xla, reads_constants=True)
+_elementwise("pow", _pow_exactly, fast_formula=_pow_as_xla, reads_constants=True)
 
 
 def _round(x: Array, *, rounding_method: Any) -> Array:

@@ -83,7 +83,7 @@ class Rule:
     formula: Function | None = None
     # The same for the default mode, which leaves the primitive to XLA if this is None.
     fast_formula: Function | None = None
-    # `fast_formula` also takes `constants`: the value of each operand that is a known scalar.
+    # Both formulas also take `constants`: the value of each operand that is a known scalar.
     reads_constants: bool = False
 
     # The results, in our ops and in other primitives that have rules. Strict mode runs this.

@@ -19,8 +19,8 @@ struct Doubt {
 
 // Runs `full` on those lanes, a queue at a time.
 template <int kArity>
-[[gnu::noinline]] void settle_lanes(cpu::Kernel full, const float* const* operands, float* result,
-                                    Doubt* next, const Doubt* end) {
+[[gnu::noinline]] void settle_lanes(cpu::Kernel full, const void* const* operands, float* result,
+                                    const Doubt* next, const Doubt* end) {
   constexpr int kQueue = 256;
   alignas(64) float queues[kArity][kQueue + cpu::kPadding];
   uint16_t elements[kQueue + kLanes];
@@ -31,7 +31,8 @@ template <int kArity>
       unsigned lanes = next->lanes;
       do {
         const int element = next->first_element + __builtin_ctz(lanes);
-        for (int i = 0; i < kArity; ++i) queues[i][length] = operands[i][element];
+        for (int i = 0; i < kArity; ++i)
+          queues[i][length] = static_cast<const float*>(operands[i])[element];
         elements[length++] = element;
       } while (lanes &= lanes - 1);
     }
@@ -41,40 +42,43 @@ template <int kArity>
   }
 }
 
-template <class TheOp, cpu::Kernel kFull, int... kOperand>
-[[gnu::flatten]] void quick_loop(const void* const* operands, void* result, size_t count) {
+inline constexpr size_t kQuickBlock = 8192;
+
+// Computes one block, or gives false if its first vector suggests that it lies outside the
+// estimate's range.
+template <class TheOp, int... kOperand>
+[[gnu::noinline, gnu::flatten]] bool try_quickly(cpu::Kernel full, const void* const* operands,
+                                                 float* result, size_t count) {
   using Estimate = decltype(TheOp::quick(Nth<kOperand, F32, F32>()...));
-  constexpr size_t kBlock = 8192, kLeastWorthwhile = 128;
-  for (size_t begin = 0; begin < count; begin += kBlock) {
-    const size_t length = count - begin < kBlock ? count - begin : kBlock;
-    const float* const from[] = {static_cast<const float*>(operands[kOperand]) + begin...};
+  const float* const from[] = {static_cast<const float*>(operands[kOperand])...};
+  const Quick first =
+      Estimate::template run_through<Estimate::kCount - 1>(load<F32>(from[kOperand])...);
+  if (count_of(~first.sure) > 2) return false;
+
+  Doubt doubts[kQuickBlock / kLanes];
+  Doubt* end = doubts;
+  pipeline<Estimate, Nth<kOperand, F32, F32>...>(
+      (count + kLanes - 1) / kLanes,
+      [&](size_t i, auto f) { f(load<F32>(from[kOperand] + i * kLanes)...); },
+      [&](size_t i, Quick y) {
+        store_where(y.sure, result + i * kLanes, y.value);
+        const uint16_t lanes = ~unsigned(y.sure.set);
+        *end = {uint16_t(i * kLanes), lanes};
+        end += lanes != 0;
+      });
+  settle_lanes<sizeof...(kOperand)>(full, operands, result, doubts, end);
+  return true;
+}
+
+template <class TheOp, cpu::Kernel kFull, int... kOperand>
+void quick_loop(const void* const* operands, void* result, size_t count) {
+  constexpr size_t kLeastWorthwhile = 512;
+  if (count < kLeastWorthwhile) return kFull(operands, result, count);
+  for (size_t begin = 0; begin < count; begin += kQuickBlock) {
+    const size_t length = count - begin < kQuickBlock ? count - begin : kQuickBlock;
+    const void* const from[] = {static_cast<const float*>(operands[kOperand]) + begin...};
     float* const to = static_cast<float*>(result) + begin;
-
-    // The first vector stands for its block, which may lie outside the estimate's range.
-    const auto mostly_sure = [&] {
-      const Quick y =
-          Estimate::template run_through<Estimate::kCount - 1>(load<F32>(from[kOperand])...);
-      return count_of(~y.sure) <= 2;
-    };
-    if (length < kLeastWorthwhile || !mostly_sure()) {
-      const void* const block[] = {from[kOperand]...};
-      kFull(block, to, length);
-      continue;
-    }
-
-    Doubt unsettled[kBlock / kLanes];
-    Doubt* end = unsettled;
-    pipeline<Estimate, Nth<kOperand, F32, F32>...>(
-        (length + kLanes - 1) / kLanes,
-        [&](size_t i, auto f) { f(load<F32>(from[kOperand] + i * kLanes)...); },
-        [&](size_t i, Quick y) {
-          store_where(y.sure, to + i * kLanes, y.value);
-          const uint16_t lanes = ~unsigned(y.sure.set);
-          *end = {uint16_t(i * kLanes), lanes};
-          end += lanes != 0;
-        });
-    const float* const block[] = {from[kOperand]...};
-    settle_lanes<sizeof...(kOperand)>(kFull, block, to, unsettled, end);
+    if (!try_quickly<TheOp, kOperand...>(kFull, from, to, length)) kFull(from, to, length);
   }
 }
 
