@@ -9,21 +9,22 @@ import numpyro
 import numpyro.distributions as dist
 from numpyro.infer import MCMC, NUTS
 
-TRUTH = {"midpoint": 0.4, "steepness": 2.5, "top": 3.0, "noise": 0.3}
+TRUTH = {"midpoint": 1.5, "steepness": 2.5, "top": 3.0, "noise": 0.3}
 
 
 def curve(dose, midpoint, steepness, top):
-    return top * jax.nn.sigmoid(steepness * (dose - midpoint))
+    """Hill's equation."""
+    return top / (1 + (midpoint / dose) ** steepness)
 
 
 def measurements():
-    dose = jnp.linspace(-2, 2, 1000)
+    dose = jnp.linspace(0.1, 5, 1000)
     errors = TRUTH["noise"] * jax.random.t(jax.random.key(0), 4, dose.shape)
     return dose, curve(dose, TRUTH["midpoint"], TRUTH["steepness"], TRUTH["top"]) + errors
 
 
 def model(dose, response):
-    midpoint = numpyro.sample("midpoint", dist.Normal(0, 1))
+    midpoint = numpyro.sample("midpoint", dist.LogNormal(0, 1))
     steepness = numpyro.sample("steepness", dist.LogNormal(0, 1))
     top = numpyro.sample("top", dist.LogNormal(0, 1))
     noise = numpyro.sample("noise", dist.HalfNormal(1))

@@ -69,7 +69,8 @@ def looped(step: Program, part: Any) -> Program:
 # For each: a loop, and how many times it does that thing in a turn.
 IN_LOOPS: dict[str, tuple[Program, int]] = {
     "step of tiny loop": (looped(lambda y: (y * y + 0.25) * 0.5 - 0.1, np.s_[0, :3]), 4),
-    "step of loop": (looped(lambda y: (y @ y.T + y[0]) / (y.max() + 9), np.s_[:6, :6]), 5),
+    "step of loop": (looped(lambda y: (y * y + y.sum(0)) / (y.max() + 99), np.s_[:12, :12]), 6),
+    "product of tiny loop": (looped(lambda y: y @ y @ y.T * 0.01 + 0.3, np.s_[:2, :2]), 2),
     "function of scalars": (looped(lambda y: jnp.exp(-y), np.s_[0, 0]), 1),
     "small factorization": (
         looped(lambda y: jnp.linalg.cholesky(y + jnp.eye(3, dtype=y.dtype)), np.s_[:3, :3]),

@@ -86,6 +86,8 @@ def turn_saving(steps: Sequence[Step]) -> float:
             total += savings.FUNCTION_OF_SCALARS - compiled_saving(step)
         elif step.eqn.primitive.name in _FACTORIZATIONS:
             total += savings.SMALL_FACTORIZATION
+        elif is_tiny and step.eqn.primitive.name == "dot_general":
+            total += savings.PRODUCT_OF_TINY_LOOP
         elif is_tiny and not step.rule.bodies:
             total -= compiled_saving(step)  # It was measured on large arrays.
     return total

@@ -1,63 +1,64 @@
 """Written by tools/calibrate.py: XLA's time less ours, in nanoseconds of a CPU.
 
-jax 0.12.2 on Intel(R) Xeon(R) Processor (family 6, model 167), 2 cores, avx512
+jax 0.12.2 on AMD EPYC (family 25, model 17), 2 cores, avx512
 """
 
 # For each element of a primitive, in float32 and in float64.
 PER_ELEMENT = {
-    "acos": (-0.32, 37.27),
-    "acosh": (0.85, 1.66),
-    "argmax": (5.53, 4.66),
-    "asin": (-0.58, 42.11),
-    "asinh": (0.68, 5.76),
-    "atan": (-0.59, -0.11),
-    "atan2": (43.23, 43.79),
-    "atanh": (1.43, 5.10),
-    "bessel_i0e": (1.51, 6.99),
-    "bessel_i1e": (3.88, 9.41),
-    "cbrt": (29.00, 33.08),
-    "concatenate": (0.26, 0.90),
-    "cos": (0.60, 4.41),
-    "cosh": (0.21, 10.62),
-    "digamma": (7.24, 72.24),
-    "erf": (-0.52, 8.15),
-    "erf_inv": (0.92, 9.69),
-    "erfc": (1.15, 1.45),
-    "exp": (0.97, 1.13),
-    "exp2": (0.31, 0.58),
-    "expm1": (1.17, 0.63),
-    "gather": (0.75, 1.82),
-    "igamma": (381.34, 1714.83),
-    "igamma_grad_a": (409.42, 2113.06),
-    "igammac": (280.59, 1621.84),
-    "lgamma": (13.72, 1.38),
-    "log": (-0.56, -0.68),
-    "log1p": (-0.03, 0.95),
-    "log2": (6.81, 9.86),
-    "logistic": (-0.33, 1.24),
-    "polygamma": (85.66, 186.70),
-    "pow": (8.00, 20.44),
-    "random_bits": (14.05, 15.30),
-    "reduce_max": (1.02, 1.22),
-    "reduce_sum": (0.34, 0.53),
-    "regularized_incomplete_beta": (119.51, 572.57),
-    "rem": (61.53, 64.45),
-    "rsqrt": (-0.24, 0.26),
-    "scatter-add": (-0.20, 4.27),
-    "sin": (0.50, 3.93),
-    "sinh": (0.46, 12.46),
-    "tan": (20.41, 19.25),
-    "tanh": (0.16, -0.60),
-    "transpose": (-0.11, -0.94),
-    "zeta": (83.19, 199.47),
+    "acos": (0.44, 20.47),
+    "acosh": (1.59, 5.33),
+    "argmax": (5.44, 5.19),
+    "asin": (0.79, 19.76),
+    "asinh": (1.74, 3.04),
+    "atan": (-0.37, 0.12),
+    "atan2": (26.64, 23.03),
+    "atanh": (1.25, 1.90),
+    "bessel_i0e": (-0.41, 5.82),
+    "bessel_i1e": (1.44, 6.59),
+    "cbrt": (18.19, 20.43),
+    "concatenate": (0.62, 0.94),
+    "cos": (0.52, 2.57),
+    "cosh": (0.28, 6.77),
+    "digamma": (5.21, 39.46),
+    "erf": (-0.10, 4.24),
+    "erf_inv": (2.39, 6.45),
+    "erfc": (0.71, 0.12),
+    "exp": (0.37, 0.49),
+    "exp2": (0.20, 0.25),
+    "expm1": (0.49, 0.76),
+    "gather": (0.43, 0.54),
+    "igamma": (152.62, 1762.38),
+    "igamma_grad_a": (135.13, 907.71),
+    "igammac": (137.46, 712.44),
+    "lgamma": (8.57, 1.85),
+    "log": (0.31, -0.05),
+    "log1p": (1.09, 0.56),
+    "log2": (4.07, 5.03),
+    "logistic": (0.68, 1.14),
+    "polygamma": (60.00, 145.04),
+    "pow": (7.15, 16.71),
+    "random_bits": (9.00, 17.14),
+    "reduce_max": (1.02, 0.70),
+    "reduce_sum": (0.71, 0.49),
+    "regularized_incomplete_beta": (50.00, 188.83),
+    "rem": (32.37, 31.58),
+    "rsqrt": (0.16, -0.01),
+    "scatter-add": (-0.68, 1.94),
+    "sin": (0.63, 2.03),
+    "sinh": (0.12, 5.30),
+    "tan": (13.15, 13.62),
+    "tanh": (0.02, 0.22),
+    "transpose": (0.29, -0.81),
+    "zeta": (66.49, 155.17),
 }
 
 # For each of these inside a loop.
-STEP_OF_TINY_LOOP = -0.5
-STEP_OF_LOOP = 21.7
-FUNCTION_OF_SCALARS = -8.0
-SMALL_FACTORIZATION = 1046.1
+STEP_OF_TINY_LOOP = -0.4
+STEP_OF_LOOP = 25.2
+PRODUCT_OF_TINY_LOOP = 4.2
+FUNCTION_OF_SCALARS = -15.9
+SMALL_FACTORIZATION = 1224.6
 
 # What one of our calls takes, and a byte that is stored between XLA's work and ours.
-CALL = 596.1
-STORED_BYTE = 0.578
+CALL = 305.2
+STORED_BYTE = 0.217

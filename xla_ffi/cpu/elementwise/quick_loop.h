@@ -11,38 +11,57 @@
 
 namespace jax_ops::JAX_OPS_ISA {
 
-// The lanes of one vector that are in doubt. Nothing is stored there yet, so they keep their
-// operands even if the kernel works in place.
-struct Doubt {
-  uint16_t first_element, lanes;
+inline constexpr size_t kQuickBlock = 8192;
+
+// For each vector of a block, the lanes that are sure.
+struct SureLanes {
+  static constexpr int kGroup = 64;
+  static constexpr uint16_t kAll = native::kAll16;
+
+  uint16_t of[kQuickBlock / kLanes];
+
+  // A bit for each vector of a group that has a lane in doubt.
+  uint64_t doubts(int first, int end) const {
+    uint64_t bits = 0;
+    for (int i = 0; i < kGroup && first + i < end; i += kLanes) {
+      const U32 masks = convert<uint32_t>(load<Vec<uint16_t, kLanes>>(of + first + i));
+      bits |= uint64_t((masks != kAll).set) << i;
+    }
+    return end - first < kGroup ? bits & ((uint64_t{1} << (end - first)) - 1) : bits;
+  }
 };
 
-// Runs `full` on those lanes, a queue at a time.
+// Runs `full` on the other lanes, a queue at a time. Nothing is stored in those yet, so they keep
+// their operands even if the kernel works in place.
 template <int kArity>
 [[gnu::noinline]] void settle_lanes(cpu::Kernel full, const void* const* operands, float* result,
-                                    const Doubt* next, const Doubt* end) {
+                                    const SureLanes& sure, int vectors) {
   constexpr int kQueue = 256;
   alignas(64) float queues[kArity][kQueue + cpu::kPadding];
   uint16_t elements[kQueue + kLanes];
-  const void* const queued[] = {queues[0], queues[kArity - 1]};
-  while (next != end) {
-    int length = 0;
-    for (; next != end && length < kQueue; ++next) {
-      unsigned lanes = next->lanes;
-      do {
-        const int element = next->first_element + __builtin_ctz(lanes);
-        for (int i = 0; i < kArity; ++i)
-          queues[i][length] = static_cast<const float*>(operands[i])[element];
-        elements[length++] = element;
-      } while (lanes &= lanes - 1);
-    }
+  int length = 0;
+  const auto flush = [&] {
     for (float* queue : queues) store(queue + length, F32(0.5));  // Fills the last vector.
+    const void* const queued[] = {queues[0], queues[kArity - 1]};
     full(queued, queues[0], length);
     for (int i = 0; i < length; ++i) result[elements[i]] = queues[0][i];
+    length = 0;
+  };
+  for (int first = 0; first < vectors; first += sure.kGroup) {
+    for (uint64_t doubts = sure.doubts(first, vectors); doubts; doubts &= doubts - 1) {
+      const int vector = first + __builtin_ctzll(doubts);
+      for (unsigned lanes = sure.of[vector] ^ sure.kAll; lanes; lanes &= lanes - 1) {
+        const int element = vector * kLanes + __builtin_ctz(lanes);
+        for (int i = 0; i < kArity; ++i) {
+          queues[i][length] = static_cast<const float*>(operands[i])[element];
+        }
+        elements[length++] = element;
+      }
+      if (length >= kQueue) flush();
+    }
   }
+  if (length > 0) flush();
 }
-
-inline constexpr size_t kQuickBlock = 8192;
 
 // Computes one block, or gives false if its first vector suggests that it lies outside the
 // estimate's range.
@@ -55,18 +74,17 @@ template <class TheOp, int... kOperand>
       Estimate::template run_through<Estimate::kCount - 1>(load<F32>(from[kOperand])...);
   if (count_of(~first.sure) > 2) return false;
 
-  Doubt doubts[kQuickBlock / kLanes];
-  Doubt* end = doubts;
+  // Each mask has its own place. If a store's address hung on a result, later loads could wait for
+  // it.
+  SureLanes sure;
+  const size_t vectors = (count + kLanes - 1) / kLanes;
   pipeline<Estimate, Nth<kOperand, F32, F32>...>(
-      (count + kLanes - 1) / kLanes,
-      [&](size_t i, auto f) { f(load<F32>(from[kOperand] + i * kLanes)...); },
+      vectors, [&](size_t i, auto f) { f(load<F32>(from[kOperand] + i * kLanes)...); },
       [&](size_t i, Quick y) {
         store_where(y.sure, result + i * kLanes, y.value);
-        const uint16_t lanes = ~unsigned(y.sure.set);
-        *end = {uint16_t(i * kLanes), lanes};
-        end += lanes != 0;
+        sure.of[i] = y.sure.set;
       });
-  settle_lanes<sizeof...(kOperand)>(full, operands, result, doubts, end);
+  settle_lanes<sizeof...(kOperand)>(full, operands, result, sure, vectors);
   return true;
 }
 
