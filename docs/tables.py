@@ -3,6 +3,7 @@
 import argparse
 import itertools
 import json
+import math
 import re
 import statistics
 import sys
@@ -125,6 +126,22 @@ def speed_table(reports: Sequence[dict[str, Any]]) -> str:
     return table(["op", *columns], rows)
 
 
+def others_table(reports: Sequence[dict[str, Any]]) -> str:
+    """Each op of these groups, three to a row."""
+    ratios = defaultdict(list)
+    for group in ("special functions", "row functions", "strict primitives"):
+        for result in (result for report in reports for result in report["results"]):
+            if result["group"] == group:
+                ratios[result["op"]].append(result["speedup"])
+    cells = [
+        f"`{op}` {statistics.geometric_mean(found):.2f} ({min(found):.2f})"
+        for op, found in ratios.items()
+    ]
+    height = math.ceil(len(cells) / 3)
+    columns = [cells[start : start + height] for start in range(0, len(cells), height)]
+    return table([""] * 3, itertools.zip_longest(*columns, fillvalue=""))
+
+
 def programs_table(report: dict[str, Any]) -> str:
     fields = ["xla_ms", "speedup", "strict_speedup", "memory", "compile_time"]
     return table(
@@ -156,6 +173,7 @@ def main() -> None:
         reports = [json.loads(path.read_text()) for path in args.bench]
         sections.append(("performance.md", "summary", summary_table(reports)))
         sections.append(("performance.md", "speed", speed_table(reports)))
+        sections.append(("performance.md", "others", others_table(reports)))
     if args.fuse:
         sections.append(
             ("performance.md", "programs", programs_table(json.loads(args.fuse.read_text())))
