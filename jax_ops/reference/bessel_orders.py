@@ -20,6 +20,7 @@ _Function = Callable[[Array, Array], Array]
 
 _NEGLIGIBLE = 40.0  # An integrand this far below its peak, in its logarithm.
 _FRACTION_TERMS = 60
+_MOST_NODES = 12_000  # Only an x of zero, whose result is a limit, would ask for more.
 
 
 def _log_kve(v: Array, x: Array) -> Array:
@@ -34,7 +35,8 @@ def _log_kve(v: Array, x: Array) -> Array:
     right = 2 * jnp.arcsinh(reach / jnp.sqrt(radius))
     left = jnp.minimum(2 * jnp.arcsinh(reach / gap), _NEGLIGIBLE / v + 2 * reach / jnp.sqrt(v))
     step = jnp.minimum(0.2, 0.5 / jnp.sqrt(radius))
-    count = jnp.where(jnp.isfinite(left / step), (left + right) / step, 0)
+    count = (left + right) / step
+    count = jnp.where(count < _MOST_NODES, count, 0)
 
     def add_node(state: tuple[Array, Array]) -> tuple[Array, Array]:
         k, total = state
