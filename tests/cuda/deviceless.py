@@ -130,7 +130,10 @@ CALLS = {
     "view": (lambda a: jo.exp(jo.view(a).T[::-1]), targets.ELEMENTWISE),
     "reduce": (lambda a: jo.sum(jo.view(a)[..., None].broadcast_to((N, N, 3)), 2), targets.REDUCE),
     "max": (lambda a: as_matrix(jo.max(a, 0)), targets.REDUCE),
-    "map-reduce": (strict(lambda a: jnp.tan(a[:, None] - a).sum((1, 2))), targets.MAP_REDUCE),
+    "map-reduce": (
+        strict(lambda a: jnp.tan(a[..., None, None] - a[:4, :8]).sum((2, 3))),
+        targets.MAP_REDUCE,
+    ),
     "cumsum": (lambda a: jo.cumsum(a, 1), targets.CUMSUM),
     "softmax": (lambda a: jo.softmax(a, 0, where=IDS > 2), targets.ROWS),
     "segment_sum": (lambda a: jo.segment_sum(a, IDS, N), targets.SEGMENT_SUM),

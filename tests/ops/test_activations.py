@@ -88,9 +88,3 @@ def test_relu_keeps_nan_and_blocks_an_infinite_tangent():
     value, tangent = jax.jvp(jo.relu, [x], [np.full(5, np.inf, np.float32)])
     assert_same_bits(value, np.float32([0, 0, 0, 1e-45, np.nan]))
     assert tangent.tolist() == [0, 0, 0, np.inf, 0]
-
-
-@pytest.mark.parametrize(("name", "limit"), [("ive", 0), ("kve", np.inf)])
-def test_the_twin_ends_for_a_tiny_order_at_zero(name, limit):
-    """Its integrand then decays over some 10^31 nodes."""
-    assert getattr(jo.reference, name)(np.float32(1e-30), np.float32(0)) == limit

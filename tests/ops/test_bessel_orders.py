@@ -163,3 +163,9 @@ def test_the_variance_of_a_concentrated_von_mises_fisher_in_float32():
 def test_an_integer_order_is_promoted(name):
     x = np.float32([0.5, 30])
     assert_same_bits(getattr(jo, name)(np.int8([3, -3]), x), getattr(jo, name)(3.0, x))
+
+
+@pytest.mark.parametrize(("name", "limit"), [("ive", 0), ("kve", np.inf)])
+def test_the_twin_ends_for_a_tiny_order_at_zero(name, limit):
+    """Its integrand then decays over some 10^31 nodes."""
+    assert getattr(jo.reference, name)(np.float32(1e-30), np.float32(0)) == limit
