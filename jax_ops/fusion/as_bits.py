@@ -16,6 +16,7 @@ from jax.extend.core import JaxprEqn
 from jax_ops.core import dtypes
 from jax_ops.fusion import jaxprs
 from jax_ops.lowering import partition
+from jax_ops.ops import logic
 
 BFLOAT16 = np.dtype(jnp.bfloat16)
 
@@ -29,10 +30,19 @@ def _bits(x: Any, dtype: Any) -> Any:
         return lax.bitcast_convert_type(jnp.asarray(x, dtype), _bits_dtype(dtype))
 
 
+def _floats(bits: Any, dtype: Any) -> Any:
+    if dtype == BFLOAT16 and jax.__version_info__ < (0, 12):
+        # LLVM would turn a pad's choice between integers back into one between floats. A zero
+        # from one of our calls hides that the bits are only copied.
+        with jaxprs.on_mesh_of(jax.typeof(bits)):
+            bits = bits ^ logic.bitwise_not(np.uint16(0xFFFF))
+    return lax.bitcast_convert_type(bits, dtype)
+
+
 def restored(results: Sequence[Any], avals: Sequence[Any]) -> list[Any]:
     """The floats that were moved as bits, as floats again."""
     return [
-        lax.bitcast_convert_type(x, aval.dtype)
+        _floats(x, aval.dtype)
         if getattr(aval, "dtype", None) in dtypes.FLOATS and x.dtype != aval.dtype
         else x
         for x, aval in zip(results, avals, strict=True)

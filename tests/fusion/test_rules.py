@@ -19,7 +19,7 @@ from jax_ops.core import dtypes
 from jax_ops.fusion import planning, rules
 from jax_ops.fusion.rules.rule import RULES_BY_NAME
 from jax_ops.ops import OPS
-from support.helpers import FULL, assert_same_bits, our_calls
+from support.helpers import FULL, assert_same_bits, our_calls, run_python
 
 strict = functools.partial(jo.fuse, strict=True)
 both_modes = pytest.mark.parametrize("fuse", [jo.fuse, strict], ids=["default", "strict"])
@@ -333,6 +333,25 @@ def test_nothing_else_is_left_to_the_platform():
     assert "stablehlo.reverse" in on_gpu(strict(by_platform))
     with pytest.raises(NotImplementedError, match=r"`rng_uniform`.*takes no key"):
         strict(lambda: lax.rng_uniform(0, 5, (3,)))()
+
+
+JOINING_SUBNORMALS = """
+import jax, jax.numpy as jnp, numpy as np, jax_ops as jo
+
+def joined(x):
+    ones = jnp.ones_like(x)
+    updated = jax.lax.dynamic_update_slice(ones, x[:2, :2, :2], (1, 1, 1))
+    return jnp.pad(x, 1, constant_values=1), jnp.concatenate([ones[:, :1], x], 1), updated
+
+for result in jo.fuse(joined, strict=True)(np.full((16, 6, 10), 3, np.uint16).view(jnp.bfloat16)):
+    assert set(np.asarray(result).view(np.uint16).flat) == {3, 0x3F80}
+"""
+
+
+def test_bfloat16_subnormals_survive_being_joined_with_constants():
+    """In a process that lets XLA use all that the CPU has, as the other tests do not."""
+    done = run_python("-c", JOINING_SUBNORMALS, XLA_FLAGS="", JAX_OPS_COMPILE="0")
+    assert done.returncode == 0, done.stderr
 
 
 def test_bfloat16_is_copied_as_bits():

@@ -74,7 +74,9 @@ def _error(got: float, exact: Exact | Floored, format: Format) -> float:
         return 0.0
     if not math.isfinite(got) or abs(exact) > format.largest:
         wanted = round_once(exact, format)
-        if not (math.isfinite(got) and math.isfinite(wanted)):
+        if not math.isfinite(got):
             return 0.0 if got.hex() == wanted.hex() else math.inf
+        if not math.isfinite(wanted):  # The greatest number, for an overflow, is a whole step off.
+            return 1.0 if abs(Fraction(got) - exact) < ulp_of(Fraction(got), format) else math.inf
     error = abs(Fraction(got) - exact) / ulp_of(max(abs(exact), floor), format)
     return float(error) if error < 2**1000 else math.inf
