@@ -53,6 +53,11 @@ def test_peers_are_timed_unless_they_disagree(tmp_path, capsys, monkeypatch):
     assert f"{', '.join(peers.versions())} in geometric mean; worst {worst:.2f}x" in printed
 
 
+# Its polygamma takes no array of orders.
+NOT_IN_PYTORCH = {"betainc", "betaln", "ive", "kve", "polygamma"}
+NOT_IN_PYTORCH |= {"binom_logpmf", "nbinom_logpmf", "poisson_logpmf"}
+
+
 @pytest.mark.usefixtures("x64")
 @pytest.mark.parametrize("op", [*ELEMENTWISE_ENTRIES, *(ARRAY_ENTRIES if FULL else [])], ids=str)
 def test_every_peer_computes_each_op(op):
@@ -60,7 +65,8 @@ def test_every_peer_computes_each_op(op):
     dtype = dtype if dtype in op.dtypes else dtypes.BOOL
     for contest in Case(op, dtype, 256, with_peers=True).contests():
         agreeing = {name for name, call in contest.peers.items() if agree(call(), [contest.ours()])}
-        assert agreeing == set(peers.versions())
+        lacking = {"PyTorch"} if op.name in NOT_IN_PYTORCH else set()
+        assert agreeing == set(peers.versions()) - lacking
 
 
 def test_grad_gives_the_value_and_every_partial():
