@@ -246,7 +246,7 @@ def test_unreduced_values_stay_with_xla_or_are_refused():
         return jnp.dot(a, a.T, out_sharding=jax.P(unreduced={"i"}))
 
     def doubled(u):
-        return jnp.tan(jax.reshard(u + u, jax.P()))
+        return jnp.cbrt(jax.reshard(u + u, jax.P()))
 
     with jax.set_mesh(jax.make_mesh((4,), ("i",))):
         a = jax.device_put(X[:2048].reshape(32, 64), jax.P(None, "i"))
