@@ -24,7 +24,7 @@ inline ffi::Error execute(MakeSite make, ffi::ThreadPool xla_pool, ffi::Span<con
   });
 }
 
-[[gnu::noinline]] inline auto* bind(MakeSite make) {
+[[gnu::noinline]] inline auto* bind_to_xla(MakeSite make) {
   return ffi::Ffi::Bind()
       .Ctx<ffi::ThreadPool>()
       .Attr<ffi::Span<const int64_t>>("call")
@@ -45,7 +45,7 @@ template <class Bound>
 // `decode` and `run` come from a row of ffi/targets.h.
 template <auto decode, auto run>
 XLA_FFI_Error* handler(XLA_FFI_CallFrame* frame) {
-  static const auto* bound = bind(PlannedSite<decode, run>::make);
+  static const auto* bound = bind_to_xla(PlannedSite<decode, run>::make);
   return call_bound(bound, frame);
 }
 
