@@ -23,14 +23,15 @@ def sample(name, count):
     return [choices[i] for i in rng.permutation(len(choices))[:count]]
 
 
-@pytest.mark.sampled(6)
+@pytest.mark.sampled(12)
+@pytest.mark.parametrize("architecture", [90, 100])  # NVRTC optimizes otherwise from sm_100 on.
 @pytest.mark.parametrize("name", KERNELS)
-def test_op_compiles(name):
+def test_op_compiles(name, architecture):
     chosen = sample(name, None if FULL else 1)
     # Apart, so that a real kernel cannot lean on the headers that only complex ones include.
     for group in (dtypes.COMPLEX, set(dtypes.ALL) - set(dtypes.COMPLEX)):
         if sources := [cuda.kernel_source(name, dtype) for dtype in chosen if dtype in group]:
-            compile_exactly(sources, 90)
+            compile_exactly(sources, architecture)
 
 
 @pytest.mark.parametrize("architecture", [75, 80, 100, 120] if FULL else [80, 100])

@@ -71,6 +71,12 @@ typename V::Truth signbit(V x) {
   return reinterpret<SignedOfSize<sizeof(typename V::Element)>>(x) < 0;
 }
 
+// (a > limit) | (b > limit), which NVRTC would turn into the hardware's `max` from sm_100 on.
+template <FloatVector V>
+typename V::Truth either_exceeds(V a, V b, V limit) {
+  return select(a > limit, a, b) > limit;
+}
+
 // table[index % kSize], so no index is out of bounds. Tables of 4 or 8 entries stay in registers,
 // as do those of 16 with AVX-512; larger ones cost a load for each lane.
 template <int kSize>

@@ -24,9 +24,9 @@ struct FirstQuadrant {
 
   static FirstQuadrant of(C128 z) {
     const F64 x = abs(z.re), y = abs(z.im);
-    const Mask64 huge = (x > 0x1p400) | (y > 0x1p400);
+    const Mask64 huge = either_exceeds<F64>(x, y, 0x1p400);
     if (!any(huge)) return {x, y, 1.0, 0.0};
-    const Mask64 vast = (x > 0x1p700) | (y > 0x1p700), infinite = isinf(z);
+    const Mask64 vast = either_exceeds<F64>(x, y, 0x1p700), infinite = isinf(z);
     const F64 factor = select(vast, 0x1p-600, select(huge, F64(0x1p-300), 1.0));
     const C128 sizes =
         select(infinite, scaled_by(boxed({x, y}), 0x1p100), scaled_by(C128{x, y}, factor));

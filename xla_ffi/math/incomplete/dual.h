@@ -44,7 +44,7 @@ inline Dual select(Mask64 mask, Dual yes, Dual no) {
 // Whether a term is over `limit`, or its slope over `limit / scale`. A NaN ends a loop.
 inline Mask64 exceeds(F64 term, F64 limit, F64) { return abs(term) > limit; }
 inline Mask64 exceeds(Dual term, F64 limit, F64 scale) {
-  return (abs(term.value) > limit) | (abs(term.slope) * scale > limit);
+  return either_exceeds(abs(term.value), abs(term.slope) * scale, limit);
 }
 
 }  // namespace jax_ops::JAX_OPS_ISA::incomplete
