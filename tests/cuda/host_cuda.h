@@ -19,7 +19,7 @@
 #define __grid_constant__
 #define __forceinline__ inline
 #define __shared__ static
-#define __launch_bounds__(threads)
+#define __launch_bounds__(...)
 
 inline thread_local struct {
   unsigned x;

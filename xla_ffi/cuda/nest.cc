@@ -94,8 +94,9 @@ Source write_source(const Nest& nest, Team team) {
   const std::string name = "jax_ops_nest_" + hash_of(body.str());
   std::ostringstream out;
   write_includes(out, "cuda/device/nest.h", elementwise);
+  // Unless it is told that one block will do, ptxas spills to fit more on a multiprocessor.
   out << "namespace jax_ops::JAX_OPS_ISA {\n"
-      << "extern \"C\" __global__ void __launch_bounds__(cuda::kBlockThreads)\n"
+      << "extern \"C\" __global__ void __launch_bounds__(cuda::kBlockThreads, 1)\n"
       << name << body.str() << "}\n}\n";
   return {name, out.str()};
 }
