@@ -31,6 +31,7 @@ def versions() -> dict[str, str]:
 
 def calls(name: str, trial: Trial, differentiated: Sequence[int] = ()) -> dict[str, Call]:
     """A call for each peer that accepts these operands. NumPy has no gradients."""
+    name = name.removeprefix("exact_")  # Peers have only the ordinary products.
     # NumPy comes last, since it needs just one core while PyTorch's threads still spin.
     makers = {"PyTorch": _torch_call} if importlib.util.find_spec("torch") else {}
     if not differentiated:
