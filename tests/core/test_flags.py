@@ -208,7 +208,7 @@ def test_an_ops_own_rules_trip_no_flag(op):
         first, *others = op.operand_dtypes(dtype)
         operands = [jnp.ones((2, 3), first), *(jnp.ones((), each) for each in others)]
         with strictest():
-            assert "@jax_ops_" in traced_in_every_way(op.function, *operands)
+            assert "@jax_ops_" in traced_in_every_way(holding_fixed(op, op.function), *operands)
 
 
 @pytest.mark.filterwarnings("ignore:jax_ops has no kernels")

@@ -35,6 +35,8 @@ def _right_sides(a, dtype):
 
 def _triangular_system(n, dtype):
     a = np.linalg.cholesky(hermitian(n, dtype, definite=True).astype(np.result_type(dtype, float)))
+    # One rounding can decide a graded system's error, ours or XLA's, so the worst needs many draws.
+    a = np.tile(a, (8, 1, 1))
     return a.astype(dtype), _right_sides(a, dtype)
 
 

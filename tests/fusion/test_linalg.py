@@ -89,6 +89,8 @@ def test_gradients_are_jaxs(name):
     function, operands = CASES[name].function, [x[:1] for x in CASES[name].operands(3, np.float64)]
     if "svd" in name:  # JAX has no derivative for the rest of a full basis.
         function = functools.partial(function, full_matrices=False)
+    if name == "pivoted qr":  # JAX's derivative takes no stack.
+        operands = [x[0] for x in operands]
 
     def loss(*operands):
         """The cosine is even, so the signs of vectors do not matter."""
