@@ -17,9 +17,12 @@ def regions_forced():
         yield
 
 
-def assert_like_jit(fuse, function, *args, tolerance=1e-6):
-    """The same types, NaNs, infinities and signs of zero, and other values within the tolerance."""
-    want = jax.jit(function)(*args)
+def assert_like_jit(fuse, function, *args, tolerance=1e-6, without_pass=""):
+    """The same types, NaNs, infinities and signs of zero, and other values within the tolerance.
+
+    `without_pass` names a pass of XLA's that would spoil the expected result.
+    """
+    want = jax.jit(function, compiler_options={"xla_disable_hlo_passes": without_pass})(*args)
     for forcing in (regions_forced, always_compiling):
         with forcing():
             got = fuse(lambda *xs: function(*xs))(*args)  # A new function, which no cache holds.

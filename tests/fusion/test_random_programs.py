@@ -188,7 +188,9 @@ def test_every_kind_of_dtype_has_the_meaning_that_jit_gives_it(seed, strict, x64
     """XLA flushes the subnormals of bfloat16 and wider floats, so those are in the test below."""
     generator = np.random.default_rng(seed)
     args = [edge_values(generator, kind, kind in ("float8_e5m2", "float16")) for kind in KINDS]
-    assert_like_jit(jo.fuse(strict=strict), mixed_program(seed), *args, tolerance=0)
+    # jax 0.10.2 crashes on a fused `|` of an int32 and a float32 that are both converted to int8.
+    fuse = jo.fuse(strict=strict)
+    assert_like_jit(fuse, mixed_program(seed), *args, tolerance=0, without_pass="fusion")
 
 
 @pytest.mark.parametrize("seed", range(100 if FULL else 6))
@@ -211,4 +213,5 @@ def test_subnormals_decide_the_same_in_the_default_mode_as_under_jit(seed, x64):
 
     generator = np.random.default_rng(seed)
     args = [edge_values(generator, kind, True) for kind in ("float32", "float64")]
-    assert_like_jit(jo.fuse, function, *args)
+    # XLA's simplifier makes `abs(x) >= 0` true, even of NaN.
+    assert_like_jit(jo.fuse, function, *args, without_pass="algsimp")
