@@ -91,7 +91,7 @@ class Devices:
                 map(functools.partial(sharding.reshard, mesh=self.mesh), bases, base_specs)
             )
         results = jax.shard_map(
-            lambda *shards: function(*map(View, shards, layouts)),
+            lambda *shards: function(*map(View, map(_unchecked, shards), layouts)),
             mesh=self.mesh,
             axis_names=set(manual),
             in_specs=tuple(jax.P(*spec) for spec in base_specs),
@@ -102,6 +102,14 @@ class Devices:
             return results
         arrays, tree = jax.tree.flatten(results)
         return jax.tree.unflatten(tree, map(sharding.reshard, arrays, self.specs))
+
+
+def _unchecked(shard: Array) -> Array:
+    """Drops from a shard's type the mesh axes that an outer `shard_map` has it vary over.
+
+    With `check_vma` off, JAX's ops drop them and our calls do not, so a loop's types would differ.
+    """
+    return lax.squeeze(shard[None], [0]) if jax.typeof(shard).manual_axis_type.varying else shard
 
 
 def has_symbolic_length(operands: Sequence[View]) -> bool:

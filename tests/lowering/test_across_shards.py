@@ -236,12 +236,21 @@ def test_strict_collectives(shape, check_vma):
     assert ("all-to-all" in collectives(compiled)) == (x.size > 4096)
 
 
-@pytest.mark.slow
-def test_explicit_axes_that_a_shard_map_leaves():
-    def function(x):
-        return jo.add(jo.matmul(x, jo.view(x).T), jo.sum(jo.cumsum(x, 1), 1))
+ALONG_ROWS = {
+    "matmul": lambda x: jo.matmul(x, jo.view(x).T),
+    "exact_matmul": lambda x: jo.matmul(x, jo.view(x).T, exact=True),
+    "sum": lambda x: jo.sum(x, 1, keepdims=True),
+    "max": lambda x: jo.max(x, 1, keepdims=True),
+    "cumsum": lambda x: jo.cumsum(x, 1),
+    "segment_sum": lambda x: jo.segment_sum(x.T, np.arange(200) % 3, 3).T,
+}
 
-    mesh, x = make_mesh("explicit"), telling((40, 200))
+
+@pytest.mark.sampled(2)
+@pytest.mark.parametrize("rows", [40, 600])  # Many outputs are settled in rounds.
+@pytest.mark.parametrize("name", ALONG_ROWS)
+def test_explicit_axes_that_a_shard_map_leaves(name, rows):
+    function, mesh, x = ALONG_ROWS[name], make_mesh("explicit"), telling((rows, 200))
     with jax.set_mesh(mesh):
         mapped = jax.shard_map(function, in_specs=P("x"), out_specs=P("x"), axis_names={"x"})
         got = jax.jit(mapped)(put(x, mesh, "x", "y"))
