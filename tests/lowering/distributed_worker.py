@@ -12,7 +12,8 @@ from support.meshes import KINDS, collectives, make_mesh, telling
 
 
 def predict(w, x):
-    return jo.sum(jo.cumsum(jo.tanh(jo.matmul(x, w)), 1), 1)
+    # On a mixed mesh, JAX itself would gather a result that has only the sharded axis.
+    return jo.sum(jo.cumsum(jo.tanh(jo.matmul(x, w)), 1), 1, keepdims=True)
 
 
 @jax.jit
